@@ -1,0 +1,37 @@
+import { type Census, count } from './census.ts'
+import type { Goal } from './goal.ts'
+import type { Move } from './types.ts'
+
+/**
+ * Picks the members to create now. A place counts as free only once its last holder is seen to
+ * have left, never because this same decision deletes it: that delete may not land.
+ */
+export function chooseCreates(census: Census, goal: Goal): Move[] {
+  const { policy, refused } = census
+  const open = census.spares.filter((spare) => !spare.gate)
+  const { spares } = policy
+  const nameOf = typeof spares === 'function' ? spares : (index: number) => open[index]?.id
+  const room = Math.min(census.ceiling - census.total, startingRoom(census))
+
+  const moves: Move[] = []
+  const add = (wanted: number, revision: string | undefined): void => {
+    if (refused.some((refusal) => !refusal.member && refusal.revision === revision)) return
+    for (let added = 0; added < wanted && moves.length < room; added++) {
+      const member = nameOf(moves.length)
+      if (member === undefined) return
+      moves.push({ action: 'create', member, revision })
+    }
+  }
+  add(goal.addLastGood, policy.lastGood)
+  add(goal.addCurrent, policy.revision)
+  return moves
+}
+
+/** Broken outdated members do not count: they would block the very members that replace them. */
+export function startingRoom({ maxStarting, current, outdated }: Census): number {
+  if (maxStarting === Infinity) return Infinity
+  const rising =
+    count(current, ({ state }) => state !== 'available' && state !== 'failed') +
+    count(outdated, ({ state }) => state === 'starting' || state === 'soaking')
+  return maxStarting - rising
+}

@@ -1,0 +1,130 @@
+import { type Census, setAsideAt } from './census.ts'
+import { REFUSED, type Seat } from './classify.ts'
+import type { Goal } from './goal.ts'
+import { compareIds } from './order.ts'
+import type { Gate, Holder } from './types.ts'
+
+/** How long a member may go without serving before a rollout with no deadline is called stalled. */
+const PATIENCE = 600_000
+
+/** A holder, with what the verdict needs to know of it. */
+export interface Hold extends Holder {
+  /** The ledger's reason if this is what the rollout waits for. */
+  cause: string
+  /** `moving` and `waiting` end by themselves or by an approval; `stuck` needs a person. */
+  outlook: 'moving' | 'waiting' | 'stuck'
+  wayOut?: string
+  gated?: boolean
+}
+
+const URGENCY = [
+  'failed',
+  'down',
+  'unknown',
+  'leaving',
+  'starting',
+  'soaking',
+  'available',
+  'absent',
+]
+
+/** Everything that takes up room or is held back, the most pressing first. */
+export function listHolds(census: Census, goal: Goal): Hold[] {
+  const { current, outdated, unwanted, leaving, stopped, now } = census
+  const holds: Hold[] = []
+  const add = (seats: Seat[], isDue: boolean): void => {
+    for (const seat of seats) {
+      // A written-off failure holds no slot.
+      if (seat.state === 'failed' && seat.standing === 'current' && !stopped) continue
+      const gate = isDue || seat.gate?.reason === REFUSED ? seat.gate : undefined
+      if (gate && (seat.state === 'available' || gate.reason === REFUSED || gate.approval)) {
+        holds.push(gateHold(seat.member.id, seat.state, gate, now))
+      } else if (seat.state !== 'available') holds.push(seatHold(seat, census))
+    }
+  }
+  add(current, false)
+  add(outdated, goal.update + goal.retire > 0)
+  add(unwanted, true)
+  add(leaving, false)
+  if (goal.addCurrent + goal.addLastGood > 0) {
+    for (const { id, gate } of census.spares)
+      if (gate) holds.push(gateHold(id, 'absent', gate, now))
+  }
+  return holds.sort(
+    (a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state) || compareIds(a.member, b.member),
+  )
+}
+
+function gateHold(member: string, state: Holder['state'], gate: Gate, now: number): Hold {
+  const until = gate.until !== undefined && gate.until > now ? gate.until : undefined
+  const opens = gate.reason !== REFUSED && (gate.approval === true || until !== undefined)
+  return {
+    member,
+    state,
+    until,
+    reason: gate.message,
+    cause: gate.reason,
+    wayOut: gate.wayOut,
+    outlook: opens ? 'waiting' : 'stuck',
+    gated: true,
+  }
+}
+
+function seatHold(seat: Seat, census: Census): Hold {
+  const { member, state, grant } = seat
+  const { policy, now } = census
+  const hold = (cause: string, what: string, deadline: number, outlook: Hold['outlook']): Hold => {
+    const isAhead = deadline > now && deadline < Infinity
+    return {
+      member: member.id,
+      state,
+      reason: member.detail && !grant ? `${what} (${member.detail})` : what,
+      until: isAhead ? deadline : undefined,
+      cause,
+      outlook: isAhead ? outlook : 'stuck',
+    }
+  }
+  if (grant)
+    return hold(
+      'Claimed',
+      `is claimed for ${grant.action}`,
+      Math.max(grant.lapsesAt, now + 1),
+      'moving',
+    )
+
+  const patience = policy.progressDeadline ?? PATIENCE
+  switch (state) {
+    case 'soaking':
+      return hold('Soaking', 'is soaking', member.since + (policy.minReady ?? 0), 'waiting')
+    case 'leaving':
+      return hold(
+        'Deleting',
+        'is being deleted',
+        member.since + (policy.deletionTimeout ?? 0),
+        'waiting',
+      )
+    case 'starting':
+      return hold('Starting', 'is starting', member.changedAt + patience, 'moving')
+    case 'down':
+      return hold(
+        'MembersDown',
+        'is down',
+        (member.hasServed ? member.since : member.changedAt) + patience,
+        'waiting',
+      )
+    case 'unknown': {
+      if (member.health === 'unknown')
+        return hold('NoReport', 'has yet to report', member.since + patience, 'moving')
+      const asideAt = setAsideAt(seat, policy)
+      const what = asideAt <= now ? 'is unreachable and set aside' : 'is unreachable'
+      return hold(
+        'Unreachable',
+        what,
+        asideAt < Infinity ? asideAt : member.since + patience,
+        'waiting',
+      )
+    }
+    default:
+      return hold('MembersFailed', 'has failed', now, 'stuck')
+  }
+}
