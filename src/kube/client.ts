@@ -1,0 +1,117 @@
+import * as z from 'zod'
+import { ApiError, isNotFound, UnreachableError } from './errors.ts'
+import { canonicalJson } from './json.ts'
+import type { Resource } from './object.ts'
+import { pathOf } from './path.ts'
+import type { Query, Reader } from './reader.ts'
+import { formatSelector } from './selector.ts'
+import {
+  type Connection,
+  errorOf,
+  isSuccess,
+  REQUEST_TIMEOUT,
+  type Reply,
+  send,
+} from './transport.ts'
+import type { Write } from './write.ts'
+
+const FIELD_MANAGER = 'headroom'
+const PAGE_SIZE = 500
+/** Carries a query's `keep`. Any other proxy ignores it. */
+export const KEEP_HEADER = 'headroom-keep'
+
+const pageSchema = z.object({
+  metadata: z.object({ continue: z.string().optional() }),
+  items: z.array(z.unknown()).nullable(),
+})
+
+const WIRE: Record<Write['verb'], { method: string; type: string }> = {
+  create: { method: 'POST', type: 'application/json' },
+  merge: { method: 'PATCH', type: 'application/merge-patch+json' },
+  'strategic-merge': { method: 'PATCH', type: 'application/strategic-merge-patch+json' },
+  apply: { method: 'PATCH', type: 'application/apply-patch+yaml' },
+  delete: { method: 'DELETE', type: 'application/json' },
+}
+
+/** A Kubernetes client over `fetch`, made for one pass and then dropped. */
+export class Client implements Reader {
+  readonly #connection: Connection
+  /**
+   * Once a read goes unanswered, or the server still says 429 after the retries, every further
+   * request fails at once: a dead cluster costs one timeout, and a busy one is left alone.
+   */
+  #outage: Error | undefined
+
+  constructor(connection: Connection) {
+    this.#connection = connection
+  }
+
+  async list<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
+    try {
+      return await this.#listPages(resource, query, parse)
+    } catch (error) {
+      // The snapshot behind a page token has expired. Pages of two snapshots must not be mixed.
+      if (error instanceof ApiError && error.status === 410)
+        return this.#listPages(resource, query, parse)
+      throw error
+    }
+  }
+
+  async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
+    try {
+      return await this.#read(pathOf(resource, namespace, name))
+    } catch (error) {
+      if (isNotFound(error)) return undefined
+      throw error
+    }
+  }
+
+  /** Every attempt carries the same `key`. Throws only if nothing that was sent can land. */
+  async write(write: Write, key: string, sendBy?: number): Promise<Reply> {
+    if (this.#outage) throw this.#outage
+    const { verb, resource, namespace, name, subresource } = write
+    const { method, type } = WIRE[verb]
+    const path = pathOf(resource, namespace, verb === 'create' ? undefined : name, subresource)
+    // The server gives up when we do, which bounds how late a write can land.
+    const search = new URLSearchParams({ timeout: `${REQUEST_TIMEOUT / 1000}s` })
+    if (verb !== 'delete') search.set('fieldManager', FIELD_MANAGER)
+    if (verb === 'apply') search.set('force', 'true')
+    const headers = { 'content-type': type, 'idempotency-key': key }
+    const body = canonicalJson(write.body)
+    const reply = await send(this.#connection, {
+      method,
+      path: `${path}?${search}`,
+      headers,
+      body,
+      sendBy,
+    })
+    if (reply.status === 429) this.#outage = errorOf(reply)
+    return reply
+  }
+
+  async #listPages<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
+    const search = new URLSearchParams({ limit: String(PAGE_SIZE) })
+    if (query.selector) search.set('labelSelector', formatSelector(query.selector))
+    if (query.name)
+      search.set('fieldSelector', `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`)
+    const headers = query.keep && { [KEEP_HEADER]: query.keep.join(',') }
+    const items: T[] = []
+    for (;;) {
+      const page = pageSchema.parse(
+        await this.#read(`${pathOf(resource, query.namespace)}?${search}`, headers),
+      )
+      for (const item of page.items ?? []) items.push(parse(item))
+      if (!page.metadata.continue) return items
+      search.set('continue', page.metadata.continue)
+    }
+  }
+
+  async #read(path: string, headers?: Record<string, string>): Promise<unknown> {
+    if (this.#outage) throw this.#outage
+    const reply = await send(this.#connection, { method: 'GET', path, headers })
+    if (isSuccess(reply)) return JSON.parse(reply.text)
+    const error = errorOf(reply)
+    if (error instanceof UnreachableError || reply.status === 429) this.#outage = error
+    throw error
+  }
+}

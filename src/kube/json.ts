@@ -1,0 +1,58 @@
+export type JsonObject = Record<string, unknown>
+
+export function isRecord(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+/**
+ * JSON as Go writes a map: compact, keys sorted, and HTML's special characters escaped. Equal values
+ * give equal text, so it serves for hashing and comparing. It is also how every body is sent, since
+ * the API server keeps a ControllerRevision's bytes and later compares them with its own rendering.
+ */
+export function canonicalJson(value: unknown): string {
+  return sortedJson(value).replace(
+    /[<>&\u2028\u2029]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  )
+}
+
+function sortedJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(sortedJson).join(',')}]`
+  if (!isRecord(value)) return JSON.stringify(value) ?? 'null'
+  const fields = Object.keys(value)
+    .filter((key) => value[key] !== undefined)
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${sortedJson(value[key])}`)
+  return `{${fields.join(',')}}`
+}
+
+/** Applies a JSON merge patch (RFC 7386) and leaves both arguments as they were. */
+export function mergePatch(target: unknown, patch: unknown): unknown {
+  if (!isRecord(patch)) return patch
+  // A Map, because assigning a key such as `__proto__` to an object would not store it.
+  const merged = new Map(Object.entries(isRecord(target) ? target : {}))
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) merged.delete(key)
+    else if (value !== undefined) merged.set(key, mergePatch(merged.get(key), value))
+  }
+  return Object.fromEntries(merged)
+}
+
+export function wouldChange(target: unknown, patch: JsonObject): boolean {
+  return canonicalJson(mergePatch(target, patch)) !== canonicalJson(target ?? {})
+}
+
+/** Deeper than any real manifest, and shallow enough for code that recurses over one. */
+export const MAX_NESTING = 64
+
+export function isNestedTooDeep(value: unknown, allowed = MAX_NESTING): boolean {
+  if (typeof value !== 'object' || value === null) return false
+  return allowed === 0 || Object.values(value).some((child) => isNestedTooDeep(child, allowed - 1))
+}
+
+/** 32-bit FNV-1 over UTF-8, as Kubernetes names revisions. Not for anything an attacker may collide. */
+export function fnv1(text: string): number {
+  let hash = 0x811c9dc5
+  for (const byte of new TextEncoder().encode(text)) hash = Math.imul(hash, 0x01000193) ^ byte
+  return hash >>> 0
+}

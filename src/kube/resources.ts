@@ -1,0 +1,18 @@
+import type { Resource } from './object.ts'
+
+const namespaced = (group: string, kind: string, plural: string): Resource => ({
+  group,
+  version: 'v1',
+  kind,
+  plural,
+  namespaced: true,
+})
+
+export const PODS = namespaced('', 'Pod', 'pods')
+export const EVENTS = namespaced('', 'Event', 'events')
+export const LEASES = namespaced('coordination.k8s.io', 'Lease', 'leases')
+export const CONTROLLER_REVISIONS = namespaced('apps', 'ControllerRevision', 'controllerrevisions')
+export const NAMESPACES: Resource = {
+  ...namespaced('', 'Namespace', 'namespaces'),
+  namespaced: false,
+}

@@ -1,0 +1,132 @@
+import * as z from 'zod'
+import { ApiError, messageOf, UnreachableError } from './errors.ts'
+
+/** Everything about the world that a test may want to replace. */
+export interface Runtime {
+  fetch(url: string, init: RequestInit): Promise<Response>
+  now(): number
+  sleep(milliseconds: number): Promise<void>
+}
+
+export const systemRuntime: Runtime = {
+  fetch: (url, init) => fetch(url, init),
+  now: () => Date.now(),
+  sleep: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
+}
+
+export interface Meter {
+  /** Called before each request. Throws to forbid it. */
+  request(): void
+  received(bytes: number): void
+}
+
+export interface Connection {
+  /** The address under which Kubernetes paths are served. */
+  url: string
+  headers: Record<string, string>
+  runtime: Runtime
+  meter?: Meter
+}
+
+export interface Call {
+  method: string
+  path: string
+  headers?: Record<string, string>
+  body?: string
+  /** No attempt starts at or after this time. */
+  sendBy?: number
+}
+
+export interface Reply {
+  /** 0 if nothing answered. */
+  status: number
+  text: string
+  /** Some attempt went unanswered, so a copy of the request may have landed or may still land. */
+  inDoubt: boolean
+}
+
+/** How long one attempt may take. */
+export const REQUEST_TIMEOUT = 10_000
+const ATTEMPTS = 3
+/** A longer `Retry-After` is left to a later pass, since this one must be short. */
+const LONGEST_PAUSE = 3000
+const RETRIED = new Set([0, 429, 502, 503])
+
+/** Sends a request, and again after a lost connection, a 429, a 502 or a 503. Never after a timeout. */
+export async function send(connection: Connection, call: Call): Promise<Reply> {
+  const { runtime, meter } = connection
+  let inDoubt = false
+  for (let attempt = 1; ; attempt++) {
+    try {
+      meter?.request()
+    } catch (error) {
+      // The caller must learn that an earlier attempt is unaccounted for.
+      if (inDoubt) return { status: 0, text: messageOf(error), inDoubt }
+      throw error
+    }
+    const { status, text, pause = 50 * 4 ** attempt } = await sendOnce(connection, call)
+    meter?.received(text.length)
+    inDoubt ||= status === 0 || status === 408 || status >= 500
+    const reply = { status, text, inDoubt }
+    if (!RETRIED.has(status) || attempt === ATTEMPTS || pause > LONGEST_PAUSE) return reply
+    await runtime.sleep(pause)
+    if (runtime.now() >= (call.sendBy ?? Infinity)) return reply
+  }
+}
+
+async function sendOnce(
+  { url, headers, runtime }: Connection,
+  call: Call,
+): Promise<{ status: number; text: string; pause?: number }> {
+  try {
+    const response = await runtime.fetch(url + call.path, {
+      method: call.method,
+      headers: {
+        accept: 'application/json',
+        'user-agent': 'headroom',
+        ...headers,
+        ...call.headers,
+      },
+      body: call.body,
+      // Following a redirect would hand our credentials to whoever it names.
+      redirect: 'manual',
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+    })
+    const pause = retryAfter(response.headers.get('retry-after'), runtime.now())
+    return { status: response.status, text: await response.text(), pause }
+  } catch (error) {
+    const timedOut = error instanceof Error && error.name === 'TimeoutError'
+    if (timedOut)
+      return { status: 0, text: `no answer in ${REQUEST_TIMEOUT / 1000} s`, pause: Infinity }
+    return { status: 0, text: messageOf(error) }
+  }
+}
+
+function retryAfter(header: string | null, now: number): number | undefined {
+  if (header === null) return undefined
+  const pause = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now
+  return Number.isNaN(pause) ? undefined : Math.max(0, pause)
+}
+
+export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
+  return status >= 200 && status < 300
+}
+
+const statusSchema = z.object({ message: z.string() })
+
+/** The typed error for a reply that is not a success. */
+export function errorOf({ status, text }: Reply): ApiError | UnreachableError {
+  if (status === 0) return new UnreachableError(text)
+  const message = (messageIn(text) ?? `HTTP ${status}`).slice(0, 600)
+  // What gateways answer for a server that they cannot reach; 520 and up are Cloudflare's.
+  const isGateway = [502, 503, 504].includes(status) || status >= 520
+  return isGateway ? new UnreachableError(message) : new ApiError(status, message)
+}
+
+function messageIn(text: string): string | undefined {
+  try {
+    return statusSchema.parse(JSON.parse(text)).message
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,53 @@
+import type { JsonObject } from './json.ts'
+import { apiVersionOf, type Metadata, type Resource } from './object.ts'
+
+/** One request that changes a cluster, as data. */
+export interface Write {
+  verb: 'create' | 'merge' | 'strategic-merge' | 'apply' | 'delete'
+  resource: Resource
+  namespace?: string
+  name: string
+  subresource?: string
+  body: JsonObject
+  /** The target's version that the write is conditional on. */
+  version?: string
+}
+
+/** The object that a write is aimed at, as it was read. */
+export type Target = Pick<Metadata, 'name' | 'namespace' | 'uid' | 'resourceVersion'>
+
+type Body = JsonObject & { metadata?: JsonObject }
+
+export function create(
+  resource: Resource,
+  body: Body & { metadata: { name: string; namespace?: string } },
+): Write {
+  const { name, namespace } = body.metadata
+  const typed = { ...body, apiVersion: apiVersionOf(resource), kind: resource.kind }
+  return { verb: 'create', resource, namespace, name, body: typed }
+}
+
+/** A merge patch that lands only on the very object that was read, and only if it has not changed. */
+export function patch(resource: Resource, target: Target, changes: Body): Write {
+  const { name, namespace, uid, resourceVersion } = target
+  const body = { ...changes, metadata: { ...changes.metadata, uid, resourceVersion } }
+  return { verb: 'merge', resource, namespace, name, body, version: resourceVersion }
+}
+
+export function patchStatus(resource: Resource, target: Target, status: JsonObject): Write {
+  return { ...patch(resource, target, { status }), subresource: 'status' }
+}
+
+/** A delete under the same conditions as {@link patch}. */
+export function remove(resource: Resource, target: Target): Write {
+  const { name, namespace, uid, resourceVersion } = target
+  const body = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' }
+  return { verb: 'delete', resource, namespace, name, body, version: resourceVersion }
+}
+
+/** Says what a write is aimed at, for a log or a message, and never what it carries. */
+export function describeWrite({ verb, resource, namespace, name, subresource }: Write): string {
+  const action = verb.endsWith('merge') ? 'patch' : verb
+  const path = [namespace, name, subresource].filter(Boolean).join('/')
+  return `${action} ${resource.kind} ${path}`
+}

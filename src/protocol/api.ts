@@ -1,0 +1,59 @@
+import * as z from 'zod'
+import { scopeSchema } from './message.ts'
+import { controllerName, dnsLabel } from './names.ts'
+
+export const resyncSchema = scopeSchema.extend({ cluster: dnsLabel.optional() })
+
+export const stageSchema = z.object({
+  name: z.string(),
+  state: z.enum(['pending', 'awaiting-approval', 'rolling', 'soaking', 'passed']),
+  updated: z.int().describe('Members that are healthy on the revision'),
+  total: z.int(),
+})
+export type Stage = z.infer<typeof stageSchema>
+
+const state = z.enum(['available', 'soaking', 'unknown', 'starting', 'down', 'failed', 'leaving'])
+
+/** One rollout, as the API and every reading command give it. Fields are only ever added. */
+export const rolloutSchema = z.object({
+  cluster: z.string(),
+  controller: controllerName,
+  kind: z.string(),
+  namespace: z.string().nullable().describe('Null if it is cluster-scoped'),
+  name: z.string(),
+  generation: z.int().nullable().describe('The generation of the spec that this was computed from'),
+  verdict: z.enum(['Complete', 'Progressing', 'Waiting', 'Paused', 'Stalled', 'Failed']),
+  reason: z.string(),
+  message: z.string(),
+  observed: z.string().nullable().describe('Why Headroom only observes it, or null if it acts'),
+  revision: z.string(),
+  target: z.int(),
+  maxUnavailable: z.int(),
+  maxSurge: z.int(),
+  partition: z.int(),
+  floor: z.int(),
+  ceiling: z.int(),
+  available: z.int(),
+  total: z.int().describe('Members that count against the ceiling'),
+  room: z.object({ down: z.int(), up: z.int() }),
+  tally: z.array(
+    z.object({ standing: z.enum(['current', 'outdated', 'unwanted']), state, count: z.int() }),
+  ),
+  holders: z.array(
+    z.object({
+      member: z.string(),
+      state: z.enum([...state.options, 'absent']),
+      reason: z.string().describe("Completes a sentence that starts with the member's name"),
+      until: z.string().nullable().describe('When this changes without anyone acting, in RFC 3339'),
+    }),
+  ),
+  moves: z.array(z.object({ action: z.enum(['create', 'update', 'delete']), member: z.string() })),
+  stages: z.array(stageSchema),
+  abandoned: z.array(z.string()),
+  notes: z.array(z.string()),
+  waysOut: z.array(z.string()),
+})
+export type Rollout = z.infer<typeof rolloutSchema>
+
+/** Lists what could not be read, as a JSON array in URI encoding, beside the rollouts that could. */
+export const PROBLEMS_HEADER = 'headroom-problems'

@@ -1,0 +1,70 @@
+import * as z from 'zod'
+import { controllerName, dnsLabel } from './names.ts'
+
+const secretName = z
+  .string()
+  .regex(/^[A-Z][A-Z0-9_]*$/, 'must be the name of a Worker secret, not its value')
+
+/** What a cluster accepts from its hub. Absent lists mean the defaults. */
+export const fleetAccessSchema = z.strictObject({
+  kinds: z.array(z.string().min(1)).optional(),
+  namespaces: z
+    .array(
+      z
+        .string()
+        .regex(/^!?[-a-z0-9]*\*?$/, 'must be a namespace, perhaps ending in *')
+        .min(1),
+    )
+    .optional(),
+})
+export type FleetAccess = z.infer<typeof fleetAccessSchema>
+
+export const clusterSchema = z.strictObject({
+  name: dnsLabel,
+  /** Where the cluster's Kubernetes paths are served: `https://host/clusters/NAME` on our proxy. */
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https address' })
+    .refine((url) => !/[?#@]/.test(url), 'must have no credentials, query or fragment')
+    .transform((url) => url.replace(/\/+$/, '')),
+  labels: z.record(z.string(), z.string()).default({}),
+  /** The controllers that may write to upstream's kinds here. The others only observe. */
+  manage: z.array(controllerName).default([]),
+  /** The one cluster whose FleetRollouts this one accepts. */
+  hub: dnsLabel.optional(),
+  fleet: fleetAccessSchema.default({}),
+  /** Raise it to revoke this cluster's token. */
+  epoch: z.int().min(0).default(0),
+  /** For someone else's proxy: the secret that holds its bearer token. */
+  bearerTokenSecret: secretName.optional(),
+  /** For a proxy behind Cloudflare Access: the secrets that hold a service token. */
+  access: z.strictObject({ clientIdSecret: secretName, clientSecretSecret: secretName }).optional(),
+})
+export type Cluster = z.infer<typeof clusterSchema>
+
+export const MAX_CLUSTERS = 5000
+
+/** The settings that hold for every cluster. */
+export const settingsSchema = z.strictObject({
+  /** Write nothing at all, to any cluster. */
+  observe: z.boolean().default(false),
+  /** The time between ticks. It must agree with the cron trigger. */
+  intervalSeconds: z.number().min(0.1).max(86_400).default(60),
+  /** Requests that one invocation may make: 50 on the Free plan, 10,000 on the Paid. */
+  subrequests: z.int().min(50).default(10_000),
+  /** No template can protect a sandbox from a drain for longer than this. */
+  maxDrainDelaySeconds: z.int().min(0).optional(),
+})
+
+export const configSchema = settingsSchema
+  .extend({ clusters: z.array(clusterSchema).max(MAX_CLUSTERS) })
+  .superRefine(({ clusters }, context) => {
+    const names = clusters.map(({ name }) => name)
+    clusters.forEach(({ name, hub }, index) => {
+      const report = (field: string, message: string): void =>
+        context.addIssue({ code: 'custom', path: ['clusters', index, field], message })
+      if (names.indexOf(name) < index) report('name', `"${name}" is listed twice`)
+      if (hub !== undefined && !names.includes(hub)) report('hub', `no cluster is named "${hub}"`)
+    })
+  })
+export type Config = z.infer<typeof configSchema>
+export type ConfigInput = z.input<typeof configSchema>

@@ -1,0 +1,45 @@
+import * as z from 'zod'
+import { controllerName, dnsLabel } from './names.ts'
+
+/** What a pass looks at. Each absent field means all. */
+export const scopeSchema = z.strictObject({
+  controller: controllerName.optional(),
+  namespace: dnsLabel.optional(),
+})
+export type Scope = z.infer<typeof scopeSchema>
+
+/** Where a sweep that ran out of allowance or time goes on. */
+const cursorSchema = z.object({
+  /** A position in the list of controllers. */
+  controller: z.int().min(0),
+  /** The key of the last subject that was dealt with. */
+  after: z.string().optional(),
+  /** The earliest wake-up that the parts before this one wanted. The last part asks for it. */
+  wakeAt: z.number().optional(),
+})
+export type Cursor = z.infer<typeof cursorSchema>
+
+/** A reason to read a cluster again. It never carries state. */
+export const messageSchema = z.object({
+  cluster: dnsLabel,
+  ...scopeSchema.shape,
+  /**
+   * - `tick`: the cron's sweep.
+   * - `poll`: the successor of a pass that saw work in flight.
+   * - `resync`: someone asked.
+   * - `change`: something changed, or a deadline has come.
+   */
+  cause: z.enum(['tick', 'poll', 'resync', 'change']),
+  /** The next tick, which makes this message redundant. */
+  expiresAt: z.number(),
+  /** How many polls in a row found nothing to write. */
+  quiet: z.int().min(0).optional(),
+  cursor: cursorSchema.optional(),
+})
+export type Message = z.infer<typeof messageSchema>
+
+/** The first tick after `now`. Ticks fall on whole multiples of the interval, as cron's do. */
+export function nextTick(now: number, intervalSeconds: number): number {
+  const interval = intervalSeconds * 1000
+  return (Math.floor(now / interval) + 1) * interval
+}

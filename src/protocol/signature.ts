@@ -1,0 +1,77 @@
+import { type Bytes, equalInConstantTime, hmac, toHex } from './crypto.ts'
+
+/** How far a signed timestamp may be from our clock, either way. */
+const TOLERANCE = 300_000
+
+const HASHES = new Map([
+  ['sha256', 'SHA-256'],
+  ['sha384', 'SHA-384'],
+  ['sha512', 'SHA-512'],
+])
+
+export interface Signed {
+  header(name: string): string | undefined
+  body: Uint8Array
+}
+
+/** The headers of a Standard Webhooks message. */
+export async function signWebhook(
+  secret: string,
+  body: string,
+  now: number,
+): Promise<Record<string, string>> {
+  const id = crypto.randomUUID()
+  const seconds = String(Math.floor(now / 1000))
+  const signature = await standardSignature(secret, id, seconds, new TextEncoder().encode(body))
+  return { 'webhook-id': id, 'webhook-timestamp': seconds, 'webhook-signature': signature }
+}
+
+/** Whether a request carries a Standard Webhooks, GitHub or Flux signature made with the secret. */
+export async function isSignedWith(secret: string, request: Signed, now: number): Promise<boolean> {
+  if (request.header('webhook-signature') !== undefined)
+    return hasStandardSignature(secret, request, now)
+  // GitHub and Flux sign the body alone, so theirs can be replayed. A replay only causes a read.
+  const given = request.header('x-hub-signature-256') ?? request.header('x-signature') ?? ''
+  const algorithm = given.slice(0, 6)
+  const hash = HASHES.get(algorithm)
+  if (!hash) return false
+  return equalInConstantTime(
+    given,
+    `${algorithm}=${toHex(await hmac(secret, new Uint8Array(request.body), hash))}`,
+  )
+}
+
+async function hasStandardSignature(
+  secret: string,
+  { header, body }: Signed,
+  now: number,
+): Promise<boolean> {
+  const id = header('webhook-id')
+  const seconds = header('webhook-timestamp') ?? ''
+  if (!id || !/^\d{1,12}$/.test(seconds) || Math.abs(now - Number(seconds) * 1000) > TOLERANCE)
+    return false
+  const expected = await standardSignature(secret, id, seconds, body)
+  return (header('webhook-signature') ?? '')
+    .split(' ')
+    .some((given) => equalInConstantTime(given, expected))
+}
+
+async function standardSignature(
+  secret: string,
+  id: string,
+  seconds: string,
+  body: Uint8Array,
+): Promise<string> {
+  const content = new Uint8Array(
+    await new Blob([`${id}.${seconds}.`, new Uint8Array(body)]).arrayBuffer(),
+  )
+  return `v1,${btoa(String.fromCharCode(...(await hmac(standardKey(secret), content))))}`
+}
+
+/** The standard writes a key as `whsec_` and base64. Any other secret is used as it is. */
+function standardKey(secret: string): Bytes {
+  if (!secret.startsWith('whsec_')) return secret
+  return Uint8Array.from(atob(secret.slice('whsec_'.length)), (character) =>
+    character.charCodeAt(0),
+  )
+}
