@@ -1,0 +1,37 @@
+import { EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts'
+import { isRead, type Rule } from '../kube/rule.ts'
+import type { FleetAccess } from '../protocol/config.ts'
+import { type ControllerName, SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import type { Controller } from './controller.ts'
+
+/** What the owner of a cluster lets Headroom do there. */
+export interface Permissions {
+  manage: readonly ControllerName[]
+  observe: boolean
+  fleet: FleetAccess
+}
+
+const ENGINE_NEEDS: Rule[] = [
+  { resource: LEASES, verbs: ['get', 'list'] },
+  { resource: LEASES, verbs: ['create', 'patch'], namePrefix: 'headroom-' },
+  { resource: EVENTS, verbs: ['create'] },
+  { resource: NAMESPACES, verbs: ['get'], namePrefix: SYSTEM_NAMESPACE },
+]
+
+/** Everything that Headroom needs in a cluster, each rule with the controller that asked for it. */
+export function rulesFor(
+  controllers: readonly Controller[],
+  { manage, observe, fleet }: Permissions,
+): (Rule & { controller?: ControllerName })[] {
+  const declared = controllers.flatMap(({ name, needs }) =>
+    needs({ managed: manage.includes(name), fleet }).map((rule) => ({ ...rule, controller: name })),
+  )
+  const rules = [...ENGINE_NEEDS, ...declared]
+  return observe ? readOnly(rules) : rules
+}
+
+export function readOnly<R extends Rule>(rules: readonly R[]): R[] {
+  return rules
+    .map((rule) => ({ ...rule, verbs: rule.verbs.filter(isRead) }))
+    .filter(({ verbs }) => verbs.length > 0)
+}

@@ -1,0 +1,143 @@
+import { describeWrite } from '../kube/write.ts'
+import { AllowanceSpent } from './allowance.ts'
+import { type Claim, getClaim, NO_CLAIM, quarantine } from './claim.ts'
+import type { PassContext } from './context.ts'
+import type { Action, Plan, Rejection } from './controller.ts'
+import { whyObserved } from './mode.ts'
+import { claimAndMove, storeClaim, WRITE_WIDTH } from './moves.ts'
+import { inParallel } from './pool.ts'
+import { identityOf, type Reading, takeStep } from './survey.ts'
+
+/** A delete and the create that takes its place are two rounds. A pass stays short all the same. */
+const MOST_ROUNDS = 4
+/** A sweep that has been busy elsewhere for this long reads a subject again before it moves. */
+const STALE_AFTER = 3000
+
+export interface Result {
+  plan: Plan
+  observed: boolean
+  /** There is more to do at once. */
+  unfinished: boolean
+}
+
+/**
+ * Brings one subject as far as it can go now: step, write, read again, and at last report.
+ * Undefined if the subject has gone. Throws {@link AllowanceSpent} if it could not even begin.
+ */
+export async function reconcile(context: PassContext, first: Reading): Promise<Result | undefined> {
+  const { allowance, runtime, sources, writer } = context
+  const rejected: Rejection[] = []
+  let reading: Reading | undefined = first
+  for (let round = 0; reading; round++) {
+    const stepId = `${context.id}.${++context.tally.steps}`
+    const plan = takeStep(reading, stepId, rejected)
+    if (whyObserved(reading, sources.site)) return { plan, observed: true, unfinished: false }
+
+    const work = remainingWork(plan, rejected)
+    const hasWork =
+      work !== undefined || (reading.claim.unreadable === true && rejected.length === 0)
+    const canAfford = allowance.forWrites > 0
+    if (hasWork && !canAfford && round === 0) throw new AllowanceSpent()
+    const mayWork =
+      canAfford && round < MOST_ROUNDS && (round < 2 || !allowance.isOverdrawn(runtime.now()))
+    if (!hasWork || !mayWork) {
+      const outcome = plan.status && (await writer.send(plan.status))
+      if (plan.status && outcome?.result === 'refused')
+        context.report(describeWrite(plan.status), outcome.message)
+      const unreported = outcome?.result === 'conflict' || outcome?.result === 'deferred'
+      return { plan, observed: false, unfinished: hasWork || unreported }
+    }
+
+    const isStale = round === 0 && runtime.now() - reading.at > STALE_AFTER
+    const claim = isStale
+      ? undefined
+      : await carryOut(context, reading, work ?? {}, stepId, rejected)
+    reading = await readAgain(context, reading, claim)
+  }
+  return undefined
+}
+
+type Work = Pick<Plan, 'prepare' | 'moves' | 'upkeep'>
+
+/** The plan's writes, less those already rejected and those that depend on one. */
+function remainingWork(
+  { prepare = [], moves = [], upkeep = [] }: Plan,
+  rejected: Rejection[],
+): Work | undefined {
+  const known = new Set(rejected.map(({ write }) => describeWrite(write)))
+  const isRejected = (write: Action): boolean => known.size > 0 && known.has(describeWrite(write))
+  if (prepare.some(isRejected)) return undefined
+  const canClaim = !rejected.some(({ write }) => write.resource.kind === 'Lease')
+  const work = {
+    prepare,
+    moves: canClaim ? moves : [],
+    upkeep: upkeep.filter((write) => !isRejected(write)),
+  }
+  return prepare.length + work.moves.length + work.upkeep.length > 0 ? work : undefined
+}
+
+/** Sends as much of the work as the allowance covers. Returns the claim if it was just written. */
+async function carryOut(
+  context: PassContext,
+  reading: Reading,
+  { prepare = [], moves = [], upkeep = [] }: Work,
+  stepId: string,
+  rejected: Rejection[],
+): Promise<Claim | undefined> {
+  const reject = (rejection: Rejection | undefined): void => {
+    if (!rejection) return
+    rejected.push(rejection)
+    context.report(describeWrite(rejection.write), rejection.message)
+  }
+  const send = async (write: Action): Promise<boolean> => {
+    const outcome = await context.writer.send(write)
+    if (outcome.result === 'refused') reject({ write, message: outcome.message })
+    return outcome.result === 'landed'
+  }
+  let left = context.allowance.forWrites
+  const affords = (write: Action): boolean => {
+    const hasSome = left > 0
+    left -= 1 + (write.events?.length ?? 0)
+    return hasSome
+  }
+
+  if (reading.claim.unreadable) {
+    const { claim, rejection } = await storeClaim(
+      context,
+      reading,
+      quarantine(context.runtime.now()),
+    )
+    reject(rejection)
+    return claim
+  }
+  for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
+  const { claim, rejection } = await claimAndMove(
+    context,
+    reading,
+    moves.filter(({ write }) => affords(write)),
+    stepId,
+  )
+  reject(rejection)
+  await inParallel(upkeep.filter(affords), WRITE_WIDTH, async (write) => void (await send(write)))
+  return claim
+}
+
+/** A claim that this pass has just written is as good as one that it has just read. */
+async function readAgain(
+  { sources, runtime }: PassContext,
+  { controller, subject: before }: Reading,
+  written: Claim | undefined,
+): Promise<Reading | undefined> {
+  const at = runtime.now()
+  const claim =
+    written ??
+    (controller.unbudgeted
+      ? NO_CLAIM
+      : await getClaim(sources.cluster, controller.name, before, at))
+  const selection = { namespace: before.namespace, name: before.name }
+  for (const group of await controller.read({ ...sources, now: at }, selection)) {
+    const subject = (await group.load()).find((found) => identityOf(found) === identityOf(before))
+    if (subject) return { controller, subject, claim, at }
+  }
+  return undefined
+}

@@ -1,0 +1,90 @@
+import type { Verdict } from '../budget/index.ts'
+import { messageOf } from '../kube/errors.ts'
+import type { Cursor, Message } from '../protocol/message.ts'
+import { AllowanceSpent } from './allowance.ts'
+import type { PassContext } from './context.ts'
+import type { Controller } from './controller.ts'
+import { inParallel } from './pool.ts'
+import { reconcile } from './reconcile.ts'
+import { type Finding, survey } from './survey.ts'
+import { type Wish, wishOf } from './wake.ts'
+
+export interface Swept {
+  verdicts: Partial<Record<Verdict, number>>
+  observed: number
+  wishes: Wish[]
+  /** Where to go on, if the allowance ended the sweep early. */
+  cursor?: Cursor
+}
+
+/** Reconciles every subject in a message's scope, for as long as the allowance lasts. */
+export async function sweep(
+  context: PassContext,
+  controllers: readonly Controller[],
+  message: Message,
+): Promise<Swept> {
+  const { allowance, runtime, sources } = context
+  const swept: Swept = { verdicts: {}, observed: 0, wishes: [] }
+  const stops: { position: Cursor; done: boolean }[] = []
+
+  try {
+    await inParallel(
+      survey(controllers, sources, message, message.cursor),
+      allowance.lanes,
+      async (finding) => {
+        const stop = { position: finding.position, done: false }
+        stops.push(stop)
+        if (finding.reading && stops.length > 1 && allowance.isOverdrawn(runtime.now()))
+          throw new AllowanceSpent()
+        await visit(context, finding, swept, stops.length === 1)
+        stop.done = true
+      },
+    )
+    return swept
+  } catch (error) {
+    if (!(error instanceof AllowanceSpent)) throw error
+    const reached = stops[stops.findIndex(({ done }) => !done) - 1]
+    return { ...swept, cursor: reached?.position ?? message.cursor ?? { controller: 0 } }
+  }
+}
+
+/** What the first stop cannot afford, no pass can. It is reported and passed, so the rest go on. */
+async function visit(
+  context: PassContext,
+  finding: Finding,
+  swept: Swept,
+  isFirst: boolean,
+): Promise<void> {
+  const fail = (where: string, error: unknown): void => {
+    if (!(error instanceof AllowanceSpent)) return context.report(where, messageOf(error))
+    if (!isFirst) throw error
+    context.report(
+      where,
+      'needs more subrequests than one pass has; raise `subrequests` or lower max_batch_size',
+    )
+  }
+  if (finding.failure) {
+    const { controller, group, error } = finding.failure
+    return fail([controller, group].filter(Boolean).join(' '), error)
+  }
+  if (!finding.reading) return
+
+  const { controller, subject } = finding.reading
+  try {
+    const result = await reconcile(context, finding.reading)
+    const verdict = result?.plan.ledger?.verdict
+    if (verdict) swept.verdicts[verdict] = (swept.verdicts[verdict] ?? 0) + 1
+    if (result?.observed) swept.observed++
+    else if (result) {
+      swept.wishes.push(
+        wishOf(
+          result,
+          { controller: controller.name, namespace: subject.namespace },
+          context.runtime.now(),
+        ),
+      )
+    }
+  } catch (error) {
+    fail(`${subject.kind} ${[subject.namespace, subject.name].filter(Boolean).join('/')}`, error)
+  }
+}
