@@ -1,0 +1,203 @@
+import type { Member } from '../../budget/index.ts'
+import { findCondition } from '../../kube/conditions.ts'
+import { fnv1 } from '../../kube/json.ts'
+import {
+  controllerOf,
+  deletionRequestedAt,
+  type Metadata,
+  type OwnerReference,
+  timeOf,
+  timestamp,
+} from '../../kube/object.ts'
+import { isFinished, type Pod, podSchema, type Readiness, readinessOf } from '../../kube/pod.ts'
+import { PODS } from '../../kube/resources.ts'
+import type { Labels } from '../../kube/selector.ts'
+import { create, patch, patchStatus, type Target, type Write } from '../../kube/write.ts'
+import { hashOf } from './revisions.ts'
+import type { Template } from './schema.ts'
+
+export const INSTANCE_ID = 'apps.kruise.io/cloneset-instance-id'
+const SPECIFIED_DELETE = 'apps.kruise.io/specified-delete'
+const REVISION = 'controller-revision-hash'
+const LIFECYCLE = 'lifecycle.apps.kruise.io/state'
+const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost'
+const IN_PLACE_GATE = 'InPlaceUpdateReady'
+const KRUISE_GATE = 'KruisePodReady'
+/** Kruise has relabelled the pod for a new revision, and has yet to change its images. */
+const IN_PLACE_PENDING = 'apps.kruise.io/inplace-update-grace'
+
+/** What is kept of a pod once it has been read. A namespace may hold tens of thousands. */
+export interface SetPod extends Target, Readiness {
+  ownerUid: string
+  labels: Labels
+  /** Any owners besides the set. */
+  otherOwners: OwnerReference[] | undefined
+  /** The hash of the revision that it runs. */
+  hash: string
+  createdAt: number
+  cost: number
+  deletion: { requestedAt: number; dueAt: number } | undefined
+  /** Readiness gates that Kruise added, and that nobody is left to open. */
+  shutGates: string[] | undefined
+}
+
+/** Undefined for a pod that no CloneSet counts: one of another owner, or a finished one. */
+export function parsePod(item: unknown): SetPod | undefined {
+  const pod = podSchema.parse(item)
+  const { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences } =
+    pod.metadata
+  const owner = controllerOf(pod.metadata)
+  if (owner?.kind !== 'CloneSet' || isFinished(pod)) return undefined
+  const { ready, since, hasServed, fault } = readinessOf(pod)
+  const requestedAt = deletionRequestedAt(pod.metadata)
+  const shutGates = shutGatesOf(pod)
+  return {
+    name,
+    namespace,
+    uid,
+    resourceVersion,
+    labels,
+    ready: ready && !shutGates?.includes(IN_PLACE_GATE),
+    since,
+    hasServed,
+    fault,
+    shutGates,
+    ownerUid: owner.uid,
+    otherOwners:
+      ownerReferences?.length === 1
+        ? undefined
+        : ownerReferences?.filter((other) => other !== owner),
+    hash: annotations?.[IN_PLACE_PENDING] ? '' : hashOf(labels?.[REVISION] ?? ''),
+    createdAt: timeOf(pod.metadata.creationTimestamp) ?? 0,
+    cost: Number(annotations?.[DELETION_COST]) || 0,
+    deletion:
+      requestedAt === undefined
+        ? undefined
+        : { requestedAt, dueAt: timeOf(pod.metadata.deletionTimestamp) ?? 0 },
+  }
+}
+
+function shutGatesOf({ spec, status }: Pod): string[] | undefined {
+  const shut = spec?.readinessGates
+    ?.map((gate) => gate.conditionType)
+    .filter((type) => {
+      const condition = findCondition(status?.conditions, type)
+      // A false KruisePodReady is somebody's wish to keep the pod out of service.
+      return type === KRUISE_GATE
+        ? !condition
+        : type === IN_PLACE_GATE && condition?.status !== 'True'
+    })
+  return shut?.length ? shut : undefined
+}
+
+export function memberOf(
+  pod: SetPod,
+  updateHash: string,
+  podsToDelete: ReadonlySet<string>,
+): Member {
+  const requested = podsToDelete.has(pod.name) || pod.labels?.[SPECIFIED_DELETE] !== undefined
+  return {
+    id: pod.name,
+    standing: requested ? 'unwanted' : pod.hash === updateHash ? 'current' : 'outdated',
+    health: healthOf(pod),
+    since: pod.deletion?.requestedAt ?? pod.since,
+    changedAt: pod.createdAt,
+    hasServed: pod.hasServed,
+    detail: pod.deletion ? undefined : pod.fault,
+    cost: pod.cost,
+    requested,
+  }
+}
+
+function healthOf({ deletion, ready, fault }: SetPod): Member['health'] {
+  if (deletion) return 'leaving'
+  if (ready) return 'serving'
+  return fault ? 'down' : 'starting'
+}
+
+/** Finishes what Kruise would have: opens its readiness gates, then moves the pod to `Normal`. */
+export function takeOver(pod: SetPod, now: number): Write[] {
+  if (pod.shutGates) {
+    const conditions = pod.shutGates.map((type) => ({
+      type,
+      status: 'True',
+      lastTransitionTime: timestamp(now),
+    }))
+    return [{ ...patchStatus(PODS, pod, { conditions }), verb: 'strategic-merge' }]
+  }
+  const isNormal = (pod.labels?.[LIFECYCLE] ?? 'Normal') === 'Normal'
+  return isNormal ? [] : [patch(PODS, pod, { metadata: lifecycleNormal(now) })]
+}
+
+export function disown(pod: SetPod): Write {
+  return patch(PODS, pod, { metadata: { ownerReferences: pod.otherOwners ?? null } })
+}
+
+function lifecycleNormal(now: number): {
+  labels: Record<string, string>
+  annotations: Record<string, string>
+} {
+  return {
+    labels: { [LIFECYCLE]: 'Normal' },
+    annotations: { 'lifecycle.apps.kruise.io/timestamp': timestamp(now) },
+  }
+}
+
+const ID_LETTERS = 'bcdfghjklmnpqrstvwxz2456789'
+const ID_LENGTH = 5
+
+/** Names for new pods, in Kruise's form. They follow from the seed, and differ from all in `taken`. */
+export function podNamer(
+  setName: string,
+  seed: string,
+  taken: Iterable<string>,
+): (index: number) => string {
+  const names: string[] = []
+  let used: Set<string> | undefined
+  let draw = 0
+  return (index) => {
+    used ??= new Set(taken)
+    while (names.length <= index) {
+      const digits = fnv1(`${draw++} ${seed}`)
+        .toString(ID_LETTERS.length)
+        .padStart(ID_LENGTH, '0')
+        .slice(-ID_LENGTH)
+      const id = Array.from(digits, (digit) =>
+        ID_LETTERS.charAt(Number.parseInt(digit, ID_LETTERS.length)),
+      ).join('')
+      const name = `${setName.slice(0, 247)}-${id}`
+      if (!used.has(name)) names.push(name)
+      used.add(name)
+    }
+    return names[index] as string
+  }
+}
+
+/** Only labels, annotations and finalizers come from the template: it cannot name a namespace or an owner. */
+export function createPod(
+  name: string,
+  from: { set: Metadata; owner: OwnerReference; revision: string; template: Template },
+  now: number,
+): Write {
+  const { set, owner, revision, template } = from
+  const normal = lifecycleNormal(now)
+  const labels = {
+    ...template.metadata?.labels,
+    ...normal.labels,
+    [INSTANCE_ID]: name.slice(-ID_LENGTH),
+    // A label holds 63 characters, and the bare hash identifies the revision as well.
+    [REVISION]: revision.length > 63 ? hashOf(revision) : revision,
+    'pod-template-hash': hashOf(revision),
+  }
+  const annotations = { ...template.metadata?.annotations, ...normal.annotations }
+  const { finalizers } = template.metadata ?? {}
+  const metadata = {
+    name,
+    namespace: set.namespace,
+    labels,
+    annotations,
+    finalizers,
+    ownerReferences: [owner],
+  }
+  return create(PODS, { metadata, spec: template.spec })
+}

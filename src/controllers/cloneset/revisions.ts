@@ -1,0 +1,139 @@
+import * as z from 'zod'
+import { canonicalJson, fnv1, type JsonObject } from '../../kube/json.ts'
+import {
+  controllerOf,
+  type Metadata,
+  metadataSchema,
+  type OwnerReference,
+} from '../../kube/object.ts'
+import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
+import { matches, type Selector } from '../../kube/selector.ts'
+import { create, patch, remove, type Write } from '../../kube/write.ts'
+import { GROUP } from '../../protocol/names.ts'
+import { type Template, templateSchema } from './schema.ts'
+import { normalize } from './template.ts'
+
+export const revisionSchema = z.object({
+  metadata: metadataSchema,
+  revision: z.number().default(0),
+  data: z.unknown(),
+})
+export type Revision = z.infer<typeof revisionSchema>
+
+const dataSchema = z.object({ spec: z.object({ template: templateSchema }) })
+
+/** On a revision that Kruise wrote: the hash that we compute for the template that it stands for. */
+const STANDS_FOR = `${GROUP}/template-hash`
+
+const DEFAULT_HISTORY_LIMIT = 10
+
+export interface History {
+  set: Metadata
+  owner: OwnerReference
+  selector: Selector
+  /** Every revision in the namespace, whoever owns it. */
+  revisions: Revision[]
+  collisionCount: number
+  /** The revision that the status says this very generation uses, if that can be trusted. */
+  recorded: string | undefined
+}
+
+/** Kubernetes' hash for a revision's name, which spells the digits so that they form no words. */
+export function revisionHash(data: JsonObject, collisionCount: number): string {
+  return String(fnv1(canonicalJson(data) + collisionCount)).replace(/\d/g, (digit) =>
+    '456789bcdf'.charAt(Number(digit)),
+  )
+}
+
+/** What identifies a revision in a pod's label, which may hold the whole name or only this. */
+export function hashOf(revisionName: string): string {
+  return revisionName.slice(revisionName.lastIndexOf('-') + 1)
+}
+
+export function templateOf(revision: Revision | undefined): Template | undefined {
+  const template = dataSchema.safeParse(revision?.data).data?.spec.template
+  return template && normalize(template)
+}
+
+/** The set's own revisions and those that nobody owns, the newest first. */
+export function revisionsOf({ set, selector, revisions }: History): Revision[] {
+  return revisions
+    .filter(
+      ({ metadata }) =>
+        (controllerOf(metadata)?.uid ?? set.uid) === set.uid && matches(selector, metadata.labels),
+    )
+    .sort((a, b) => b.revision - a.revision || (a.metadata.name < b.metadata.name ? -1 : 1))
+}
+
+/**
+ * The revision of a normalized template, and the write that makes it the newest. An existing one is
+ * looked for first and a hash is the last resort: a new name would replace every pod of a set that
+ * Kruise has been running.
+ */
+export function ensureRevision(
+  history: History,
+  template: Template,
+): { name: string; collisionCount: number; write?: Write } {
+  const own = revisionsOf(history)
+  const data = { spec: { template: { $patch: 'replace', ...template } } }
+  const fingerprint = revisionHash(data, 0)
+  const wanted = canonicalJson(template)
+  const standsForIt = (revision: Revision): boolean =>
+    revision.metadata.annotations?.[STANDS_FOR] === fingerprint ||
+    canonicalJson(templateOf(revision)) === wanted
+  const found =
+    own.find(({ metadata }) => metadata.name === history.recorded) ?? own.find(standsForIt)
+  const next = (own[0]?.revision ?? 0) + 1
+  if (!found) return createRevision(history, template, data, next)
+
+  const changes = {
+    revision: found === own[0] ? undefined : next,
+    // Our defaults may differ from Kruise's in some corner. Record the match while the status proves it.
+    metadata: standsForIt(found) ? undefined : { annotations: { [STANDS_FOR]: fingerprint } },
+  }
+  const write =
+    changes.revision || changes.metadata
+      ? patch(CONTROLLER_REVISIONS, found.metadata, changes)
+      : undefined
+  return { name: found.metadata.name, collisionCount: history.collisionCount, write }
+}
+
+function createRevision(
+  history: History,
+  template: Template,
+  data: JsonObject,
+  revision: number,
+): { name: string; collisionCount: number; write: Write } {
+  const { set, owner, revisions } = history
+  for (let collisionCount = history.collisionCount; ; collisionCount++) {
+    const hash = revisionHash(data, collisionCount)
+    const name = `${set.name.slice(0, 223)}-${hash}`
+    if (revisions.some(({ metadata }) => metadata.name === name)) continue
+    const labels = { ...template.metadata?.labels, 'controller.kubernetes.io/hash': hash }
+    const annotations = { 'kruise.io/cloneset-volumeclaimtemplate-hash': '' }
+    const metadata = {
+      name,
+      namespace: set.namespace,
+      labels,
+      annotations,
+      ownerReferences: [owner],
+    }
+    return {
+      name,
+      collisionCount,
+      write: create(CONTROLLER_REVISIONS, { metadata, data, revision }),
+    }
+  }
+}
+
+/** Deletes the oldest revisions that nothing uses, beyond the limit. */
+export function pruneRevisions(
+  history: History,
+  hashesInUse: Set<string>,
+  limit = DEFAULT_HISTORY_LIMIT,
+): Write[] {
+  return revisionsOf(history)
+    .filter(({ metadata }) => controllerOf(metadata) && !hashesInUse.has(hashOf(metadata.name)))
+    .slice(limit)
+    .map(({ metadata }) => remove(CONTROLLER_REVISIONS, metadata))
+}

@@ -1,0 +1,110 @@
+import { isRecord, type JsonObject } from '../../kube/json.ts'
+import { canonicalQuantity } from '../../kube/quantity.ts'
+import type { Template } from './schema.ts'
+
+const CONTAINER = {
+  terminationMessagePath: '/dev/termination-log',
+  terminationMessagePolicy: 'File',
+  resources: {},
+}
+const PROBE = { timeoutSeconds: 1, periodSeconds: 10, successThreshold: 1, failureThreshold: 3 }
+const FILE_MODE = { defaultMode: 0o644 }
+
+/** The defaults of an object, by the name of the field that holds it or its list. */
+const DEFAULTS = new Map<string, JsonObject>(
+  Object.entries({
+    // Kruise pulls always, whatever the tag.
+    containers: { ...CONTAINER, imagePullPolicy: 'Always' },
+    initContainers: CONTAINER,
+    ports: { protocol: 'TCP' },
+    fieldRef: { apiVersion: 'v1' },
+    resourceFieldRef: { divisor: '0' },
+    livenessProbe: PROBE,
+    readinessProbe: PROBE,
+    startupProbe: PROBE,
+    httpGet: { path: '/', scheme: 'HTTP' },
+    hostPath: { type: '' },
+    serviceAccountToken: { expirationSeconds: 3600 },
+  }),
+)
+const VOLUMES_WITH_MODE = new Set(['configMap', 'secret', 'downwardAPI', 'projected'])
+const POD = {
+  dnsPolicy: 'ClusterFirst',
+  restartPolicy: 'Always',
+  schedulerName: 'default-scheduler',
+  securityContext: {},
+  terminationGracePeriodSeconds: 30,
+}
+
+/** Maps of the user's own keys, in which nothing is a default and an empty value means something. */
+const VERBATIM = new Set([
+  'labels',
+  'annotations',
+  'nodeSelector',
+  'matchLabels',
+  'volumeAttributes',
+  'options',
+])
+const QUANTITIES = new Set(['limits', 'requests', 'overhead'])
+/** Go cannot tell `false` or `0` in these from their absence. In other fields it can. */
+const ZERO_MEANS_ABSENT = new Set([
+  'hostNetwork',
+  'hostPID',
+  'hostIPC',
+  'stdin',
+  'stdinOnce',
+  'tty',
+  'readOnly',
+  'hostPort',
+  'initialDelaySeconds',
+  ...Object.keys(PROBE),
+])
+
+/**
+ * A pod template as Kruise would put it in a revision: with its webhook's defaults, and as it comes
+ * out of Go's types. Two templates that mean the same are equal in this form, and it is idempotent.
+ */
+export function normalize(template: Template): Template {
+  const spec = { ...POD, ...normalizeObject(template.spec, 'spec', '') }
+  const metadata = {
+    ...normalizeObject(template.metadata ?? {}, 'metadata', ''),
+    creationTimestamp: null,
+  }
+  return { metadata, spec } as unknown as Template
+}
+
+function normalizeValue(value: unknown, field: string, parent: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => normalizeValue(item, field, parent))
+  if (field === 'sizeLimit' || field === 'divisor') return canonicalQuantity(String(value))
+  if (!isRecord(value) || VERBATIM.has(field)) return value
+  if (!QUANTITIES.has(field)) return normalizeObject(value, field, parent)
+  return Object.fromEntries(
+    Object.entries(value).map(([name, amount]) => [name, canonicalQuantity(String(amount))]),
+  )
+}
+
+function normalizeObject(object: JsonObject, field: string, parent: string): JsonObject {
+  const entries = Object.entries(object)
+    .filter(([key, value]) => !isAbsent(key, value))
+    .map(([key, value]) => [key, normalizeValue(value, key, field)])
+  const defaults =
+    parent === 'volumes' && VOLUMES_WITH_MODE.has(field) ? FILE_MODE : DEFAULTS.get(field)
+  const pullPolicy = field === 'initContainers' && {
+    imagePullPolicy: pullPolicyOf(String(object.image)),
+  }
+  return { ...defaults, ...pullPolicy, ...Object.fromEntries(entries) }
+}
+
+function isAbsent(key: string, value: unknown): boolean {
+  if (value === null || (value === '' && key !== 'storageClassName')) return true
+  if (Array.isArray(value)) return value.length === 0
+  if (isRecord(value))
+    return (VERBATIM.has(key) || QUANTITIES.has(key)) && Object.keys(value).length === 0
+  return !value && ZERO_MEANS_ABSENT.has(key)
+}
+
+/** Kubernetes' own rule: always for `latest`, which is also what no tag and no digest means. */
+function pullPolicyOf(image: string): string {
+  const name = image.slice(image.lastIndexOf('/') + 1)
+  return /^[^:@]*$|:latest(@|$)/.test(name) ? 'Always' : 'IfNotPresent'
+}

@@ -1,0 +1,5 @@
+import type { Controller } from '../engine/controller.ts'
+import { cloneSet } from './cloneset/index.ts'
+
+/** Every controller, in the order that a sweep runs them. */
+export const CONTROLLERS: readonly Controller[] = [cloneSet]
