@@ -1,0 +1,128 @@
+import { hash } from 'node:crypto'
+import { type Context, Hono } from 'hono'
+import { bodyLimit } from 'hono/body-limit'
+import * as z from 'zod'
+import { KEEP_HEADER } from '../kube/client.ts'
+import type { Rule } from '../kube/rule.ts'
+import { equalInConstantTime } from '../protocol/crypto.ts'
+import { PREVIOUS_TOKEN_HEADER } from '../protocol/token.ts'
+import { exchange, failure, respond, stream } from './forward.ts'
+import { ReplyStore, type StoredReply } from './replies.ts'
+import { isAllowed, parseRoute } from './route.ts'
+import type { Upstream } from './upstream.ts'
+
+/** The API server's own limit. */
+const MAX_BODY = 3 * 1024 * 1024
+const MAX_KEY = 255
+
+export interface ProxiedCluster {
+  name: string
+  token: string
+  rules: readonly Rule[]
+  upstream: Upstream
+  /** Told of each write that the API server accepted. */
+  onWrite?(reply: StoredReply): void
+}
+
+type Env = { Variables: { cluster: ProxiedCluster & { replies: ReplyStore } } }
+
+/** Serves each cluster's declared resources under `/clusters/<name>/`, to whoever has its token. */
+export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
+  const byName = new Map(
+    clusters.map((cluster) => [cluster.name, { ...cluster, replies: new ReplyStore() }]),
+  )
+  const app = new Hono<Env>()
+  app.get('/healthz', (c) => c.text('ok'))
+
+  app.use('/clusters/:name/*', async (c, next) => {
+    const cluster = byName.get(c.req.param('name'))
+    const offered = [
+      c.req.header('authorization')?.replace(/^Bearer /i, ''),
+      c.req.header(PREVIOUS_TOKEN_HEADER),
+    ]
+    // Never a 404 for an unknown name: the Worker would take that for a kind that is not installed.
+    if (!cluster || !offered.some((token) => equalInConstantTime(token ?? '', cluster.token))) {
+      return respond(failure(401, 'the proxy has no such cluster, or this is not its token'))
+    }
+    c.set('cluster', cluster)
+    return next()
+  })
+  app.use(
+    bodyLimit({
+      maxSize: MAX_BODY,
+      onError: () => respond(failure(413, 'the body is larger than 3 MiB')),
+    }),
+  )
+
+  app.get('/clusters/:name/version', async (c) =>
+    respond(
+      await exchange(c.get('cluster').upstream, { method: 'GET', path: '/version', headers: {} }),
+    ),
+  )
+  app.all('/clusters/:name/*', relay)
+  app.notFound(() => respond(failure(404, 'Kubernetes paths are served under /clusters/<name>/')))
+  return app
+}
+
+async function relay(c: Context<Env>): Promise<Response> {
+  const cluster = c.get('cluster')
+  const { method } = c.req
+  const url = new URL(c.req.url)
+  const route = parseRoute(method, url.pathname.replace(/^\/clusters\/[^/]+/, ''), url.searchParams)
+  if (!route || c.req.header('upgrade'))
+    return respond(failure(403, 'the proxy relays only plain requests for resources'))
+
+  const body = method === 'GET' ? undefined : new Uint8Array(await c.req.arrayBuffer())
+  if (!isAllowed(cluster.rules, route, route.verb === 'create' ? nameIn(body) : route.name)) {
+    const resource = [route.plural, route.subresource].filter(Boolean).join('/')
+    const where = route.namespace ? ` in namespace ${route.namespace}` : ''
+    return respond(
+      failure(
+        403,
+        `the proxy does not allow ${route.verb} on ${resource}${where}; see its --manage and --fleet-* options`,
+      ),
+    )
+  }
+
+  // These are all the headers that go on, so no caller's Authorization or Impersonate-* ever does.
+  const headers = {
+    accept: 'application/json',
+    'user-agent': 'headroom',
+    ...(body && {
+      'content-type':
+        route.verb === 'patch' ? (c.req.header('content-type') ?? '') : 'application/json',
+      'content-length': String(body.length),
+    }),
+  }
+  const request = { method, path: route.path, headers, body }
+  if (route.verb === 'watch')
+    return stream(cluster.upstream, { ...request, signal: c.req.raw.signal })
+  if (!body) return respond(await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER)))
+
+  const send = async (): Promise<StoredReply> => {
+    const reply = await exchange(cluster.upstream, request)
+    if (reply.status < 300) cluster.onWrite?.(reply)
+    return reply
+  }
+  const key = c.req.header('idempotency-key')
+  if (key === undefined) return respond(await send())
+  if (key.length > MAX_KEY)
+    return respond(failure(400, `the Idempotency-Key is longer than ${MAX_KEY} characters`))
+  const fingerprint = hash('sha256', `${method} ${route.path} ${hash('sha256', body)}`)
+  const result = await cluster.replies.once({ key, fingerprint, now: Date.now() }, send)
+  if (!result) return respond(failure(422, 'this Idempotency-Key was used for a different request'))
+  const { reply, replayed } = result
+  return respond(
+    replayed ? { ...reply, headers: { ...reply.headers, 'idempotent-replayed': 'true' } } : reply,
+  )
+}
+
+const namedSchema = z.object({ metadata: z.object({ name: z.string() }) })
+
+function nameIn(body: Uint8Array | undefined): string | undefined {
+  try {
+    return namedSchema.parse(JSON.parse(new TextDecoder().decode(body))).metadata.name
+  } catch {
+    return undefined
+  }
+}

@@ -1,0 +1,70 @@
+import type { IncomingMessage } from 'node:http'
+import { Readable } from 'node:stream'
+import { messageOf } from '../kube/errors.ts'
+import { REQUEST_TIMEOUT } from '../kube/transport.ts'
+import type { StoredReply } from './replies.ts'
+import { slimList } from './slim.ts'
+import type { Upstream, UpstreamRequest } from './upstream.ts'
+
+const RETURNED_HEADERS = ['content-type', 'retry-after', 'date']
+
+/** A refusal in the form that Kubernetes clients expect. */
+export function failure(status: number, message: string): StoredReply {
+  const body = { kind: 'Status', apiVersion: 'v1', status: 'Failure', code: status, message }
+  return {
+    status,
+    headers: { 'content-type': 'application/json' },
+    body: Buffer.from(JSON.stringify(body)),
+  }
+}
+
+export function respond({ status, headers, body }: StoredReply): Response {
+  return new Response(body, { status, headers })
+}
+
+/** Never rejects. It outlives a caller that hangs up, whose retry will want the reply. */
+export async function exchange(
+  upstream: Upstream,
+  request: UpstreamRequest,
+  keep?: string,
+): Promise<StoredReply> {
+  try {
+    const response = await upstream({ ...request, signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
+    const status = response.statusCode ?? 502
+    const whole = Buffer.concat(await response.toArray())
+    const body = keep && status === 200 ? Buffer.from(slimList(whole.toString(), keep)) : whole
+    return { status, headers: headersOf(response), body }
+  } catch (error) {
+    return unreachable(error)
+  }
+}
+
+/** For a watch, which lasts until either side ends it. */
+export async function stream(upstream: Upstream, request: UpstreamRequest): Promise<Response> {
+  try {
+    const response = await upstream(request)
+    return new Response(Readable.toWeb(response) as ReadableStream, {
+      status: response.statusCode,
+      headers: headersOf(response),
+    })
+  } catch (error) {
+    return respond(unreachable(error))
+  }
+}
+
+function unreachable(error: unknown): StoredReply {
+  if (error instanceof Error && error.name === 'AbortError')
+    return failure(504, 'the API server did not answer the proxy in time')
+  // An exec plugin's error can quote its output, which may hold a credential.
+  const cause =
+    error instanceof Error && 'code' in error
+      ? messageOf(error)
+      : 'its credentials could not be loaded'
+  return failure(502, `the proxy cannot reach the API server: ${cause}`)
+}
+
+function headersOf({ headers }: IncomingMessage): Record<string, string> {
+  return Object.fromEntries(
+    RETURNED_HEADERS.filter((name) => name in headers).map((name) => [name, String(headers[name])]),
+  )
+}

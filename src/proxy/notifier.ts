@@ -1,0 +1,126 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { messageOf } from '../kube/errors.ts'
+import type { Rule } from '../kube/rule.ts'
+import { formatSelector } from '../kube/selector.ts'
+import { REQUEST_TIMEOUT } from '../kube/transport.ts'
+import type { Scope } from '../protocol/message.ts'
+import type { ControllerName } from '../protocol/names.ts'
+import { signWebhook } from '../protocol/signature.ts'
+import type { StoredReply } from './replies.ts'
+import type { Upstream } from './upstream.ts'
+import { type Changed, versionedSchema, watch } from './watch.ts'
+
+/** Long enough to gather a burst, and for the reply to our own write to overtake its echo. */
+const GATHER_FOR = 20
+/** The least time between cues, which bounds what a busy cluster costs. */
+const REST_FOR = 40
+const RETRY_AFTER = 2000
+const REMEMBERED_WRITES = 5000
+
+export interface NotifierOptions {
+  cluster: string
+  token: string
+  upstream: Upstream
+  rules: readonly (Rule & { controller?: ControllerName })[]
+  /** The Worker's address. */
+  worker: string
+  log(entry: Record<string, unknown>): void
+}
+
+/** Watches the declared kinds, and tells the Worker where to look. Polling covers any cue that is lost. */
+export class Notifier {
+  readonly #options: NotifierOptions
+  readonly #stop = new AbortController()
+  /** The versions that our own writes made. The pass that wrote them has read the result. */
+  readonly #ownVersions = new Set<string>()
+  #changes: (Scope & { version?: string })[] = []
+  #isSending = false
+  #lastProblem: string | undefined
+
+  constructor(options: NotifierOptions) {
+    this.#options = options
+  }
+
+  start(): void {
+    const { upstream, rules } = this.#options
+    for (const { controller, resource, verbs, watchOnly = {}, namespaces } of rules) {
+      if (!verbs.includes('watch')) continue
+      const isExact = resource.namespaced && namespaces?.every((pattern) => !/[*!]/.test(pattern))
+      for (const namespace of isExact && namespaces ? namespaces : [undefined]) {
+        void watch({
+          upstream,
+          resource,
+          namespace,
+          labelSelector: formatSelector(watchOnly),
+          signal: this.#stop.signal,
+          onChange: (changed: Changed) =>
+            this.#note({
+              controller,
+              namespace: changed.namespace,
+              version: changed.resourceVersion,
+            }),
+          onGap: () => this.#note({ controller }),
+        })
+      }
+    }
+  }
+
+  stop(): void {
+    this.#stop.abort()
+  }
+
+  noteOwnWrite({ body }: StoredReply): void {
+    const written = versionedSchema.safeParse(JSON.parse(new TextDecoder().decode(body)))
+    const version = written.data?.metadata.resourceVersion
+    if (version) this.#ownVersions.add(version)
+    if (this.#ownVersions.size > REMEMBERED_WRITES)
+      this.#ownVersions.delete(this.#ownVersions.values().next().value as string)
+  }
+
+  #note(change: Scope & { version?: string }): void {
+    this.#changes.push(change)
+    if (!this.#isSending) void this.#drain()
+  }
+
+  async #drain(): Promise<void> {
+    this.#isSending = true
+    await sleep(GATHER_FOR)
+    while (this.#changes.length > 0 && !this.#stop.signal.aborted) {
+      const news = this.#changes.filter(
+        ({ version }) => !version || !this.#ownVersions.has(version),
+      )
+      this.#changes = []
+      if (news.length === 0) break
+      const shared = <K extends keyof Scope>(key: K): Scope[K] =>
+        news.every((change) => change[key] === news[0]?.[key]) ? news[0]?.[key] : undefined
+      const scope = { controller: shared('controller'), namespace: shared('namespace') }
+      const isSent = await this.#send(scope)
+      if (!isSent) this.#changes.push(scope)
+      await sleep(isSent ? REST_FOR : RETRY_AFTER, undefined, { ref: false })
+    }
+    this.#isSending = false
+  }
+
+  async #send(scope: Scope): Promise<boolean> {
+    const { cluster, token, worker, log } = this.#options
+    const body = JSON.stringify(scope)
+    const problem = await fetch(new URL(`/webhooks/resync?cluster=${cluster}`, worker), {
+      method: 'POST',
+      headers: {
+        'content-type': 'application/json',
+        ...(await signWebhook(token, body, Date.now())),
+      },
+      body,
+      redirect: 'manual',
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+    })
+      .then(async (response) => {
+        await response.arrayBuffer()
+        return response.ok ? undefined : `HTTP ${response.status}`
+      })
+      .catch(messageOf)
+    if (problem && problem !== this.#lastProblem) log({ event: 'cue-failed', cluster, problem })
+    this.#lastProblem = problem
+    return problem === undefined
+  }
+}

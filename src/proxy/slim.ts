@@ -1,0 +1,42 @@
+import { isRecord } from '../kube/json.ts'
+
+/** The fields to keep. `true` keeps all that is below. */
+type Shape = Map<string, Shape | true>
+
+/** Cuts a list's items down to some dotted paths, which reach through arrays. `managedFields` always goes. */
+export function slimList(text: string, keep: string): string {
+  const list: unknown = JSON.parse(text)
+  if (!isRecord(list) || !Array.isArray(list.items)) return text
+  const shape = shapeOf(keep)
+  const items = list.items.map((item) => {
+    if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
+    return project(item, shape)
+  })
+  return JSON.stringify({ ...list, items })
+}
+
+function shapeOf(keep: string): Shape {
+  const root: Shape = new Map()
+  for (const path of keep.split(',')) {
+    const steps = path.trim().split('.')
+    const last = steps.pop() ?? ''
+    let shape: Shape | true = root
+    for (const step of steps) {
+      if (shape === true) break
+      if (!shape.has(step)) shape.set(step, new Map())
+      shape = shape.get(step) as Shape | true
+    }
+    if (shape !== true) shape.set(last, true)
+  }
+  return root
+}
+
+function project(value: unknown, shape: Shape | true): unknown {
+  if (shape === true) return value
+  if (Array.isArray(value)) return value.map((item) => project(item, shape))
+  if (!isRecord(value)) return value
+  const kept: Record<string, unknown> = Object.create(null)
+  for (const [key, below] of shape)
+    if (Object.hasOwn(value, key)) kept[key] = project(value[key], below)
+  return kept
+}

@@ -1,0 +1,45 @@
+import http, { type IncomingMessage } from 'node:http'
+import https from 'node:https'
+import type { KubeConfig } from '@kubernetes/client-node'
+
+export interface UpstreamRequest {
+  method: string
+  /** With its query. */
+  path: string
+  headers: Record<string, string>
+  body?: Uint8Array
+  signal?: AbortSignal
+}
+
+/** Sends a request to one API server with our credentials. Resolves when the headers arrive. */
+export type Upstream = (request: UpstreamRequest) => Promise<IncomingMessage>
+
+/** Under the idle timeout of common load balancers, so that they never close a socket under us. */
+const POOL = { keepAlive: true, timeout: 30_000, scheduling: 'lifo' } as const
+
+/** The API server of a kubeconfig's current context. */
+export function upstreamOf(kubeconfig: KubeConfig): Upstream {
+  const cluster = kubeconfig.getCurrentCluster()
+  if (!cluster)
+    throw new Error(
+      `context "${kubeconfig.getCurrentContext()}" names no cluster in the kubeconfig`,
+    )
+  const server = cluster.server.replace(/\/+$/, '')
+  const transport = server.startsWith('https:') ? https : http
+  // The library's own agent opens a connection for each request, and keeps its first certificate.
+  const pool = cluster.proxyUrl ? undefined : new transport.Agent(POOL)
+
+  return async ({ method, path, headers, body, signal }) => {
+    const options: https.RequestOptions = { method, signal, headers: { ...headers } }
+    // Each time, since tokens and exec plugins' certificates expire.
+    await kubeconfig.applyToHTTPSOptions(options)
+    return new Promise((resolve, reject) => {
+      const request = transport.request(
+        server + path,
+        { ...options, agent: pool ?? options.agent },
+        resolve,
+      )
+      request.on('error', reject).end(body)
+    })
+  }
+}
