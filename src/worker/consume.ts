@@ -1,0 +1,65 @@
+import { planBatch } from '../engine/batch.ts'
+import { type PassLog, runPass } from '../engine/pass.ts'
+import { messageOf } from '../kube/errors.ts'
+import { REQUEST_TIMEOUT } from '../kube/transport.ts'
+import { type Message, messageSchema } from '../protocol/message.ts'
+import type { Deployment } from './deployment.ts'
+import { enqueue } from './enqueue.ts'
+import { type Env, locator, secretsOf } from './env.ts'
+
+/**
+ * Runs a batch of messages, all at once. No message is ever retried: whatever a failed pass left
+ * undone is still there to be read at the next tick.
+ */
+export async function consume(deployment: Deployment, env: Env, bodies: unknown[]): Promise<void> {
+  const { config, controllers, runtime, log } = deployment
+  const locate = locator(env)
+  const messages = bodies.flatMap((body) => {
+    const { data } = messageSchema.safeParse(body)
+    if (!data) log({ event: 'dropped', problem: 'the message is not one of ours' })
+    return data ?? []
+  })
+  // One request is kept for the dead-man URL.
+  const { passes, share, deferred } = planBatch(messages, config.subrequests - 1, runtime.now())
+  await enqueue(
+    env,
+    deferred.map((message) => ({ message, delaySeconds: 0 })),
+  )
+
+  const run = async (message: Message): Promise<PassLog | undefined> => {
+    try {
+      const cluster = config.clusters.find(({ name }) => name === message.cluster)
+      if (!cluster) throw new Error('the cluster is not in the configuration')
+      const site = { cluster, config }
+      const result = await runPass({
+        id: deployment.newId(),
+        message,
+        site,
+        controllers,
+        locate,
+        runtime,
+        share,
+      })
+      log(result.log)
+      await enqueue(env, result.wakes)
+      return result.log
+    } catch (error) {
+      log({ event: 'dropped', cluster: message.cluster, problem: messageOf(error) })
+      return undefined
+    }
+  }
+  const logs = await Promise.all(passes.map(run))
+  if (logs.some((entry) => entry?.cause === 'tick' && entry.problems.length === 0))
+    await signalLife(deployment, env)
+}
+
+/** It follows a sweep and not the tick, so that it vouches for cron, queue and proxy together. */
+async function signalLife({ runtime, log }: Deployment, env: Env): Promise<void> {
+  const url = secretsOf(env).HEADROOM_DEAD_MAN_URL
+  if (!url) return
+  const response = await runtime
+    .fetch(url, { redirect: 'manual', signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
+    .catch(() => undefined)
+  await response?.body?.cancel()
+  if (!response?.ok) log({ event: 'dead-man-failed', status: response?.status })
+}

@@ -1,0 +1,13 @@
+import type { Controller } from '../engine/controller.ts'
+import type { Runtime } from '../kube/transport.ts'
+import type { Config } from '../protocol/config.ts'
+
+/** What a Worker is built from. It is the same for every invocation. */
+export interface Deployment {
+  config: Config
+  controllers: readonly Controller[]
+  runtime: Runtime
+  /** A new id for a pass. */
+  newId(): string
+  log(entry: object): void
+}

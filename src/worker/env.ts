@@ -1,0 +1,78 @@
+import * as z from 'zod'
+import type { Locate } from '../engine/pass.ts'
+import { describeIssues } from '../kube/errors.ts'
+import type { Cluster } from '../protocol/config.ts'
+import type { Message } from '../protocol/message.ts'
+import { clusterToken, PREVIOUS_TOKEN_HEADER, strongSecret } from '../protocol/token.ts'
+
+/** The part of a Cloudflare Queue binding that is used. */
+export interface Queue {
+  sendBatch(messages: { body: Message; delaySeconds?: number }[]): Promise<unknown>
+}
+
+export interface Env {
+  /** Ticks, and the polls that follow from them. */
+  SWEEPS: Queue
+  /** Webhooks, so that a burst of them cannot hold up the sweeps, nor a slow sweep a webhook. */
+  CUES: Queue
+  [secret: string]: unknown
+}
+
+const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
+  z.preprocess((value) => value || undefined, schema.optional())
+
+const secretsSchema = z.object({
+  HEADROOM_SECRET: strongSecret,
+  HEADROOM_SECRET_PREVIOUS: optional(strongSecret),
+  HEADROOM_API_TOKEN: optional(strongSecret),
+  HEADROOM_WEBHOOK_SECRET: optional(
+    strongSecret.refine(
+      (secret) => !secret.startsWith('whsec_') || z.base64().safeParse(secret.slice(6)).success,
+      'must be base64 after whsec_',
+    ),
+  ),
+  /** A secret, since whoever knows it can silence the alarm. */
+  HEADROOM_DEAD_MAN_URL: optional(
+    z.url({ protocol: /^https?$/, error: 'must be an http or https address' }),
+  ),
+})
+export type Secrets = z.infer<typeof secretsSchema>
+
+export const SECRET_NAMES = Object.keys(secretsSchema.shape)
+
+/** Throws an error that names each missing or weak secret, and never quotes one. */
+export function secretsOf(env: Record<string, unknown>): Secrets {
+  const { data, error } = secretsSchema.safeParse(env)
+  if (error) throw new Error(describeIssues(error))
+  return data
+}
+
+/** The tokens that a cluster's proxy may hold: the current one first, then the previous. */
+export function tokensOf(cluster: Cluster, secrets: Secrets): Promise<string[]> {
+  const known = [secrets.HEADROOM_SECRET, secrets.HEADROOM_SECRET_PREVIOUS].filter(
+    (secret) => secret !== undefined,
+  )
+  return Promise.all(known.map((secret) => clusterToken(secret, cluster)))
+}
+
+export function locator(env: Record<string, unknown>): Locate {
+  const secrets = secretsOf(env)
+  return async (cluster) => {
+    const named = (name: string): string => {
+      const value = typeof env[name] === 'string' ? env[name].trim() : ''
+      // Checked here because `fetch` quotes a header value that it refuses.
+      if (/^[\x20-\x7e]+$/.test(value)) return value
+      throw new Error(`cluster ${cluster.name} needs the secret ${name}, as one line of ASCII`)
+    }
+    const [token, previous] = cluster.bearerTokenSecret
+      ? [named(cluster.bearerTokenSecret)]
+      : await tokensOf(cluster, secrets)
+    const headers: Record<string, string> = { authorization: `Bearer ${token}` }
+    if (previous) headers[PREVIOUS_TOKEN_HEADER] = previous
+    if (cluster.access) {
+      headers['cf-access-client-id'] = named(cluster.access.clientIdSecret)
+      headers['cf-access-client-secret'] = named(cluster.access.clientSecretSecret)
+    }
+    return { url: cluster.url, headers }
+  }
+}

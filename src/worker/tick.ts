@@ -1,0 +1,18 @@
+import type { Wake } from '../engine/wake.ts'
+import { nextTick } from '../protocol/message.ts'
+import type { Deployment } from './deployment.ts'
+import { enqueue } from './enqueue.ts'
+import { type Env, secretsOf } from './env.ts'
+
+/** Enqueues one sweep for each cluster. */
+export async function tick({ config, runtime }: Deployment, env: Env): Promise<void> {
+  secretsOf(env)
+  const { clusters, intervalSeconds } = config
+  const expiresAt = nextTick(runtime.now(), intervalSeconds)
+  // Under a backlog the last messages expire unread, so each tick starts with another cluster.
+  const first = Math.round(expiresAt / (intervalSeconds * 1000)) % clusters.length
+  const sweeps = [...clusters.slice(first), ...clusters.slice(0, first)].map(
+    ({ name }): Wake => ({ message: { cluster: name, cause: 'tick', expiresAt }, delaySeconds: 0 }),
+  )
+  await enqueue(env, sweeps)
+}
