@@ -1,0 +1,75 @@
+import * as z from 'zod'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { rulesFor } from '../../engine/needs.ts'
+import { clusterToken, strongSecret } from '../../protocol/token.ts'
+import { startProxy } from '../../proxy/server.ts'
+import { check, defineCommand, UsageError, untilSignalled } from '../command.ts'
+import { KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
+import { freePort } from '../listen.ts'
+import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
+
+export const proxy = defineCommand({
+  summary:
+    'Run the proxy alone. It takes its token from HEADROOM_TOKEN, or HEADROOM_TOKEN_<NAME> for each of several clusters',
+  options: {
+    ...KUBECONFIG_OPTIONS,
+    ...PERMISSION_OPTIONS,
+    host: {
+      type: 'string',
+      value: 'ADDRESS',
+      default: '127.0.0.1',
+      help: 'The address to listen on. Default 127.0.0.1',
+    },
+    port: { type: 'string', value: 'PORT', help: 'Default 8080' },
+    notify: {
+      type: 'string',
+      value: 'URL',
+      help: "The Worker's address, to watch the clusters and send it cues",
+    },
+  },
+  examples: [
+    'HEADROOM_TOKEN=$(headroom token prod) headroom proxy --context prod=my-context --manage cloneset',
+    'headroom proxy --context prod= --host 0.0.0.0   # in a pod, with its service account',
+  ],
+  async run(flags) {
+    const stopped = untilSignalled()
+    const rules = rulesFor(CONTROLLERS, permissionsOf(flags))
+    const worker = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
+    const contexts = openContexts(flags)
+    const clusters = await Promise.all(
+      contexts.map(async (context) => ({
+        ...context,
+        rules,
+        token: await tokenFor(context.name, contexts.length === 1),
+      })),
+    )
+    const running = await startProxy(
+      clusters,
+      flags.host,
+      await freePort(flags.port, 8080, flags.host),
+    )
+    if (worker) running.notify(worker, (entry) => console.log(JSON.stringify(entry)))
+    for (const { name } of clusters) console.error(`Serving ${running.url}/clusters/${name}`)
+    await stopped
+    await running.close()
+    return 0
+  },
+})
+
+async function tokenFor(name: string, isOnlyCluster: boolean): Promise<string> {
+  const own = `HEADROOM_TOKEN_${name.toUpperCase().replaceAll('-', '_')}`
+  const variable = [own, ...(isOnlyCluster ? ['HEADROOM_TOKEN'] : [])].find(
+    (candidate) => process.env[candidate],
+  )
+  if (variable) return check(variable, strongSecret, process.env[variable]?.trim())
+  // Handy for a trial. In production the secret stays in the Worker, and a proxy holds only its token.
+  if (process.env.HEADROOM_SECRET) {
+    return clusterToken(check('HEADROOM_SECRET', strongSecret, process.env.HEADROOM_SECRET), {
+      name,
+      epoch: 0,
+    })
+  }
+  throw new UsageError(
+    `cluster ${name} has no token; set ${isOnlyCluster ? 'HEADROOM_TOKEN' : own} to the output of: headroom token ${name}`,
+  )
+}

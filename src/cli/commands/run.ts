@@ -1,0 +1,167 @@
+import { writeFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import * as z from 'zod'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { rulesFor } from '../../engine/needs.ts'
+import { messageOf } from '../../kube/errors.ts'
+import { type Config, clusterSchema, configSchema, settingsSchema } from '../../protocol/config.ts'
+import { nextTick } from '../../protocol/message.ts'
+import { clusterToken, randomSecret } from '../../protocol/token.ts'
+import { startProxy } from '../../proxy/server.ts'
+import { SECRET_NAMES, secretsOf } from '../../worker/env.ts'
+import { check, defineCommand, type Options, untilSignalled, type Values } from '../command.ts'
+import { type LocalConfig, localConfigSchema, readConfigAs } from '../config-file.ts'
+import { type Context, KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
+import { freePort } from '../listen.ts'
+import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
+import { type LocalWorker, startWorker } from '../workerd.ts'
+
+const OPTIONS = {
+  ...KUBECONFIG_OPTIONS,
+  ...PERMISSION_OPTIONS,
+  hub: {
+    type: 'string',
+    value: 'NAME',
+    help: 'The cluster whose FleetRollouts every cluster accepts',
+  },
+  interval: { type: 'string', value: 'SECONDS', help: 'Time between ticks. Default 60' },
+  port: { type: 'string', value: 'PORT', help: "The Worker's port on 127.0.0.1. Default 8787" },
+  'no-notify': { type: 'boolean', help: 'Poll only: do not watch the clusters' },
+  config: { type: 'string', value: 'FILE', help: 'A configuration file. Flags add to it' },
+} as const satisfies Options
+type Flags = Values<typeof OPTIONS>
+
+export const run = defineCommand({
+  summary: 'Run the proxy and the Worker on this machine',
+  options: OPTIONS,
+  examples: [
+    'headroom run --manage cloneset',
+    'headroom run --context eu=prod-eu --context us=prod-us --hub eu',
+  ],
+  async run(flags) {
+    const stopped = untilSignalled()
+    const file = flags.config
+      ? await readConfigAs(localConfigSchema, flags.config)
+      : localConfigSchema.parse({})
+    const contexts = contextsFor(file, flags)
+    const config = configFor(file, contexts, flags)
+    const secrets = secretsFor(config)
+    const { HEADROOM_SECRET } = secretsOf(secrets)
+    const port = await freePort(flags.port, 8787)
+
+    const local = config.clusters.flatMap((cluster) =>
+      contexts
+        .filter(({ name }) => name === cluster.name)
+        .map(({ upstream }) => ({ cluster, upstream })),
+    )
+    const served = local.map(async ({ cluster, upstream }) => ({
+      name: cluster.name,
+      token: await clusterToken(HEADROOM_SECRET, cluster),
+      rules: rulesFor(CONTROLLERS, { ...cluster, observe: config.observe }),
+      upstream,
+    }))
+    const proxy = await startProxy(await Promise.all(served), '127.0.0.1', 0)
+    for (const { cluster } of local) cluster.url = `${proxy.url}/clusters/${cluster.name}`
+    const worker = await startWorker({ config, secrets, port, onLog: console.log })
+    try {
+      if (!flags['no-notify'])
+        proxy.notify(worker.url, (entry) => console.log(JSON.stringify(entry)))
+      await announce(worker, config, secrets.HEADROOM_API_TOKEN as string)
+      await Promise.race([stopped, keepTicking(worker, config.intervalSeconds)])
+    } finally {
+      await proxy.close()
+      await worker.close()
+    }
+    return 0
+  },
+})
+
+/** The contexts that the flags name, and those of the file's clusters that have no address. */
+function contextsFor({ clusters }: LocalConfig, flags: Flags): Context[] {
+  const named = flags.context || clusters.length === 0 ? openContexts(flags) : []
+  const context = clusters
+    .filter(({ name, url }) => !url && !named.some((other) => other.name === name))
+    .map(({ name, context = name }) => `${name}=${context}`)
+  return context.length > 0 ? [...named, ...openContexts({ ...flags, context })] : named
+}
+
+function configFor(file: LocalConfig, contexts: Context[], flags: Flags): Config {
+  const { manage, observe, fleet } = permissionsOf(flags)
+  // Stands in until the proxy has a port.
+  const url = 'http://127.0.0.1'
+  const unlisted = contexts.filter(
+    ({ name }) => !file.clusters.some((cluster) => cluster.name === name),
+  )
+  const listed = [
+    ...file.clusters,
+    ...unlisted.map(({ name }) => ({ ...clusterSchema.parse({ name, url }), context: name })),
+  ]
+  const clusters = listed.map(({ context: _, ...cluster }) => ({
+    ...cluster,
+    url: cluster.url ?? url,
+    manage: [...new Set([...cluster.manage, ...manage])],
+    hub: flags.hub ?? cluster.hub,
+    fleet: {
+      kinds: fleet.kinds ?? cluster.fleet.kinds,
+      namespaces: fleet.namespaces ?? cluster.fleet.namespaces,
+    },
+  }))
+  if (flags.hub) check('--hub', z.enum(clusters.map(({ name }) => name)), flags.hub)
+  const intervalSeconds = check(
+    '--interval',
+    settingsSchema.shape.intervalSeconds,
+    Number(flags.interval ?? file.intervalSeconds),
+  )
+  return check(flags.config ?? 'the options', configSchema, {
+    ...file,
+    clusters,
+    intervalSeconds,
+    observe: observe || file.observe,
+  })
+}
+
+/** The Worker gets the secrets that it knows of from the environment, and nothing else from there. */
+function secretsFor({ clusters }: Config): Record<string, string> {
+  const named = clusters.flatMap(({ bearerTokenSecret, access }) =>
+    [bearerTokenSecret ?? [], Object.values(access ?? {})].flat(),
+  )
+  const given = [...SECRET_NAMES, ...named]
+    .filter((name) => process.env[name])
+    .map((name) => [name, process.env[name]])
+  return {
+    HEADROOM_SECRET: randomSecret(),
+    HEADROOM_API_TOKEN: randomSecret(),
+    ...Object.fromEntries(given),
+  }
+}
+
+async function announce(
+  worker: LocalWorker,
+  { clusters, observe }: Config,
+  apiToken: string,
+): Promise<void> {
+  for (const { name, manage } of clusters) {
+    const upstreamKinds =
+      manage.length > 0
+        ? `managing ${manage.join(', ')}`
+        : "only observing upstream's kinds (see --manage)"
+    console.error(`Cluster ${name}: ${observe ? 'observing, and writing nothing' : upstreamKinds}`)
+  }
+  if (!process.env.HEADROOM_API_TOKEN) {
+    // In a file, since this output may be a log.
+    const file = join(worker.folder, 'api-token')
+    await writeFile(file, apiToken, { mode: 0o600 })
+    console.error(`The API token, which is also the dashboard's password, is in ${file}`)
+  }
+  console.error(`Headroom is running at ${worker.url}`)
+}
+
+async function keepTicking(worker: LocalWorker, intervalSeconds: number): Promise<never> {
+  for (;;) {
+    const next = nextTick(Date.now(), intervalSeconds)
+    await worker.tick().catch((error) => console.error(`headroom: ${messageOf(error)}`))
+    // A timer may fire a moment early, and a tick before the boundary would expire at it.
+    await sleep(Math.max(0, next - Date.now()) + 5)
+  }
+}

@@ -1,0 +1,27 @@
+import * as z from 'zod'
+import { describeIssues } from '../kube/errors.ts'
+import { type Config, clusterSchema, configSchema, settingsSchema } from '../protocol/config.ts'
+import { readDocuments } from './documents.ts'
+
+export const CONFIG_FILE = 'headroom.json'
+
+/** For `run`, a cluster that has no `url` is served from the kubeconfig, by default from the context of its name. */
+export const localConfigSchema = settingsSchema.extend({
+  clusters: z
+    .array(clusterSchema.partial({ url: true }).extend({ context: z.string().optional() }))
+    .default([]),
+})
+export type LocalConfig = z.infer<typeof localConfigSchema>
+
+export async function readConfigAs<T>(schema: z.ZodType<T>, file: string): Promise<T> {
+  const [document, ...others] = await readDocuments(file, 4)
+  if (!document || others.length > 0)
+    throw new Error(`${file}: expected one object, with a list named "clusters"`)
+  const { data, error } = schema.safeParse(document.value)
+  if (error) throw new Error(`${file}: ${describeIssues(error)}`)
+  return data
+}
+
+export function readConfig(file = CONFIG_FILE): Promise<Config> {
+  return readConfigAs(configSchema, file)
+}

@@ -1,0 +1,95 @@
+import { createReadStream } from 'node:fs'
+import { LineCounter, parseAllDocuments, stringify } from 'yaml'
+import { messageOf } from '../kube/errors.ts'
+import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
+
+const MAX_FILE_MIB = 64
+
+/** One object of a file, with where to find it. */
+export interface Document {
+  /** As in `web.yaml, document 2`. */
+  origin: string
+  value: JsonObject
+}
+
+/** The objects in a YAML or JSON file, or in standard input for `-`. Lists are opened, and empty documents skipped. */
+export async function readDocuments(file: string, limitMiB = MAX_FILE_MIB): Promise<Document[]> {
+  const name = file === '-' ? 'standard input' : file
+  const values = parse(await readText(file, name, limitMiB), name)
+  return values.flatMap((value, index) =>
+    unwrap(value, values.length > 1 ? `${name}, document ${index + 1}` : name),
+  )
+}
+
+async function readText(file: string, name: string, limitMiB: number): Promise<string> {
+  const chunks: Buffer[] = []
+  let size = 0
+  try {
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      size += chunk.length
+      if (size > limitMiB * 2 ** 20) throw new Error(`it is larger than ${limitMiB} MiB`)
+      chunks.push(chunk)
+    }
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
+  } catch (error) {
+    throw new Error(`cannot read ${name}: ${messageOf(error)}`)
+  }
+}
+
+function parse(text: string, name: string): unknown[] {
+  // JSON is YAML too, but a large dump parses a hundred times faster this way.
+  try {
+    return [JSON.parse(text)]
+  } catch {
+    return parseYaml(text, name)
+  }
+}
+
+function parseYaml(text: string, name: string): unknown[] {
+  const lineCounter = new LineCounter()
+  // Without pretty errors, no message quotes the file, which may hold a secret.
+  return parseAllDocuments(text, { merge: true, prettyErrors: false, lineCounter }).map(
+    (document) => {
+      const [error] = document.errors
+      if (error)
+        throw new Error(`${name}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`)
+      try {
+        return document.toJS()
+      } catch (cause) {
+        throw new Error(`${name}: ${messageOf(cause)}`)
+      }
+    },
+  )
+}
+
+function unwrap(value: unknown, origin: string): Document[] {
+  if (value === null || value === undefined) return []
+  if (isNestedTooDeep(value))
+    throw new Error(`${origin}: is nested deeper than ${MAX_NESTING} levels`)
+  if (Array.isArray(value))
+    return value.flatMap((item, index) => unwrap(item, `${origin}, item ${index + 1}`))
+  if (!isRecord(value))
+    throw new Error(
+      `${origin}: expected an object, but found ${typeof value === 'string' ? 'plain text' : `a ${typeof value}`}`,
+    )
+  if (typeof value.kind !== 'string' || !value.kind.endsWith('List') || !('items' in value))
+    return [{ origin, value }]
+  // The items of a typed list, as the API server sends it, do not repeat their kind.
+  const inherited =
+    value.kind === 'List'
+      ? {}
+      : { apiVersion: value.apiVersion, kind: value.kind.slice(0, -'List'.length) }
+  return unwrap(value.items, origin).map((item) => ({
+    ...item,
+    value: { ...inherited, ...item.value },
+  }))
+}
+
+/** YAML 1.1, as kubectl reads it, so that a string such as `on` or `010` is quoted. */
+export function toYaml(objects: readonly object[]): string {
+  return objects
+    .map((object) =>
+      stringify(object, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 }),
+    )
+    .join('---\n')
+}

@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs'
+import { messageOf } from '../kube/errors.ts'
+import { type Command, table, UsageError } from './command.ts'
+
+/** Loaded on demand: the proxy should not carry wrangler, nor `plan` a Kubernetes client. */
+const COMMANDS = new Map<string, () => Promise<Command>>([
+  ['run', async () => (await import('./commands/run.ts')).run],
+  ['proxy', async () => (await import('./commands/proxy.ts')).proxy],
+  ['manifests', async () => (await import('./commands/manifests.ts')).manifests],
+])
+
+async function overview(): Promise<string> {
+  const rows = await Promise.all(
+    Array.from(COMMANDS, async ([name, load]) => [`  ${name}`, (await load()).summary]),
+  )
+  return [
+    'Headroom rolls changes through Kubernetes clusters: never over budget, never silently stuck.',
+    `Usage: headroom COMMAND [options]\n\n${table(rows)}`,
+    'For options and examples: headroom COMMAND --help',
+  ].join('\n\n')
+}
+
+async function main([name = 'help', ...args]: string[]): Promise<number> {
+  if (name === '--version') {
+    console.log(
+      JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')).version,
+    )
+    return 0
+  }
+  if (['help', '--help', '-h'].includes(name)) {
+    if (args[0]) return main([args[0], '--help'])
+    console.log(await overview())
+    return 0
+  }
+  const command = await COMMANDS.get(name)?.()
+  try {
+    if (!command) throw new UsageError(`unknown command "${name}"`)
+    if (!args.includes('--help') && !args.includes('-h')) return await command.execute(args)
+    console.log(command.help(name))
+    return 0
+  } catch (error) {
+    console.error(`headroom: ${messageOf(error)}`)
+    if (!(error instanceof UsageError)) return 1
+    console.error(`See: headroom ${command ? `${name} ` : ''}--help`)
+    return 2
+  }
+}
+
+// A reader such as `head` may stop early.
+process.stdout.on('error', () => process.exit())
+const code = await main(process.argv.slice(2))
+// Open watches and wrangler's timers would keep the process alive. Output to a pipe must drain first.
+process.stdout.write('', () => process.exit(code))

@@ -1,0 +1,40 @@
+import * as z from 'zod'
+import type { Permissions } from '../engine/needs.ts'
+import { fleetAccessSchema } from '../protocol/config.ts'
+import { CONTROLLER_NAMES, controllerName } from '../protocol/names.ts'
+import { check, listOf, type Options, type Values } from './command.ts'
+
+/** The flags that decide what Headroom may do in a cluster. `run`, `proxy` and `manifests` share them. */
+export const PERMISSION_OPTIONS = {
+  manage: {
+    type: 'string',
+    multiple: true,
+    value: 'A,B',
+    help: `Controllers that may write to upstream's kinds: ${CONTROLLER_NAMES.join(', ')}`,
+  },
+  observe: { type: 'boolean', help: 'Write nothing at all' },
+  'fleet-kinds': {
+    type: 'string',
+    multiple: true,
+    value: 'A,B',
+    help: 'Kinds that a FleetRollout may place. Default: ordinary workload kinds',
+  },
+  'fleet-namespaces': {
+    type: 'string',
+    multiple: true,
+    value: 'A,B',
+    help: 'Namespaces that it may place them in. Default: all but kube-*',
+  },
+} as const satisfies Options
+
+export function permissionsOf(values: Values<typeof PERMISSION_OPTIONS>): Permissions {
+  const { kinds, namespaces } = fleetAccessSchema.shape
+  return {
+    manage: check('--manage', z.array(controllerName), listOf(values.manage) ?? []),
+    observe: values.observe ?? false,
+    fleet: {
+      kinds: check('--fleet-kinds', kinds, listOf(values['fleet-kinds'])),
+      namespaces: check('--fleet-namespaces', namespaces, listOf(values['fleet-namespaces'])),
+    },
+  }
+}
