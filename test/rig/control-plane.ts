@@ -1,0 +1,145 @@
+import { generateKeyPairSync, randomUUID } from 'node:crypto'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { createApi } from './api.ts'
+import { freePort, runProcess, startProcess, temporaryFolder } from './processes.ts'
+
+const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`)
+
+const CONTROLLERS = 'deployment,replicaset,disruption,garbagecollector,namespace,resourcequota'
+
+/**
+ * Real etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet and no
+ * scheduler. `controllers: false` leaves out the controller manager, which saves a little time.
+ */
+export async function startControlPlane({
+  name = 'rig',
+  controllers = true,
+  throttled = false,
+  apiFlags = {},
+} = {}) {
+  const folder = temporaryFolder()
+  const file = (base, text) => {
+    if (text !== undefined) writeFileSync(join(folder, base), text, { mode: 0o600 })
+    return join(folder, base)
+  }
+  const [client, peer, url] = [
+    `http://127.0.0.1:${await freePort()}`,
+    `http://127.0.0.1:${await freePort()}`,
+    `https://127.0.0.1:${await freePort()}`,
+  ]
+  const token = randomUUID()
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' })
+  const key = file('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }))
+
+  const etcd = startProcess(
+    'etcd',
+    flags({
+      'data-dir': file('etcd'),
+      'listen-client-urls': client,
+      'advertise-client-urls': client,
+      'listen-peer-urls': peer,
+      'initial-advertise-peer-urls': peer,
+      'initial-cluster': `default=${peer}`,
+      'unsafe-no-fsync': true,
+    }),
+  )
+  const apiServerFlags = flags({
+    'etcd-servers': client,
+    'bind-address': '127.0.0.1',
+    'advertise-address': '127.0.0.1',
+    'endpoint-reconciler-type': 'none',
+    'secure-port': new URL(url).port,
+    'cert-dir': folder,
+    'token-auth-file': file('tokens.csv', `${token},admin,admin,system:masters\n`),
+    'authorization-mode': 'RBAC',
+    'service-account-key-file': key,
+    'service-account-signing-key-file': key,
+    'service-account-issuer': 'https://rig.invalid',
+    'service-cluster-ip-range': '10.96.0.0/16',
+    'disable-admission-plugins': 'ServiceAccount',
+    ...apiFlags,
+  })
+
+  let apiServer
+  let api
+  let ca
+  const startApiServer = async () => {
+    apiServer = startProcess('kube-apiserver', apiServerFlags)
+    await apiServer.until(async () => {
+      ca = readFileSync(file('apiserver.crt'), 'utf8')
+      const probe = createApi({ url, ca, token })
+      await Promise.all([probe.get('/readyz'), probe.get('/api/v1/namespaces/default')]).finally(
+        probe.close,
+      )
+    })
+    api ??= createApi({ url, ca, token })
+  }
+  await startApiServer()
+
+  const access = { name, url, ca, token }
+  const kubeconfig = writeKubeconfig([access], file('kubeconfig'))
+  const startManager = (isThrottled) =>
+    startProcess(
+      'kube-controller-manager',
+      flags({
+        kubeconfig,
+        'leader-elect': false,
+        'secure-port': 0,
+        controllers: CONTROLLERS,
+        ...(!isThrottled && { 'kube-api-qps': 1000, 'kube-api-burst': 2000 }),
+      }),
+    )
+  let manager = controllers ? startManager(throttled) : undefined
+
+  /** Resolves to kubectl's `{ code, stdout, stderr }`. */
+  const tryKubectl = (args, input = '') =>
+    runProcess('kubectl', ['--cache-dir', file('cache'), ...args], {
+      input,
+      env: { KUBECONFIG: kubeconfig },
+    })
+
+  return {
+    ...access,
+    api,
+    folder,
+    kubeconfig,
+    tryKubectl,
+    /** Resolves to what kubectl printed, and throws if it failed. */
+    async kubectl(args, input = '') {
+      const { code, stdout, stderr } = await tryKubectl(args, input)
+      if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`)
+      return stdout
+    },
+    killApiServer: () => apiServer.stop(),
+    startApiServer,
+    /** The garbage collector learns of new CRDs only every 30 s, or when it starts. */
+    async restartControllers({ throttled: isThrottled = throttled } = {}) {
+      await manager?.stop()
+      manager = startManager(isThrottled)
+    },
+    async stop() {
+      api.close()
+      await Promise.all([manager?.stop(), apiServer.stop(), etcd.stop()])
+    },
+  }
+}
+
+/** A kubeconfig with a context for each `{ name, url, ca, token }`. The first is the current one. */
+export function writeKubeconfig(planes, path = join(temporaryFolder(), 'kubeconfig')) {
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': planes[0].name,
+    clusters: planes.map(({ name, url, ca }) => ({
+      name,
+      cluster: ca
+        ? { server: url, 'certificate-authority-data': btoa(ca) }
+        : { server: url, 'insecure-skip-tls-verify': true },
+    })),
+    users: planes.map(({ name, token, user = { token } }) => ({ name, user })),
+    contexts: planes.map(({ name }) => ({ name, context: { cluster: name, user: name } })),
+  }
+  writeFileSync(path, JSON.stringify(config), { mode: 0o600 })
+  return path
+}

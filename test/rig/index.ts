@@ -1,0 +1,5 @@
+export { isReady, startAuditor } from './auditor.ts'
+export { startControlPlane, writeKubeconfig } from './control-plane.ts'
+export { CLI, headroom, install, startHeadroom } from './headroom.ts'
+export { startKubelet } from './kubelet.ts'
+export { freePort, runProcess, startProcess, temporaryFolder, until } from './processes.ts'
