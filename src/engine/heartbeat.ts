@@ -7,7 +7,7 @@ import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import type { PassContext } from './context.ts'
 
 export const HEARTBEAT_NAME = 'headroom-heartbeat'
-const HEARTBEAT_EVERY = 300_000
+export const HEARTBEAT_EVERY = 300_000
 
 const leaseSchema = z.object({
   metadata: metadataSchema,
