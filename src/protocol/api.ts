@@ -4,6 +4,15 @@ import { controllerName, dnsLabel } from './names.ts'
 
 export const resyncSchema = scopeSchema.extend({ cluster: dnsLabel.optional() })
 
+export const acceptedSchema = z.object({
+  clusters: z.array(z.string()).describe('The clusters that will be read again'),
+})
+
+export const rolloutQuerySchema = scopeSchema.extend({
+  name: z.string().min(1).max(253).optional(),
+})
+export type RolloutQuery = z.infer<typeof rolloutQuerySchema>
+
 export const stageSchema = z.object({
   name: z.string(),
   state: z.enum(['pending', 'awaiting-approval', 'rolling', 'soaking', 'passed']),
@@ -57,3 +66,31 @@ export type Rollout = z.infer<typeof rolloutSchema>
 
 /** Lists what could not be read, as a JSON array in URI encoding, beside the rollouts that could. */
 export const PROBLEMS_HEADER = 'headroom-problems'
+
+/** A cluster as the configuration lists it, less its address and the names of its secrets. */
+export const clusterSummarySchema = z.object({
+  name: z.string(),
+  labels: z.record(z.string(), z.string()),
+  manage: z.array(controllerName).describe("The controllers that may write to upstream's kinds"),
+  hub: z.string().nullable().describe('The cluster whose FleetRollouts this one accepts'),
+})
+export type ClusterSummary = z.infer<typeof clusterSummarySchema>
+
+/** A cluster as it was just read. */
+export const clusterStateSchema = z.object({
+  name: z.string(),
+  readAt: z.string().describe("The Worker's clock, in RFC 3339"),
+  reachable: z.boolean().describe('Whether any read of it succeeded'),
+  heartbeat: z
+    .object({
+      at: z.string().nullable().describe('When a sweep last got to the end, or null if none has'),
+      overdue: z.boolean(),
+    })
+    .nullable()
+    .describe('Null if it could not be read, or if Headroom only observes and so keeps none'),
+  problems: z.array(z.string()).describe('What could not be read'),
+  rollouts: z.array(rolloutSchema),
+})
+export type ClusterState = z.infer<typeof clusterStateSchema>
+
+export const errorSchema = z.object({ error: z.string() })

@@ -3,6 +3,7 @@ import { bodyLimit } from 'hono/body-limit'
 import { HTTPException } from 'hono/http-exception'
 import { messageOf } from '../kube/errors.ts'
 import { requireApiToken } from './auth.ts'
+import { addClusterRoutes } from './clusters.ts'
 import type { Deployment } from './deployment.ts'
 import { type Env, type Secrets, secretsOf } from './env.ts'
 import { addResyncRoutes } from './resync.ts'
@@ -36,6 +37,7 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
     }),
   )
 
+  addClusterRoutes(app, deployment)
   addResyncRoutes(app, deployment)
   return app
 }

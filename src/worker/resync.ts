@@ -10,6 +10,7 @@ import type { AppEnv } from './app.ts'
 import type { Deployment } from './deployment.ts'
 import { enqueue } from './enqueue.ts'
 import { tokensOf } from './env.ts'
+import { pickClusters } from './params.ts'
 
 type Cause = 'resync' | 'change'
 
@@ -82,14 +83,6 @@ export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void
       message: 'the signature is missing, wrong or too old, or HEADROOM_WEBHOOK_SECRET is not set',
     })
   })
-}
-
-/** The named clusters, or all of them if none is named. */
-export function pickClusters(clusters: Cluster[], names: string[]): Cluster[] {
-  const unknown = names.find((name) => !clusters.some((cluster) => cluster.name === name))
-  if (unknown !== undefined)
-    throw new HTTPException(404, { message: `no cluster is named "${unknown.slice(0, 63)}"` })
-  return names.length === 0 ? clusters : clusters.filter(({ name }) => names.includes(name))
 }
 
 /**
