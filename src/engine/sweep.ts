@@ -9,6 +9,9 @@ import { reconcile } from './reconcile.ts'
 import { type Finding, survey } from './survey.ts'
 import { type Wish, wishOf } from './wake.ts'
 
+const TOO_COSTLY =
+  'needs more subrequests than one pass has; raise `subrequests` or lower max_batch_size'
+
 export interface Swept {
   verdicts: Partial<Record<Verdict, number>>
   observed: number
@@ -56,12 +59,9 @@ async function visit(
   isFirst: boolean,
 ): Promise<void> {
   const fail = (where: string, error: unknown): void => {
-    if (!(error instanceof AllowanceSpent)) return context.report(where, messageOf(error))
-    if (!isFirst) throw error
-    context.report(
-      where,
-      'needs more subrequests than one pass has; raise `subrequests` or lower max_batch_size',
-    )
+    const isSpent = error instanceof AllowanceSpent
+    if (isSpent && !isFirst) throw error
+    context.report(where, isSpent ? TOO_COSTLY : messageOf(error))
   }
   if (finding.failure) {
     const { controller, group, error } = finding.failure

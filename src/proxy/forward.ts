@@ -54,13 +54,13 @@ export async function stream(upstream: Upstream, request: UpstreamRequest): Prom
 
 function unreachable(error: unknown): StoredReply {
   if (error instanceof Error && error.name === 'AbortError')
-    return failure(504, 'the API server did not answer the proxy in time')
+    return failure(504, 'the API server did not answer in time')
   // An exec plugin's error can quote its output, which may hold a credential.
   const cause =
     error instanceof Error && 'code' in error
       ? messageOf(error)
       : 'its credentials could not be loaded'
-  return failure(502, `the proxy cannot reach the API server: ${cause}`)
+  return failure(502, `cannot reach the API server: ${cause}`)
 }
 
 function headersOf({ headers }: IncomingMessage): Record<string, string> {
