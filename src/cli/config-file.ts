@@ -1,6 +1,8 @@
 import * as z from 'zod'
+import type { Site } from '../engine/controller.ts'
 import { describeIssues } from '../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../protocol/config.ts'
+import type { ControllerName } from '../protocol/names.ts'
 import { readDocuments } from './documents.ts'
 
 export const CONFIG_FILE = 'headroom.json'
@@ -24,4 +26,22 @@ export async function readConfigAs<T>(schema: z.ZodType<T>, file: string): Promi
 
 export function readConfig(file = CONFIG_FILE): Promise<Config> {
   return readConfigAs(configSchema, file)
+}
+
+/** The site for a command that reads one cluster by itself. `manage` applies if there is no file. */
+export function siteOf(
+  name: string,
+  file: LocalConfig | undefined,
+  manage: ControllerName[],
+): Site {
+  const listed = file?.clusters.map(({ context: _, ...cluster }) => cluster) ?? [{ name, manage }]
+  // No address is ever called.
+  const config = configSchema.parse({
+    ...file,
+    clusters: listed.map((cluster) => ({ ...cluster, url: 'http://unused' })),
+  })
+  const cluster = config.clusters.find((other) => other.name === name)
+  if (!cluster)
+    throw new Error(`the configuration does not list "${name}"; name the cluster with --context`)
+  return { cluster, config }
 }

@@ -1,11 +1,19 @@
-import { readFileSync } from 'node:fs'
 import { messageOf } from '../kube/errors.ts'
 import { type Command, table, UsageError } from './command.ts'
+import { PACKAGE } from './version.ts'
 
 /** Loaded on demand: the proxy should not carry wrangler, nor `plan` a Kubernetes client. */
 const COMMANDS = new Map<string, () => Promise<Command>>([
   ['run', async () => (await import('./commands/run.ts')).run],
   ['proxy', async () => (await import('./commands/proxy.ts')).proxy],
+  ['status', async () => (await import('./commands/status.ts')).status],
+  ['explain', async () => (await import('./commands/explain.ts')).explain],
+  ['plan', async () => (await import('./commands/plan.ts')).plan],
+  ['resync', async () => (await import('./commands/resync.ts')).resync],
+  ['init', async () => (await import('./commands/init.ts')).init],
+  ['token', async () => (await import('./commands/token.ts')).token],
+  ['doctor', async () => (await import('./commands/doctor.ts')).doctor],
+  ['uninstall', async () => (await import('./commands/uninstall.ts')).uninstall],
   ['manifests', async () => (await import('./commands/manifests.ts')).manifests],
 ])
 
@@ -22,9 +30,7 @@ async function overview(): Promise<string> {
 
 async function main([name = 'help', ...args]: string[]): Promise<number> {
   if (name === '--version') {
-    console.log(
-      JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')).version,
-    )
+    console.log(PACKAGE.version)
     return 0
   }
   if (['help', '--help', '-h'].includes(name)) {

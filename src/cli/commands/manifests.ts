@@ -1,12 +1,25 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { controllerName, GROUP, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { rulesFor } from '../../engine/needs.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import {
+  type ControllerName,
+  controllerName,
+  dnsLabel,
+  GROUP,
+  SYSTEM_NAMESPACE,
+} from '../../protocol/names.ts'
 import { check, defineCommand, listOf } from '../command.ts'
 import { crdOf } from '../crd.ts'
 import { toYaml } from '../documents.ts'
+import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
+import { proxyManifests } from '../proxy-deployment.ts'
+import { ACCOUNT, rbacFor } from '../rbac.ts'
+import { PACKAGE } from '../version.ts'
 
 export const manifests = defineCommand({
-  summary: "Print YAML for kubectl apply: our namespace and our own group's CRDs",
+  summary:
+    "Print YAML for kubectl apply: our namespace and our own group's CRDs, and more on request",
   options: {
     crds: {
       type: 'string',
@@ -14,25 +27,72 @@ export const manifests = defineCommand({
       value: 'A,B',
       help: "Add stand-ins for these controllers' upstream CRDs",
     },
+    rbac: {
+      type: 'boolean',
+      help: "Add the proxy's service account, with the least that the options below need",
+    },
+    proxy: { type: 'boolean', help: "Add the proxy's Deployment" },
+    ...PERMISSION_OPTIONS,
+    cluster: {
+      type: 'string',
+      value: 'NAME',
+      default: 'prod',
+      help: "With --proxy: this cluster's name. Default prod",
+    },
+    image: {
+      type: 'string',
+      value: 'IMAGE',
+      help: 'With --proxy: the image that you built from the Dockerfile',
+    },
+    notify: {
+      type: 'string',
+      value: 'URL',
+      help: "With --proxy: the Worker's address, to send it cues",
+    },
+    tunnel: {
+      type: 'boolean',
+      help: 'With --proxy: add a cloudflared sidecar, for a cluster behind NAT',
+    },
   },
-  examples: ['headroom manifests --crds cloneset | kubectl apply -f -'],
+  examples: [
+    'headroom manifests --crds cloneset | kubectl apply -f -',
+    'headroom manifests --rbac --proxy --cluster prod --manage cloneset --image IMAGE --tunnel | kubectl apply -f -',
+  ],
   async run(flags) {
-    const wanted = check('--crds', z.array(controllerName), listOf(flags.crds) ?? [])
-    const { ours = [], upstream = [] } = Object.groupBy(
-      CONTROLLERS.flatMap(({ name, kinds }) => kinds.map((kind) => ({ name, kind }))),
-      ({ kind }) => (kind.versions[0]?.group === GROUP ? 'ours' : 'upstream'),
-    )
-    const standIns = upstream.filter(({ name }) => wanted.includes(name))
-    if (standIns.length > 0) {
-      const names = standIns.map(({ kind }) => kind.versions[0]?.kind).join(', ')
+    const standIns = check('--crds', z.array(controllerName), listOf(flags.crds) ?? [])
+    // Whoever installs a stand-in has no upstream controller, so Headroom is to manage the kind.
+    const permissions = permissionsOf({ ...flags, manage: flags.manage ?? standIns })
+    const objects: JsonObject[] = [
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE } },
+      ...crds(standIns),
+    ]
+    if (flags.rbac) objects.push(...rbacFor(rulesFor(CONTROLLERS, permissions)))
+    if (flags.proxy) {
+      const cluster = check('--cluster', dnsLabel, flags.cluster)
+      const notify = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
+      const image = flags.image ?? `${PACKAGE.name}:${PACKAGE.version}`
+      objects.push(...proxyManifests({ cluster, image, permissions, notify, tunnel: flags.tunnel }))
+      const tunnelToken = flags.tunnel ? ' --from-literal=tunnel-token=TUNNEL_TOKEN' : ''
       console.error(
-        `Warning: the CRDs for ${names} are stand-ins. Applying them would overwrite upstream's real ones, if those are installed.`,
+        `The proxy needs its token:\n  headroom token ${cluster} | kubectl -n ${SYSTEM_NAMESPACE} create secret generic ${ACCOUNT} --from-file=token=/dev/stdin${tunnelToken}`,
       )
     }
-    const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE } }
-    process.stdout.write(
-      toYaml([namespace, ...[...ours, ...standIns].map(({ kind }) => crdOf(kind))]),
-    )
+    process.stdout.write(toYaml(objects))
     return 0
   },
 })
+
+function crds(standInsFor: ControllerName[]): JsonObject[] {
+  const { ours = [], upstream = [] } = Object.groupBy(
+    CONTROLLERS.flatMap(({ name, kinds }) => kinds.map((kind) => ({ name, kind }))),
+    ({ kind }) => (kind.versions[0]?.group === GROUP ? 'ours' : 'upstream'),
+  )
+  const standIns = upstream.filter(({ name }) => standInsFor.includes(name))
+  if (standIns.length > 0) {
+    const names = standIns.map(({ kind }) => kind.versions[0]?.kind).join(', ')
+    console.error(
+      `Warning: the CRDs for ${names} are stand-ins. Applying them would overwrite upstream's real ones, if those are installed.`,
+    )
+  }
+  return [...ours, ...standIns].map(({ kind }) => crdOf(kind))
+}

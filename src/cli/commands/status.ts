@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Report } from '../../engine/report.ts'
+import { isStuck } from '../../engine/status.ts'
+import { defineCommand, UsageError } from '../command.ts'
+import { explanation, OUTPUT_OPTION, statusTable, wantsJson, warnOf } from '../render.ts'
+import { openSource, SOURCE_OPTIONS } from '../source.ts'
+import { readTarget } from '../target.ts'
+
+const EXIT = { complete: 0, stuck: 1, timedOut: 3 }
+const REFRESH = 1000
+const UNITS: Record<string, number> = { '': 1000, s: 1000, m: 60_000, h: 3_600_000 }
+const CLEAR_SCREEN = '\x1b[H\x1b[2J'
+
+export const status = defineCommand({
+  summary: 'List rollouts, the stuck ones first',
+  positionals: ['[KIND/NAME]'],
+  options: {
+    ...SOURCE_OPTIONS,
+    ...OUTPUT_OPTION,
+    watch: { type: 'boolean', short: 'w', help: 'Keep the list up to date' },
+    wait: {
+      type: 'boolean',
+      help: 'Exit 0 once all are complete, 1 if one has stalled or failed, 3 on timeout',
+    },
+    timeout: {
+      type: 'string',
+      value: 'DURATION',
+      help: 'With --wait: such as 90s or 10m. Default: none',
+    },
+  },
+  examples: [
+    'headroom status --watch',
+    'headroom status cloneset/web -n shop --wait --timeout 10m',
+  ],
+  async run(flags, [target]) {
+    const isJson = wantsJson(flags)
+    const deadline = Date.now() + durationOf(flags.timeout)
+    const source = await openSource(flags)
+    let shown = ''
+    const show = ({ rollouts, problems }: Report): void => {
+      const text = isJson
+        ? JSON.stringify(rollouts, null, 2)
+        : rollouts.length > 0
+          ? statusTable(rollouts)
+          : 'No rollouts.'
+      if (text + problems === shown) return
+      shown = text + problems
+      console.log(flags.watch && process.stdout.isTTY && !isJson ? CLEAR_SCREEN + text : text)
+      warnOf(problems)
+    }
+
+    // Each ledger is computed from the spec as it is now, so an earlier generation's success never counts.
+    for (;;) {
+      const report = await readTarget(source, target)
+      const isOnce = !flags.wait && !flags.watch
+      const code = isOnce
+        ? Number(report.problems.length > 0)
+        : exitCode(report, flags.wait, Date.now() >= deadline)
+      if (code !== undefined || flags.watch) show(report)
+      if (code === undefined) await sleep(REFRESH)
+      else {
+        const unfinished = isOnce
+          ? []
+          : report.rollouts.filter(({ verdict }) => verdict !== 'Complete')
+        for (const rollout of unfinished) console.error(`\n${explanation(rollout, Date.now())}`)
+        return code
+      }
+    }
+  },
+})
+
+function exitCode(
+  { rollouts, problems }: Report,
+  wait: boolean | undefined,
+  isLate: boolean,
+): number | undefined {
+  if (!wait) return isLate ? EXIT.complete : undefined
+  // A refused move is retried by itself, so it is given until the timeout.
+  if (rollouts.some((rollout) => isStuck(rollout) && rollout.reason !== 'Refused'))
+    return EXIT.stuck
+  if (problems.length === 0 && rollouts.every(({ verdict }) => verdict === 'Complete'))
+    return EXIT.complete
+  return isLate ? EXIT.timedOut : undefined
+}
+
+function durationOf(text: string | undefined): number {
+  if (text === undefined) return Infinity
+  if (!/^(\d+(\.\d+)?[smh])*(\d+(\.\d+)?[smh]?)$/.test(text))
+    throw new UsageError('--timeout: must be such as 90s, 10m or 1h30m')
+  return Array.from(text.matchAll(/([\d.]+)([smh]?)/g)).reduce(
+    (sum, [, amount, unit = '']) => sum + Number(amount) * (UNITS[unit] ?? 0),
+    0,
+  )
+}

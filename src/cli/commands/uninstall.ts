@@ -1,0 +1,77 @@
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { listClaims } from '../../engine/claim.ts'
+import { HEARTBEAT_NAME } from '../../engine/heartbeat.ts'
+import { Writer } from '../../engine/writer.ts'
+import type { Client } from '../../kube/client.ts'
+import { objectSchema } from '../../kube/object.ts'
+import { LEASES } from '../../kube/resources.ts'
+import { systemRuntime } from '../../kube/transport.ts'
+import { describeWrite, remove, type Write } from '../../kube/write.ts'
+import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { defineCommand } from '../command.ts'
+import { clientFor } from '../direct.ts'
+import { KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
+import { printable } from '../render.ts'
+
+/** A write conflicts if its object has just changed, and is then planned afresh. */
+const ATTEMPTS = 5
+
+export const uninstall = defineCommand({
+  summary:
+    'Lift our disruption budgets, marks, finalizers and claims, and leave every workload running. Stop the Worker first',
+  options: {
+    ...KUBECONFIG_OPTIONS,
+    'dry-run': { type: 'boolean', help: 'Only list what would be done' },
+  },
+  examples: ['headroom uninstall --context prod --dry-run'],
+  async run(flags) {
+    let isClean = true
+    for (const context of openContexts(flags)) {
+      const say = (text: string): void => console.log(printable(`${context.name}: ${text}`))
+      const client = clientFor(context)
+      if (flags['dry-run']) {
+        const writes = await leftovers(client)
+        for (const write of writes) say(`would ${describeWrite(write)}`)
+        if (writes.length === 0) say('nothing of ours is left to lift')
+      } else isClean = (await lift(client, say)) && isClean
+    }
+    return isClean ? 0 : 1
+  },
+})
+
+async function lift(client: Client, say: (text: string) => void): Promise<boolean> {
+  const writer = new Writer(crypto.randomUUID(), { cluster: client }, systemRuntime)
+  for (let attempt = 0; attempt <= ATTEMPTS; attempt++) {
+    const writes = await leftovers(client)
+    if (writes.length === 0) {
+      say('done. The CRDs and the proxy, if it runs here, are left for you to delete.')
+      return true
+    }
+    let isRefused = false
+    for (const write of attempt < ATTEMPTS ? writes : []) {
+      const outcome = await writer.send(write)
+      if (outcome.result === 'landed') say(describeWrite(write))
+      if (outcome.result === 'refused') say(`could not ${describeWrite(write)}: ${outcome.message}`)
+      isRefused ||= outcome.result === 'refused'
+    }
+    if (isRefused) return false
+  }
+  say(
+    'what was lifted keeps coming back; stop the Worker, or take this cluster out of its configuration, and try again',
+  )
+  return false
+}
+
+async function leftovers(client: Client): Promise<Write[]> {
+  const own = await Promise.all(
+    CONTROLLERS.map((controller) => controller.uninstall?.(client) ?? []),
+  )
+  const heartbeat = objectSchema
+    .optional()
+    .parse(await client.get(LEASES, SYSTEM_NAMESPACE, HEARTBEAT_NAME))
+  const leases = [
+    ...(await listClaims(client, undefined)).values(),
+    ...(heartbeat ? [heartbeat.metadata] : []),
+  ]
+  return [...own.flat(), ...leases.map((lease) => remove(LEASES, lease))]
+}

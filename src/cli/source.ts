@@ -1,0 +1,107 @@
+import * as z from 'zod'
+import { CONTROLLERS } from '../controllers/index.ts'
+import { CLAIM_KEY, listClaims } from '../engine/claim.ts'
+import { type Report, report } from '../engine/report.ts'
+import { messageOf } from '../kube/errors.ts'
+import { PROBLEMS_HEADER, rolloutSchema } from '../protocol/api.ts'
+import { CONTROLLER_NAMES, dnsLabel } from '../protocol/names.ts'
+import { check, type Options, UsageError, type Values } from './command.ts'
+import { localConfigSchema, readConfigAs, siteOf } from './config-file.ts'
+import { clientFor } from './direct.ts'
+import { type Context, KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
+import { callWorker, URL_OPTION, workerUrl } from './worker-api.ts'
+
+export const SOURCE_OPTIONS = {
+  ...URL_OPTION,
+  ...KUBECONFIG_OPTIONS,
+  cluster: {
+    type: 'string',
+    multiple: true,
+    value: 'NAME',
+    help: 'With --url: only this cluster. Repeatable',
+  },
+  config: {
+    type: 'string',
+    value: 'FILE',
+    help: "Without --url: the Worker's configuration, for its clusters and what it manages",
+  },
+  namespace: {
+    type: 'string',
+    short: 'n',
+    value: 'NAMESPACE',
+    help: 'Only this namespace. Default: all',
+  },
+} as const satisfies Options
+export type SourceFlags = Values<typeof SOURCE_OPTIONS>
+
+type Filter = { namespace?: string; name?: string }
+
+/** Reads rollouts afresh each time. A cluster that fails is a problem, and does not hide the others. */
+export type Source = (name?: string) => Promise<Report>
+
+export async function openSource(flags: SourceFlags): Promise<Source> {
+  const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
+  const url = flags.kubeconfig && !flags.url ? undefined : workerUrl(flags)
+  const clusters = url ? await fromWorker(url, flags) : await fromKubeconfig(flags)
+  return async (name) => {
+    const reports = await Promise.all(
+      Array.from(clusters, async ([cluster, read]) => {
+        const { rollouts, problems } = await read({ namespace, name }).catch((error) => ({
+          rollouts: [],
+          problems: [messageOf(error)],
+        }))
+        return { rollouts, problems: problems.map((problem) => `cluster ${cluster}: ${problem}`) }
+      }),
+    )
+    return {
+      rollouts: reports.flatMap(({ rollouts }) => rollouts),
+      problems: reports.flatMap(({ problems }) => problems),
+    }
+  }
+}
+
+type Readers = Map<string, (filter: Filter) => Promise<Report>>
+
+async function fromWorker(url: string, flags: SourceFlags): Promise<Readers> {
+  const listed = z
+    .array(z.object({ name: z.string() }))
+    .parse(await (await callWorker(url, '/api/v1/clusters')).json())
+  const known = listed.map(({ name }) => name)
+  const names =
+    flags.cluster ?? flags.context?.map((context) => context.replace(/=.*/, '')) ?? known
+  const unknown = names.find((name) => !known.includes(name))
+  if (unknown)
+    throw new UsageError(`the Worker has no cluster "${unknown}"; it has: ${known.join(', ')}`)
+
+  const read =
+    (cluster: string) =>
+    async (filter: Filter): Promise<Report> => {
+      const query = new URLSearchParams(
+        Object.entries(filter).filter(([, value]) => value !== undefined),
+      )
+      const response = await callWorker(url, `/api/v1/clusters/${cluster}/rollouts?${query}`)
+      const problems = z
+        .array(z.string())
+        .parse(JSON.parse(decodeURIComponent(response.headers.get(PROBLEMS_HEADER) ?? '[]')))
+      return { rollouts: z.array(rolloutSchema.loose()).parse(await response.json()), problems }
+    }
+  return new Map(names.map((name) => [name, read(name)]))
+}
+
+async function fromKubeconfig(flags: SourceFlags): Promise<Readers> {
+  const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
+  const read =
+    (context: Context) =>
+    async (filter: Filter): Promise<Report> => {
+      const now = Date.now()
+      const client = clientFor(context)
+      // Without the Worker's configuration, a controller's claims are the only sign that it manages here.
+      const claims = file ? [] : [...(await listClaims(client, undefined)).values()]
+      const manage = CONTROLLER_NAMES.filter((name) =>
+        claims.some(({ labels }) => labels?.[CLAIM_KEY] === name),
+      )
+      const site = siteOf(context.name, file, manage)
+      return report(CONTROLLERS, { site, cluster: client, now }, filter)
+    }
+  return new Map(openContexts(flags).map((context) => [context.name, read(context)]))
+}

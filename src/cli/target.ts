@@ -1,0 +1,18 @@
+import { CONTROLLERS } from '../controllers/index.ts'
+import { isKind, type Report } from '../engine/report.ts'
+import { UsageError } from './command.ts'
+import type { Source } from './source.ts'
+
+/** Reads the rollouts that a `KIND/NAME` argument means, or all of them without one. */
+export async function readTarget(source: Source, target: string | undefined): Promise<Report> {
+  if (target === undefined) return source()
+  const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(target) ?? []
+  if (!kind || !name) throw new UsageError(`"${target}" must be KIND/NAME, such as cloneset/web`)
+  const { rollouts, problems } = await source(name)
+  const found = rollouts.filter(
+    (rollout) => rollout.name === name && isKind(CONTROLLERS, rollout.kind, kind),
+  )
+  if (found.length === 0 && problems.length === 0)
+    throw new Error(`${target} was not found; list the rollouts with: headroom status`)
+  return { rollouts: found, problems }
+}

@@ -1,0 +1,13 @@
+import { readFileSync } from 'node:fs'
+import * as z from 'zod'
+
+const manifestSchema = z.object({
+  name: z.string(),
+  version: z.string(),
+  dependencies: z.object({ wrangler: z.string() }),
+})
+
+/** Our own package.json. */
+export const PACKAGE = manifestSchema.parse(
+  JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')),
+)
