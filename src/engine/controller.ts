@@ -95,6 +95,8 @@ export interface Subject {
   ours?: boolean
   /** A sign that upstream's controller is at work here, as a clause: "Kruise holds its Lease". */
   rival?: string
+  /** Why it may never be written to, whatever `manage` and its annotations say, as a clause. */
+  offLimits?: string
   /** Each member's `resourceVersion`. A granted patch or delete can land until that moves. */
   versions: ReadonlyMap<string, string>
 }

@@ -10,6 +10,7 @@ export function whyObserved(
   { cluster, config }: Site,
 ): string | undefined {
   if (config.observe) return 'Headroom runs in observe mode'
+  if (subject.offLimits) return subject.offLimits
   if (subject.ours) return undefined
   if (!cluster.manage.includes(controller.name)) {
     return `cluster ${cluster.name} does not list ${controller.name} under manage`
