@@ -20,7 +20,10 @@ export function seatMembers({
   refused = [],
   now,
 }: Situation): Seat[] {
-  const grants = new Map(granted.map((grant) => [grant.member, grant]))
+  const grants = new Map<string, Grant>()
+  // A member that has appeared may have its create still listed. The later move is what counts.
+  for (const grant of granted)
+    if (grant.action !== 'create' || !grants.has(grant.member)) grants.set(grant.member, grant)
   const refusals = new Map(refused.filter((r) => r.retryAt > now).map((r) => [r.member, r]))
   const seats = members.map((member) => {
     const state = stateOf(member, policy, now)

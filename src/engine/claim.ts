@@ -141,6 +141,14 @@ function lapsesAt({ expiresAt }: Pick<Entry, 'expiresAt'>): number {
   return expiresAt + REQUEST_LIFE + CLOCK_SKEW
 }
 
+/**
+ * What makes two grants one entry. A member's create has an entry apart from its update or delete:
+ * a late copy of the create can land after those have come and gone.
+ */
+export function entryKey({ action, member }: Move): string {
+  return `${action === 'create' ? 'create' : 'change'} ${member}`
+}
+
 /** Adds moves to the live entries. One that is there already is renewed, and is then nobody's own. */
 export function withGrants(
   live: Entry[],
@@ -148,10 +156,10 @@ export function withGrants(
   by: string,
   expiresAt: number,
 ): Entry[] {
-  const entries = new Map(live.map((entry) => [entry.member, entry]))
+  const entries = new Map(live.map((entry) => [entryKey(entry), entry]))
   for (const { move, write } of moves) {
-    const isRenewal = entries.has(move.member)
-    entries.set(move.member, {
+    const isRenewal = entries.has(entryKey(move))
+    entries.set(entryKey(move), {
       ...move,
       version: write.version,
       expiresAt,

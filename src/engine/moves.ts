@@ -3,6 +3,7 @@ import {
   type Claim,
   type Content,
   claimWrite,
+  entryKey,
   getClaim,
   liveEntries,
   MAX_ENTRIES,
@@ -36,7 +37,7 @@ export async function claimAndMove(
   stepId: string,
 ): Promise<Stored> {
   const live = liveEntries(reading.claim.entries, reading.subject.versions, reading.at)
-  const moves = fitting(planned, new Set(live.map((entry) => entry.member)))
+  const moves = fitting(planned, new Set(live.map(entryKey)))
   if (moves.length === 0) return {}
 
   const expiresAt = context.runtime.now() + SEND_WINDOW
@@ -74,7 +75,7 @@ export async function storeClaim(
 /** The moves that the claim has room for. One that it already lists takes no more. */
 function fitting(moves: PlannedMove[], listed: Set<string>): PlannedMove[] {
   let room = MAX_ENTRIES - listed.size
-  return moves.filter(({ move }) => listed.has(move.member) || room-- > 0)
+  return moves.filter(({ move }) => listed.has(entryKey(move)) || room-- > 0)
 }
 
 async function makeMoves(
