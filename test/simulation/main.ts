@@ -1,0 +1,67 @@
+// Runs seeded schedules, or replays one. See docs/simulation.md.
+import { parseArgs } from 'node:util'
+import { runSchedule } from './schedule.ts'
+import { WORLDS } from './worlds/index.ts'
+
+const USAGE = `Usage: npm run simulate -- [--schedules N] [--from SEED] [--world NAME]
+       npm run simulate -- --world NAME --seed SEED [--bodies]
+Worlds: ${Object.keys(WORLDS).join(', ')}`
+const MOST_FAILURES = 10
+
+function readOptions() {
+  const text = { type: 'string' }
+  const { values } = parseArgs({
+    options: { schedules: text, from: text, seed: text, world: text, bodies: { type: 'boolean' } },
+  })
+  const { world, bodies, ...numbers } = { schedules: '1000', from: '1', ...values }
+  if (world !== undefined && !Object.hasOwn(WORLDS, world))
+    throw new Error(`no world is named "${world}"`)
+  if (numbers.seed && !world) throw new Error('--seed needs --world')
+  for (const [name, value] of Object.entries(numbers)) {
+    if (!/^[1-9]\d{0,8}$/.test(value)) throw new Error(`--${name} must be from 1 to 999999999`)
+    numbers[name] = Number(value)
+  }
+  return { world, bodies, ...numbers }
+}
+
+async function replay({ world, seed, bodies }) {
+  const trace = (line, body) => console.log(bodies && body ? `${line} ${body}` : line)
+  const { failure } = await runSchedule(WORLDS[world], seed, trace)
+  console.log(failure ? `${failure.check}: ${failure.message}` : 'Every check held.')
+  return !failure
+}
+
+/** The worlds take turns, and each goes through the seeds in order. */
+async function explore({ world, schedules, from }) {
+  const names = world ? [world] : Object.keys(WORLDS)
+  const totals = {}
+  // Every 404 is an Error, and a replay has the stack of any that matters.
+  Error.stackTraceLimit = 0
+  let [done, failures] = [0, 0]
+  for (; done < schedules && failures < MOST_FAILURES; done++) {
+    const [name, seed] = [names[done % names.length], from + Math.floor(done / names.length)]
+    const { failure, counts, writes } = await runSchedule(WORLDS[name], seed)
+    for (const [what, count] of Object.entries({ ...counts, writes }))
+      totals[what] = (totals[what] ?? 0) + count
+    if ((done + 1) % 5000 === 0) console.error(`${done + 1} schedules, ${failures} failed`)
+    if (!failure) continue
+    failures++
+    console.log(`${failure.check}: ${failure.message}`)
+    console.log(`  npm run simulate -- --world ${name} --seed ${seed}`)
+  }
+  for (const what of Object.keys(totals).sort())
+    console.log(`${String(totals[what]).padStart(10)} ${what}`)
+  const { user, system } = process.cpuUsage()
+  const seconds = Math.round((user + system) / 1e6)
+  console.log(`${done} schedules, ${failures} failed, in ${seconds} s of processor time.`)
+  return failures === 0
+}
+
+let options
+try {
+  options = readOptions()
+} catch (error) {
+  console.error(`${error.message}\n${USAGE}`)
+  process.exit(2)
+}
+process.exitCode = (await (options.seed ? replay(options) : explore(options))) ? 0 : 1

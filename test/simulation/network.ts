@@ -1,0 +1,90 @@
+import { serve, statusReply } from './api.ts'
+import { drawFate } from './faults.ts'
+
+const UNREACHABLE = { lands: [], failure: 'reset', wait: 5, fault: 'outage' }
+const ERRORS = {
+  reset: new TypeError('injected: the connection was lost'),
+  timeout: Object.assign(new Error('injected: timed out'), { name: 'TimeoutError' }),
+}
+
+/** The `Runtime` of one invocation of the Worker. Once that is dead, nothing answers it again. */
+export function runtimeOf(sim, invocation) {
+  const { clock } = sim
+  const resume = (delay, action) => clock.after(delay, () => invocation.isDead || action())
+  return {
+    now: () => clock.now + invocation.skew,
+    sleep: (delay) => new Promise((resolve) => resume(delay, resolve)),
+    fetch: (url, init) =>
+      new Promise((resolve, reject) => {
+        if (invocation.isDead) return
+        const request = requestOf(url, init, invocation)
+        const { lands, failure, wait, fault } = fateOf(sim, request)
+        if (fault) sim.inject(fault, request)
+        const answer = (reply) => resume(wait, () => resolve(responseOf(reply)))
+
+        const replies = []
+        for (const delay of lands) {
+          clock.after(delay, () => {
+            replies.push(land(sim, request))
+            if (!failure && replies.length === lands.length) answer(sim.random.pick(replies))
+          })
+        }
+        if (failure === 'death') invocation.isDead = true
+        else if (failure in ERRORS) resume(wait, () => reject(ERRORS[failure]))
+        else if (failure) answer(statusReply(failure, `injected: HTTP ${failure}`))
+      }),
+  }
+}
+
+function requestOf(url, { method, headers, body }, by) {
+  const [, cluster, path] = /^http:\/\/([^.]+)\.invalid(.*)$/.exec(url)
+  const { 'content-type': type, 'idempotency-key': key } = headers
+  return { cluster, method, path, type, key, body, by }
+}
+
+function fateOf(sim, request) {
+  if (request.method !== 'GET') checkKey(sim, request)
+  if (sim.unreachable.has(request.cluster)) return UNREACHABLE
+  return sim.script?.(request) ?? drawFate(sim.random, sim.weather, request)
+}
+
+/** A proxy answers a key that it knows from memory, so only a retry may repeat one. */
+function checkKey(sim, request) {
+  const { key, by, path, body } = request
+  const first = sim.writesByKey.get(key) ?? request
+  sim.writesByKey.set(key, first)
+  if (!key || first.by !== by || first.path !== path || first.body !== body)
+    sim.fail('key', `two different writes have the idempotency key ${key}`)
+  if (!path.includes('headroom-heartbeat') && !body.includes('headroom-heartbeat')) {
+    sim.writes++
+    sim.lastWrite = request
+  }
+}
+
+function land(sim, request) {
+  const { random, weather } = sim
+  const store = sim.stores[request.cluster]
+  const quirks = {
+    pageSize: weather.has('short pages') && random.chance(0.2) ? 2 : undefined,
+    compacted: weather.has('expired token') && random.chance(0.2),
+    cacheLag: random.between(0, 20),
+  }
+  store.writer = request.by
+  const reply = serve(store, request, quirks)
+  store.writer = undefined
+  if (reply.status === 410) sim.inject('expired token', request)
+  else if (quirks.pageSize && reply.text.includes('"continue"')) sim.inject('short pages', request)
+  sim.note?.(`${describe(request)} -> ${reply.status}`, request.body)
+  return reply
+}
+
+export function describe({ by, cluster, method, path }) {
+  const short = path.replace(/^\/(api|apis\/[^/]+)\/[^/]+(\/namespaces)?|\?.*$/g, '')
+  return `#${by.id} ${method} ${cluster}${short}`
+}
+
+/** As much of a `Response` as the client uses. A real one reads its body on the real event loop. */
+function responseOf({ status, text }) {
+  const header = (name) => (name === 'retry-after' && status === 429 ? '1' : null)
+  return { status, headers: { get: header }, text: async () => text }
+}

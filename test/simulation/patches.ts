@@ -1,0 +1,53 @@
+const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value)
+
+/** Equal as JSON, whatever the order of keys. */
+export function isSame(a, b) {
+  if (a === b) return true
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false
+  for (const key in a) if (!isSame(a[key], b[key])) return false
+  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false
+  return true
+}
+
+/** A JSON merge patch. What it does not touch is shared with `target`. */
+export function merged(target, patch) {
+  if (!isMap(patch)) return patch
+  const result = isMap(target) ? { ...target } : {}
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) delete result[key]
+    else if (value !== undefined) result[key] = merged(result[key], value)
+  }
+  return result
+}
+
+/** A strategic merge patch, for the one list that Headroom merges: conditions, by type. */
+export function mergedByType(target, patch) {
+  const changes = patch.status?.conditions
+  if (!changes) return merged(target, patch)
+  const conditions = new Map(target.status?.conditions?.map((old) => [old.type, old]))
+  for (const change of changes)
+    conditions.set(change.type, merged(conditions.get(change.type), change))
+  return merged(merged(target, patch), { status: { conditions: [...conditions.values()] } })
+}
+
+/** The merge patch that a server-side apply amounts to: what was last applied, and is not now, goes. */
+export function applyPatch(previous, next) {
+  if (!isMap(previous) || !isMap(next)) return next
+  const patch = { ...next }
+  for (const [key, value] of Object.entries(previous)) {
+    if (key in next) patch[key] = applyPatch(value, next[key])
+    else patch[key] = key === 'labels' || key === 'annotations' ? applyPatch(value, {}) : null
+  }
+  return patch
+}
+
+/** A test of labels, from a selector's text form. */
+export function labelTest(selector) {
+  const tests = (selector.match(/(?:[^,(]|\([^)]*\))+/g) ?? []).map((term) => {
+    const [, not, key, operator, operand] = /^(!?)([^ =]+)(=| in | notin )?\(?([^)]*)/.exec(term)
+    if (!operator) return (labels) => key in labels === !not
+    const values = operand.split(',')
+    return (labels) => values.includes(labels[key]) === (operator !== ' notin ')
+  })
+  return (labels = {}) => tests.every((test) => test(labels))
+}

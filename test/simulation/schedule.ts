@@ -1,0 +1,103 @@
+import { CALM, drawWeather } from './faults.ts'
+import { describe } from './network.ts'
+import { INTERVAL, Simulation } from './simulation.ts'
+
+const MOST_TICKS = 60
+/** Longer than any timeout that a world sets. */
+const LONG_AFTER = 3_600_000
+
+/**
+ * Runs one schedule: a storm of faults and edits, then calm until everything is at rest.
+ *
+ * A world is a function that fills a simulation's clusters and starts its oracles. It returns
+ * `release`, which starts a rollout; `disturbances`, the things that users and members may do in
+ * the storm; and `checkRest`. It may also return `calm`, to be told that the storm is over.
+ */
+export function runSchedule(world, seed, trace = undefined) {
+  return simulate(seed, trace, async (sim) => {
+    const running = world(sim)
+    await storm(sim, running)
+    running.calm?.()
+    if (!sim.failure) await comeToRest(sim)
+    if (!sim.failure) running.checkRest()
+  })
+}
+
+/** Resolves to the simulation once `play` has run in it. */
+export async function simulate(seed, trace, play) {
+  const sim = new Simulation(seed, trace)
+  // The network injects its own timeouts. A real timer for each request would only cost time.
+  const { timeout } = AbortSignal
+  AbortSignal.timeout = () => undefined
+  try {
+    await play(sim)
+  } finally {
+    AbortSignal.timeout = timeout
+  }
+  return sim
+}
+
+async function storm(sim, { release, disturbances }) {
+  const { clock, random } = sim
+  const length = random.pick([8000, 20_000, 45_000])
+  const clusters = Object.keys(sim.stores)
+  const sometime = (action) => clock.after(random.between(0, length), action)
+  const race = () => {
+    for (let passes = random.between(1, 2); passes > 0; passes--) {
+      const cluster = random.chance(0.6) ? clusters[0] : random.pick(clusters)
+      clock.after(random.between(0, 3 * sim.weather.latency), () => sim.cue(cluster))
+    }
+  }
+  sim.weather = drawWeather(random)
+  // Polls that find nothing are most of a schedule's cost, and the queue may lose any message.
+  sim.delivers = ({ quiet = 0 }) => quiet < 2
+
+  release()
+  race()
+  for (let at = INTERVAL; at < length; at += INTERVAL) clock.after(at, () => sim.tick())
+  for (let races = 1 + length / 15_000; races >= 1; races--) sometime(race)
+  for (let edits = random.between(0, 4); edits > 0; edits--) {
+    sometime(() => {
+      const [name, disturb] = random.pick(Object.entries(disturbances))
+      sim.note?.(`world: ${name}`)
+      disturb()
+      race()
+    })
+  }
+  if (sim.weather.has('outage') && random.chance(0.5)) {
+    const cluster = random.pick(clusters)
+    sometime(() => sim.unreachable.add(cluster))
+    sometime(() => sim.unreachable.delete(cluster))
+  }
+  await clock.run(length)
+  sim.weather = CALM
+  sim.unreachable.clear()
+  sim.note?.('the faults stop')
+}
+
+/**
+ * Ticks until one writes nothing and no ledger has a deadline, and another does the same much
+ * later. Ticks between a quiet one and the next deadline are left out.
+ */
+export async function comeToRest(sim) {
+  const { clock } = sim
+  sim.delivers = ({ cause, cursor }) => cause === 'tick' || cause === 'resync' || cursor
+  await clock.run()
+  let wasQuiet = false
+  for (let ticks = 0; ticks < MOST_TICKS && !sim.failure; ticks++) {
+    await clock.run(INTERVAL - (clock.now % INTERVAL))
+    const before = sim.writes
+    sim.ledgers.clear()
+    sim.tick()
+    await clock.run()
+    const deadlines = Array.from(sim.ledgers.values(), (ledger) => ledger.nextDeadline ?? Infinity)
+    const deadline = Math.min(...deadlines)
+    const isQuiet = sim.writes === before && deadline === Infinity
+    if (isQuiet && wasQuiet) return
+    wasQuiet = isQuiet
+    if (isQuiet) await clock.run(LONG_AFTER)
+    else if (sim.writes === before) await clock.run(Math.max(0, deadline - clock.now))
+  }
+  if (sim.failure) return
+  sim.fail('restless', `not at rest after ${MOST_TICKS} ticks; last: ${describe(sim.lastWrite)}`)
+}

@@ -1,0 +1,157 @@
+import { EVENTS, LEASES, NAMESPACES } from '../../src/kube/resources.ts'
+import { configSchema } from '../../src/protocol/config.ts'
+import { nextTick } from '../../src/protocol/message.ts'
+import { consume } from '../../src/worker/consume.ts'
+import { tick } from '../../src/worker/tick.ts'
+import { Clock, EPOCH } from './clock.ts'
+import { CALM, CLOCK_SKEW } from './faults.ts'
+import { describe, runtimeOf } from './network.ts'
+import { createRandom } from './random.ts'
+import { Store } from './store.ts'
+
+export const INTERVAL = 20_000
+/** What a pass may complain of without there being a fault in the product. */
+const EXPECTED_PROBLEM = /injected|no answer in|subrequests/
+
+/** Clusters, a queue and any number of Workers, all on one fake clock. Only the Workers are real. */
+export class Simulation {
+  clock = new Clock()
+  weather = CALM
+  stores = {}
+  unreachable = new Set()
+  /** Decides a request's fate ahead of the weather, if it returns one. */
+  script
+  /** Whether the queue delivers a wake-up that a pass asked for. */
+  delivers = (_message) => true
+  /** The first check that failed. */
+  failure
+  /** The last ledger of each rollout, by name. */
+  ledgers = new Map()
+  /** Writes that Workers have sent, heartbeats aside. */
+  writes = 0
+  lastWrite
+  writesByKey = new Map()
+  /** How often each fault was injected, and each check made. */
+  counts = {}
+  #invocations = 0
+  #passes = 0
+
+  constructor(seed, trace = undefined) {
+    this.random = createRandom(seed)
+    /** Undefined unless there is a trace, so that `note?.()` costs nothing. */
+    this.note =
+      trace &&
+      ((line, detail) =>
+        trace(`${((this.clock.now - EPOCH) / 1000).toFixed(3).padStart(9)} ${line}`, detail))
+  }
+
+  /** Gives each cluster a store that serves `resources`. Returns the stores, by name. */
+  deploy({ controllers, clusters, resources, ...settings }) {
+    for (const { name } of clusters) {
+      const store = new Store(name, this.clock, [LEASES, EVENTS, NAMESPACES, ...resources])
+      store.create(NAMESPACES, { metadata: { name: 'headroom-system' } })
+      this.stores[name] = store
+    }
+    this.controllers = controllers.map((controller) => this.#recording(controller))
+    this.config = configSchema.parse({
+      intervalSeconds: INTERVAL / 1000,
+      subrequests: this.random.pick([50, 10_000, 10_000]),
+      ...settings,
+      // A token that is not derived needs no WebCrypto, which runs on the real event loop.
+      clusters: clusters.map((cluster) => ({
+        url: `http://${cluster.name}.invalid`,
+        bearerTokenSecret: 'TOKEN',
+        ...cluster,
+      })),
+    })
+    return this.stores
+  }
+
+  fail(check, message) {
+    this.note?.(`FAILED ${check}: ${message}`)
+    this.failure ??= { check, message }
+  }
+
+  count(name) {
+    this.counts[name] = (this.counts[name] ?? 0) + 1
+  }
+
+  inject(fault, request = undefined) {
+    this.count(fault)
+    this.note?.(`fault: ${fault}${request ? `, for ${describe(request)}` : ''}`)
+  }
+
+  tick() {
+    this.#invoke((deployment, env) => tick(deployment, env), 0)
+  }
+
+  /** Starts a pass at once, as a webhook would. Returns its invocation. */
+  cue(cluster, skew = this.#drawSkew()) {
+    const expiresAt = nextTick(this.clock.now + skew, INTERVAL / 1000)
+    return this.#consume([{ cluster, cause: 'change', expiresAt }], skew)
+  }
+
+  #consume(bodies, skew) {
+    return this.#invoke((deployment, env) => consume(deployment, env, bodies), skew)
+  }
+
+  #drawSkew() {
+    if (!this.weather.has('skew')) return 0
+    this.count('skew')
+    return this.random.toExtremes(-CLOCK_SKEW / 2, CLOCK_SKEW / 2)
+  }
+
+  #invoke(entryPoint, skew) {
+    const invocation = { id: ++this.#invocations, startedAt: this.clock.now, skew, isDead: false }
+    const queue = {
+      sendBatch: async (messages) => {
+        if (!invocation.isDead) for (const message of messages) this.#enqueue(message)
+      },
+    }
+    const secret = '0123456789abcdef0123456789abcdef'
+    const env = { SWEEPS: queue, CUES: queue, HEADROOM_SECRET: secret, TOKEN: 'token' }
+    const deployment = {
+      config: this.config,
+      controllers: this.controllers,
+      runtime: runtimeOf(this, invocation),
+      newId: () => `pass-${++this.#passes}`,
+      log: (entry) => this.#checkLog(invocation, entry),
+    }
+    if (skew) this.note?.(`#${invocation.id} has a clock that is off by ${skew} ms`)
+    entryPoint(deployment, env).catch((error) => this.fail('crash', error.stack))
+    return invocation
+  }
+
+  #enqueue({ body, delaySeconds = 0 }) {
+    const { random, weather } = this
+    if (!this.delivers(body)) return
+    if (weather.has('lost message') && random.chance(0.2)) return this.inject('lost message')
+    const deliver = (lateness) =>
+      this.clock.after(delaySeconds * 1000 + random.between(1, lateness), () =>
+        this.#consume([body], this.#drawSkew()),
+      )
+    deliver(weather.latency)
+    if (!weather.has('redelivery') || !random.chance(0.15)) return
+    this.inject('redelivery')
+    deliver(random.pick([weather.latency, 5000]))
+  }
+
+  #checkLog({ id }, { event, problem, problems = [problem] }) {
+    this.count('passes')
+    for (const text of problems) {
+      this.note?.(`#${id} logs: ${text}`)
+      if (!EXPECTED_PROBLEM.test(text)) this.fail('crash', `${event}: ${text}`)
+    }
+  }
+
+  #recording(controller) {
+    const step = (subject, turn) => {
+      const plan = controller.step(subject, turn)
+      if (!plan.ledger) return plan
+      this.ledgers.set(subject.name, plan.ledger)
+      this.note?.(`  ${turn.seed} ${subject.name}: ${plan.ledger.verdict}. ${plan.ledger.message}`)
+      return plan
+    }
+    return { ...controller, step }
+  }
+}

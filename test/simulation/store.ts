@@ -1,0 +1,179 @@
+import { stamp } from './clock.ts'
+import { applyPatch, isSame, merged, mergedByType } from './patches.ts'
+
+const WITHOUT_GENERATION = new Set([
+  'Lease',
+  'Event',
+  'Namespace',
+  'Node',
+  'ConfigMap',
+  'ControllerRevision',
+])
+
+/** What the API server would answer with a Status. */
+export class Refusal {
+  constructor(status, message) {
+    Object.assign(this, { status, message })
+  }
+}
+
+const keyOf = ({ namespace = '', name }) => `${namespace}/${name}`
+
+/**
+ * One cluster's objects, under the API server's rules for versions, generations, finalizers and
+ * graceful deletion. It shares no code with the product, and never changes an object in place.
+ * A target is an object's metadata, or just its namespace and name.
+ */
+export class Store {
+  /** Whoever is writing now: a Worker's invocation, or undefined for anybody else. */
+  writer
+  /** Every change so far. A change's place in it, plus one, is its resourceVersion. */
+  history = []
+  #clock
+  #collections = new Map()
+  #applied = new Map()
+  #observers = []
+
+  constructor(name, clock, resources) {
+    this.name = name
+    this.#clock = clock
+    this.resources = resources
+  }
+
+  /** `observer` is called just before each change, and what it returns, if a function, just after. */
+  observe(resources, observer) {
+    this.#observers.push({ collections: resources.map((r) => this.#collection(r)), observer })
+  }
+
+  get(resource, target) {
+    return this.#collection(resource).get(keyOf(target))
+  }
+
+  /** In the order of their keys, and as they were at `version`. */
+  list(resource, version = this.history.length) {
+    const collection = this.#collection(resource)
+    const objects = version < this.history.length ? new Map(collection) : collection
+    for (const change of this.history.slice(version).reverse())
+      if (change.collection === collection) objects.set(change.key, change.before)
+    const keys = [...objects.keys()].sort()
+    return keys.map((key) => objects.get(key)).filter(Boolean)
+  }
+
+  create(resource, { status: _, ...body }) {
+    const { kind, group, version, plural } = resource
+    if (this.get(resource, body.metadata))
+      throw new Refusal(409, `${plural} "${body.metadata.name}" already exists`)
+    return this.#commit(resource, undefined, {
+      ...body,
+      apiVersion: group ? `${group}/${version}` : version,
+      kind,
+      metadata: {
+        ...body.metadata,
+        uid: `${this.name}-${this.history.length + 1}`,
+        creationTimestamp: stamp(this.#clock.now),
+        generation: WITHOUT_GENERATION.has(kind) ? undefined : 1,
+      },
+      status: kind === 'Pod' ? { phase: 'Pending' } : undefined,
+    })
+  }
+
+  patch(resource, target, patch, { subresource = '', strategic = false } = {}) {
+    const before = this.#existing(resource, target)
+    const { uid, resourceVersion } = patch.metadata ?? {}
+    this.#require(before, { resourceVersion })
+    if (uid && uid !== before.metadata.uid) throw new Refusal(422, 'metadata.uid: is immutable')
+    const patched = (strategic ? mergedByType : merged)(before, patch)
+    if (subresource) return this.#update(resource, before, { ...before, status: patched.status })
+
+    const after = { ...patched, status: before.status }
+    const { deletionTimestamp, finalizers = [], generation } = before.metadata
+    if (deletionTimestamp && after.metadata.finalizers?.some((name) => !finalizers.includes(name)))
+      throw new Refusal(422, 'no new finalizers can be added if the object is being deleted')
+    if (generation && !isSame({ ...before, metadata: 0 }, { ...after, metadata: 0 }))
+      after.metadata = { ...after.metadata, generation: generation + 1 }
+    return this.#update(resource, before, after)
+  }
+
+  setStatus(resource, target, status) {
+    return this.patch(resource, target, { status }, { subresource: 'status' })
+  }
+
+  /** A forced server-side apply by a single manager. */
+  apply(resource, body) {
+    const { uid, resourceVersion, ...metadata } = body.metadata
+    const intent = { ...body, metadata }
+    const before = this.get(resource, metadata)
+    if (!before && uid) throw new Refusal(409, 'uid mismatch: no existing object was found')
+    const previous = this.#applied.get(before?.metadata.uid)
+    const patch = applyPatch(previous, intent)
+    const after = before
+      ? this.patch(resource, metadata, {
+          ...patch,
+          metadata: { ...patch.metadata, uid, resourceVersion },
+        })
+      : this.create(resource, intent)
+    this.#applied.set(after.metadata.uid, intent)
+    return after
+  }
+
+  delete(resource, target, { preconditions = {}, gracePeriodSeconds = undefined } = {}) {
+    const before = this.#existing(resource, target)
+    this.#require(before, preconditions)
+    const { metadata, spec } = before
+    const isRunning = resource.kind === 'Pod' && spec.nodeName
+    const usual = metadata.deletionGracePeriodSeconds ?? spec?.terminationGracePeriodSeconds ?? 30
+    const grace = isRunning ? (gracePeriodSeconds ?? usual) : 0
+    if (metadata.deletionGracePeriodSeconds <= grace) return before
+    const requestedAt = metadata.deletionTimestamp
+      ? Date.parse(metadata.deletionTimestamp) - metadata.deletionGracePeriodSeconds * 1000
+      : this.#clock.now
+    const marks = {
+      deletionTimestamp: stamp(requestedAt + grace * 1000),
+      deletionGracePeriodSeconds: grace,
+      generation: metadata.generation && metadata.generation + Number(!metadata.deletionTimestamp),
+    }
+    return this.#update(resource, before, merged(before, { metadata: marks }))
+  }
+
+  #collection({ group, plural }) {
+    const name = `${plural}.${group}`
+    if (!this.#collections.has(name)) this.#collections.set(name, new Map())
+    return this.#collections.get(name)
+  }
+
+  #existing(resource, target) {
+    const object = this.get(resource, target)
+    if (!object) throw new Refusal(404, `${resource.plural} "${target.name}" not found`)
+    return object
+  }
+
+  #require({ metadata }, preconditions) {
+    for (const [field, value] of Object.entries(preconditions))
+      if (value && value !== metadata[field]) throw new Refusal(409, `its ${field} has changed`)
+  }
+
+  /** A write that changes nothing keeps the version, and so fences nobody. */
+  #update(resource, before, after) {
+    after.metadata = { ...after.metadata }
+    for (const field of ['labels', 'annotations', 'finalizers', 'ownerReferences'])
+      if (Object.keys(after.metadata[field] ?? {}).length === 0) after.metadata[field] = undefined
+    if (isSame(before, after)) return before
+    const isGone = after.metadata.deletionGracePeriodSeconds === 0 && !after.metadata.finalizers
+    return this.#commit(resource, before, isGone ? undefined : after) ?? after
+  }
+
+  #commit(resource, before, after) {
+    const collection = this.#collection(resource)
+    const key = keyOf((after ?? before).metadata)
+    if (after) after.metadata.resourceVersion = String(this.history.length + 1)
+    const change = { resource, collection, key, before, after, by: this.writer }
+    const sequels = this.#observers
+      .filter(({ collections }) => collections.includes(collection))
+      .map(({ observer }) => observer(change))
+    if (after) collection.set(key, after)
+    else collection.delete(key)
+    this.history.push(change)
+    for (const sequel of sequels) if (typeof sequel === 'function') sequel()
+    return after
+  }
+}

@@ -1,0 +1,184 @@
+import { cloneSet } from '../../../src/controllers/cloneset/index.ts'
+import { V1BETA1 as SETS } from '../../../src/controllers/cloneset/schema.ts'
+import { CONTROLLER_REVISIONS, PODS } from '../../../src/kube/resources.ts'
+import { EPOCH } from '../clock.ts'
+import { isReady, later, readyCondition, reportPod, startKubelet } from '../kubelet.ts'
+import { auditBudget, checkRest, DRIFT, share } from '../oracle.ts'
+
+const namespace = 'apps'
+const TIMEOUT = 'kube-headroom.dev/deletion-timeout-seconds'
+const MAX_FAILURES = 'kube-headroom.dev/max-failures'
+
+const imageOf = (pod) => pod.spec.containers[0].image
+const isLive = (pod) => !pod.metadata.deletionTimestamp
+const templateOf = (app, image) => ({
+  metadata: { labels: { app } },
+  spec: { nodeName: 'node', containers: [{ name: 'app', image }] },
+})
+
+export function deployCloneSets(sim) {
+  const { main } = sim.deploy({
+    controllers: [cloneSet],
+    clusters: [{ name: 'main', manage: ['cloneset'] }],
+    resources: [SETS, PODS, CONTROLLER_REVISIONS],
+  })
+  return main
+}
+
+/** Adds a set whose pods have long been available on `v1`, and audits it. */
+export function addCloneSet(sim, store, name, { rolling, annotations = {}, ...spec }) {
+  const template = templateOf(name, 'v1')
+  const { metadata, apiVersion, kind } = store.create(SETS, {
+    metadata: { namespace, name, annotations },
+    spec: {
+      ...spec,
+      selector: { matchLabels: { app: name } },
+      template,
+      updateStrategy: { rollingUpdate: { partition: 0, ...rolling } },
+    },
+  })
+  const revision = `${name}-first`
+  const owned = (name) => ({
+    namespace,
+    name,
+    labels: { ...template.metadata.labels, 'controller-revision-hash': revision },
+    ownerReferences: [
+      { apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true },
+    ],
+  })
+  const data = { spec: { template } }
+  store.create(CONTROLLER_REVISIONS, { metadata: owned(revision), revision: 1, data })
+  store.setStatus(SETS, metadata, { currentRevision: revision })
+  for (let index = 0; index < spec.replicas; index++) {
+    const pod = store.create(PODS, { metadata: owned(`${name}-${index}`), spec: template.spec })
+    reportPod(store, pod, true, EPOCH - 600_000)
+  }
+
+  const edit = (spec) => store.patch(SETS, metadata, { spec })
+  const set = {
+    name,
+    edit,
+    get: () => store.get(SETS, metadata),
+    pods: () => store.list(PODS).filter((pod) => pod.metadata.labels.app === name),
+    release: (image) => edit({ template: templateOf(name, image) }),
+    roll: (rollingUpdate) => edit({ updateStrategy: { rollingUpdate } }),
+  }
+  auditBudget(sim, store, [SETS, PODS], () => viewOf(set.get(), set.pods(), sim.clock.now))
+  return set
+}
+
+function viewOf({ metadata: { annotations = {} }, spec }, pods, now) {
+  const { replicas, minReadySeconds = 0, progressDeadlineSeconds = Infinity } = spec
+  const { maxSurge, maxUnavailable } = spec.updateStrategy.rollingUpdate
+  const surge = share(maxSurge, replicas, 'ceil')
+  const unavailable = share(maxUnavailable, replicas, surge > 0 ? 'floor' : 'ceil')
+  const live = pods.filter(isLive)
+  const current = live.filter((pod) => imageOf(pod) === imageOf(spec.template))
+  const isOverdue = ({ metadata }) =>
+    Date.parse(metadata.creationTimestamp) + progressDeadlineSeconds * 1000 <= now + DRIFT
+  const failed = current.filter((pod) => !isReady(pod) && isOverdue(pod)).length
+  const writtenOff = Math.min(failed, annotations[MAX_FAILURES] ?? 0)
+  const lingers = ({ deletionTimestamp, deletionGracePeriodSeconds }) =>
+    TIMEOUT in annotations &&
+    now + DRIFT <
+      Date.parse(deletionTimestamp) + (annotations[TIMEOUT] - deletionGracePeriodSeconds) * 1000
+  const availableAt = (pod) =>
+    minReadySeconds && Date.parse(readyCondition(pod).lastTransitionTime) + minReadySeconds * 1000
+  return {
+    floor: replicas - unavailable - Math.max(0, writtenOff - surge),
+    ceiling: replicas + surge,
+    members: pods.map((pod) => ({
+      id: pod.metadata.name,
+      counts: isLive(pod) || lingers(pod.metadata),
+      availableAt: isReady(pod) ? availableAt(pod) : undefined,
+      isSurplus:
+        live.length > replicas + surge || (current.length > replicas && current.includes(pod)),
+    })),
+  }
+}
+
+const BUDGETS = [
+  { maxUnavailable: 1, maxSurge: 0 },
+  { maxUnavailable: 0, maxSurge: 1 },
+  { maxUnavailable: 1, maxSurge: 1 },
+  { maxUnavailable: 0, maxSurge: '50%' },
+  { maxUnavailable: '40%', maxSurge: 0 },
+  { maxUnavailable: '40%', maxSurge: '10%' },
+]
+
+export function cloneSetWorld(sim) {
+  const { random, clock } = sim
+  const store = deployCloneSets(sim)
+  const sets = (random.chance(0.1) ? ['web', 'api'] : ['web']).map((name) =>
+    addCloneSet(sim, store, name, {
+      replicas: random.between(1, 4),
+      rolling: random.pick(BUDGETS),
+      minReadySeconds: random.pick([0, 0, 8]),
+      progressDeadlineSeconds: random.pick([undefined, 15]),
+      annotations: {
+        ...(random.chance(0.3) && { [TIMEOUT]: '20' }),
+        ...(random.chance(0.3) && { [MAX_FAILURES]: '2' }),
+      },
+    }),
+  )
+  startKubelet(sim, store)
+
+  let releases = 1
+  const release = (set) =>
+    set.release(`v${++releases}${random.pick(['', '', '', '-crash', '-hang'])}`)
+  const onSet = (action) => () => action(random.pick(sets))
+  const onPod = (action) =>
+    onSet((set) => {
+      const pod = random.pick(set.pods().filter(isReady))
+      if (pod) action(pod, set)
+    })
+  const crash = (pod) => reportPod(store, pod, false, clock.now, 'CrashLoopBackOff')
+  return {
+    release: () => sets.forEach(release),
+    disturbances: {
+      release: onSet(release),
+      'roll back': onSet((set) => set.release('v1')),
+      scale: onSet((set) => set.edit({ replicas: random.between(0, 5) })),
+      'change the budget': onSet((set) => set.roll(random.pick(BUDGETS))),
+      partition: onSet((set) => set.roll({ partition: random.between(0, 2) })),
+      pause: onSet((set) => {
+        set.roll({ paused: true })
+        if (random.chance(0.7))
+          clock.after(random.between(0, 9000), () => set.roll({ paused: false }))
+      }),
+      'ask for a pod to go': onPod((pod, set) =>
+        set.edit({ scaleStrategy: { podsToDelete: [pod.metadata.name] } }),
+      ),
+      'a pod is evicted': onPod((pod) => store.delete(PODS, pod.metadata)),
+      'a pod crashes': onPod(crash),
+      'a pod crashes and recovers': onPod((pod) =>
+        later(sim, store, PODS, crash(pod), random.between(100, 9000), (crashed) =>
+          reportPod(store, crashed, true, clock.now),
+        ),
+      ),
+    },
+    checkRest: () => sets.forEach((set) => void checkCloneSet(sim, set)),
+  }
+}
+
+export function checkCloneSet(sim, set) {
+  const { metadata, spec, status } = set.get()
+  const { partition, paused } = spec.updateStrategy.rollingUpdate
+  const live = set.pods().filter(isLive)
+  const current = live.filter((pod) => imageOf(pod) === imageOf(spec.template))
+  const broken = live.filter((pod) => !isReady(pod))
+  const tolerated = Number(metadata.annotations?.[MAX_FAILURES] ?? 0)
+  checkRest(sim, set.name, {
+    isDone:
+      current.length >= spec.replicas - partition &&
+      live.length >= spec.replicas &&
+      live.length <= spec.replicas + broken.length &&
+      broken.length <= tolerated,
+    // A broken pod of an older release is no excuse, unless the partition keeps it.
+    excuse: paused || broken.some((pod) => partition > 0 || current.includes(pod)),
+  })
+  const ready = status.conditions.find(({ type }) => type === 'Ready')
+  const isTold = ready.message === sim.ledgers.get(set.name).message
+  if (!isTold || status.observedGeneration !== metadata.generation)
+    sim.fail('stuck', `the status of ${set.name} is not its ledger: ${ready.message}`)
+}

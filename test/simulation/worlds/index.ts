@@ -1,0 +1,5 @@
+import { cloneSetWorld } from './cloneset.ts'
+
+export const WORLDS = {
+  cloneset: cloneSetWorld,
+}
