@@ -61,7 +61,7 @@ export function hasSoaked(
   return !minReady || now >= servingSince + minReady
 }
 
-function stateOf(member: Member, policy: Policy, now: number): State {
+export function stateOf(member: Member, policy: Policy, now: number): State {
   const deadline = policy.progressDeadline ?? Infinity
   switch (member.health) {
     case 'serving':

@@ -6,7 +6,7 @@ import { chooseResends } from './resend.ts'
 import { chooseTakeDowns } from './take-down.ts'
 import type { Decision, Move, Situation } from './types.ts'
 
-export { hasSoaked } from './classify.ts'
+export { hasSoaked, stateOf } from './classify.ts'
 export { bareLedger, earliest } from './ledger.ts'
 export { updateQuota } from './limits.ts'
 export type * from './types.ts'
