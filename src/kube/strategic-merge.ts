@@ -1,0 +1,165 @@
+import { isRecord, type JsonObject } from './json.ts'
+
+/** The lists of a pod template that merge, each with its items' key. Any other is replaced whole. */
+const MERGE_KEYS = new Map([
+  ['containers', 'name'],
+  ['initContainers', 'name'],
+  ['ephemeralContainers', 'name'],
+  ['env', 'name'],
+  ['volumes', 'name'],
+  ['imagePullSecrets', 'name'],
+  ['resourceClaims', 'name'],
+  ['schedulingGates', 'name'],
+  ['volumeMounts', 'mountPath'],
+  ['volumeDevices', 'devicePath'],
+  ['ports', 'containerPort'],
+  ['hostAliases', 'ip'],
+  ['topologySpreadConstraints', 'topologyKey'],
+  ['ownerReferences', 'uid'],
+])
+/** The one list of plain values that merges. */
+const FINALIZERS = 'finalizers'
+
+const ORDER = '$setElementOrder/'
+const REMOVE = '$deleteFromPrimitiveList/'
+
+/**
+ * Applies a strategic merge patch to a pod template as the API server would, the order of list items
+ * included, and leaves both arguments as they were. The patch must have passed {@link patchProblems}.
+ */
+export function strategicMerge(original: JsonObject, patch: JsonObject): JsonObject {
+  if (patch.$patch === 'delete') return {}
+  if (patch.$patch === 'replace') return literalObject(patch)
+  const retained = Array.isArray(patch.$retainKeys) ? new Set(patch.$retainKeys) : undefined
+  // A Map, because assigning a key such as `__proto__` to an object would not store it.
+  const before = new Map(Object.entries(original).filter(([field]) => retained?.has(field) ?? true))
+  const merged = new Map(before)
+  const entries = Object.entries(patch)
+  for (const [field, value] of entries.filter(([key]) => !key.startsWith('$'))) {
+    const result = mergeField(field, before.get(field), value)
+    if (result === undefined) merged.delete(field)
+    else merged.set(field, result)
+  }
+  for (const [directive, items] of entries.filter(([key]) => key.startsWith('$'))) {
+    const field = directive.slice(directive.indexOf('/') + 1)
+    const list = merged.get(field)
+    if (!Array.isArray(list) || !Array.isArray(items)) continue
+    const was = before.get(field)
+    const result = directive.startsWith(ORDER)
+      ? arrange(field, list, items, Array.isArray(was) ? was : [])
+      : without(field, list, items)
+    merged.set(field, result)
+  }
+  return Object.fromEntries(merged)
+}
+
+function mergeField(field: string, original: unknown, patch: unknown): unknown {
+  if (isRecord(original) && isRecord(patch)) return strategicMerge(original, patch)
+  const merges = MERGE_KEYS.has(field) || field === FINALIZERS
+  if (merges && Array.isArray(original) && Array.isArray(patch))
+    return mergeList(field, original, patch)
+  return literal(patch)
+}
+
+function mergeList(field: string, original: unknown[], patch: unknown[]): unknown[] {
+  if (patch.some((item) => directiveOf(item) === 'replace')) return literal(patch) as unknown[]
+  const changes = patch.filter((item) => !directiveOf(item))
+  const kept = without(field, original, patch.filter(directiveOf))
+  const merged = [...kept]
+  const places = placesIn(field, kept)
+  for (const change of changes) {
+    const place = places.get(keyOf(field, change)) ?? merged.length
+    places.set(keyOf(field, change), place)
+    merged[place] = mergeField('', merged[place], change)
+  }
+  return arrange(field, merged, changes, kept)
+}
+
+/**
+ * The items that `order` names come in that order. Each of the others goes in front of the first of
+ * those that it used to precede, so an item that is new comes as early as it can.
+ */
+function arrange(field: string, items: unknown[], order: unknown[], was: unknown[]): unknown[] {
+  const [wanted, former] = [placesIn(field, order), placesIn(field, was)]
+  const byPlace = (places: Map<unknown, number>) => (a: unknown, b: unknown) =>
+    (places.get(keyOf(field, a)) ?? Number.NaN) - (places.get(keyOf(field, b)) ?? Number.NaN)
+  const named = items.filter((item) => wanted.has(keyOf(field, item))).sort(byPlace(wanted))
+  const others = without(field, items, order).sort(byPlace(former))
+  const arranged: unknown[] = []
+  let next = 0
+  for (const item of named) {
+    while (next < others.length && byPlace(former)(others[next], item) < 0)
+      arranged.push(others[next++])
+    arranged.push(item)
+  }
+  return [...arranged, ...others.slice(next)]
+}
+
+function without(field: string, items: unknown[], unwanted: unknown[]): unknown[] {
+  const keys = placesIn(field, unwanted)
+  return items.filter((item) => !keys.has(keyOf(field, item)))
+}
+
+/** Where each key first appears. */
+function placesIn(field: string, items: unknown[]): Map<unknown, number> {
+  return new Map(items.map((item, place) => [keyOf(field, item), place] as const).reverse())
+}
+
+function keyOf(field: string, item: unknown): unknown {
+  const key = MERGE_KEYS.get(field)
+  return key && isRecord(item) ? item[key] : item
+}
+
+function directiveOf(value: unknown): unknown {
+  return isRecord(value) ? value.$patch : undefined
+}
+
+/** A part of a patch that has nothing to merge with. Nulls go, and so does whatever has `$patch`. */
+function literal(value: unknown): unknown {
+  if (value === null || directiveOf(value)) return undefined
+  if (Array.isArray(value)) return value.map(literal).filter((item) => item !== undefined)
+  return isRecord(value) ? literalObject(value) : value
+}
+
+function literalObject(object: JsonObject): JsonObject {
+  const fields = Object.entries(object).map(([field, value]) => [field, literal(value)] as const)
+  return Object.fromEntries(
+    fields.filter(([field, value]) => value !== undefined && !field.startsWith('$')),
+  )
+}
+
+/** What makes a patch unusable whatever it is applied to, each problem with the path of its field. */
+export function patchProblems(patch: unknown, path: string): string[] {
+  if (!isRecord(patch)) return []
+  return Object.entries(patch).flatMap(([field, value]) => {
+    const at = `${path}.${field}`
+    if (field.startsWith('$'))
+      return directiveProblems(field, patch).map((problem) => `${at}: ${problem}`)
+    if (!Array.isArray(value)) {
+      // A label or an annotation may share a list's name.
+      const isList = MERGE_KEYS.has(field) && isRecord(value)
+      return isList ? [`${at}: must be a list`] : patchProblems(value, at)
+    }
+    const key = MERGE_KEYS.get(field)
+    return value.flatMap((item, index) => {
+      const hasKey = isRecord(item) && ['string', 'number'].includes(typeof keyOf(field, item))
+      return key && !hasKey && directiveOf(item) !== 'replace'
+        ? [`${at}[${index}]: needs its merge key, ${key}`]
+        : patchProblems(item, `${at}[${index}]`)
+    })
+  })
+}
+
+function directiveProblems(directive: string, patch: JsonObject): string[] {
+  const value = patch[directive]
+  if (directive === '$patch')
+    return value === 'replace' || value === 'delete' ? [] : ['must be replace or delete']
+  if (directive !== '$retainKeys' && !directive.startsWith(ORDER) && !directive.startsWith(REMOVE))
+    return ['is not a known directive']
+  if (!Array.isArray(value)) return ['must be a list']
+  if (directive !== '$retainKeys') return []
+  const retained = new Set(value)
+  return Object.keys(patch)
+    .filter((field) => !field.startsWith('$') && patch[field] !== null && !retained.has(field))
+    .map((field) => `must list ${field}, which the patch sets`)
+}
