@@ -1,0 +1,155 @@
+import type { Member } from '../../budget/index.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import { controllerOf, timeOf } from '../../kube/object.ts'
+import { matches } from '../../kube/selector.ts'
+import { strategicMerge } from '../../kube/strategic-merge.ts'
+import type { Op, Settings } from './op.ts'
+import { hasSucceeded, isSameTemplate, isStartedBy, type Sandbox } from './sandbox.ts'
+import { UPSTREAM } from './schema.ts'
+
+/** Where a sandbox stands in an op. */
+export type Progress =
+  /** It is not counted and holds no slot. `why` follows its name, in brackets. */
+  | { stage: 'skipped'; why: string }
+  /** Skipped too: it took the patch, and its controller saw no reason to upgrade it. */
+  | { stage: 'unchanged'; why: string }
+  | { stage: 'candidate' }
+  | { stage: 'updating' }
+  /** It was paused, is now awake, and waits for its template. */
+  | { stage: 'resumed' }
+  | { stage: 'updated' }
+  | { stage: 'failed'; why: string }
+
+export type Target = Progress & {
+  sandbox: Sandbox
+  /** Its template with the patch applied. */
+  template: JsonObject
+}
+
+export const DEADLINE_EXCEEDED = 'ProgressDeadlineExceeded'
+
+const FAILURES = new Set([
+  'PreUpgradeFailed',
+  'CheckpointFailed',
+  'UpgradePodFailed',
+  'PostUpgradeFailed',
+])
+
+const skipped = (why: string): Progress => ({ stage: 'skipped', why })
+
+/**
+ * The sandboxes that an op selects or has started, in name order. One that loses its labels halfway
+ * is still in flight. `others` are the namespace's other unfinished ops.
+ */
+export function targetsOf(
+  op: Op,
+  settings: Settings,
+  sandboxes: readonly Sandbox[],
+  others: readonly Op[],
+): Target[] {
+  const running = others.filter(({ status }) => status.phase === 'Updating')
+  const classify = (sandbox: Sandbox): Target => {
+    const before = sandbox.spec.template ?? {}
+    const template = strategicMerge(before, settings.patch)
+    const isMatch = isSameTemplate(before, template)
+    const progress =
+      whyIneligible(sandbox, running) ??
+      (isStartedBy(sandbox, op) ? progressOf(sandbox, isMatch) : undefined) ??
+      candidacyOf(sandbox, settings, isMatch)
+    return { ...progress, sandbox, template }
+  }
+  return sandboxes
+    .filter((one) => isStartedBy(one, op) || matches(settings.selector, one.metadata.labels))
+    .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
+    .map(classify)
+}
+
+function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | undefined {
+  const { metadata, spec, phase, problem } = sandbox
+  const owner = controllerOf(metadata)
+  if (problem) return skipped(problem)
+  if (metadata.deletionTimestamp) return skipped('being deleted')
+  if (phase === 'Succeeded' || phase === 'Failed') return skipped(`phase ${phase}`)
+  if (owner?.kind === 'SandboxSet' && owner.apiVersion.startsWith(`${UPSTREAM}/`))
+    return skipped('belongs to a SandboxSet')
+  if (!spec.template) return skipped('has only a templateRef, which a patch cannot change')
+  const holder = running.find((other) => isStartedBy(sandbox, other))
+  return holder && skipped(`taken by the op ${holder.metadata.name}`)
+}
+
+function candidacyOf(sandbox: Sandbox, { states }: Settings, isMatch: boolean): Progress {
+  const { phase, spec, isAsleep } = sandbox
+  // An earlier op left it failed or halfway, even if with this very template.
+  if (phase === 'Upgrading') return { stage: 'candidate' }
+  if (isMatch) return skipped('already matches')
+  if (!states.includes(phase ?? '')) return skipped(`phase ${phase ?? 'unknown'}`)
+  // A template written now would be recorded as the new revision, with no upgrade and no hooks.
+  const isInBetween = phase === 'Paused' ? !isAsleep : spec.paused === true
+  return isInBetween ? skipped('pausing or resuming') : { stage: 'candidate' }
+}
+
+/** Undefined if the start was undone before the template was written, so that it can start again. */
+function progressOf(sandbox: Sandbox, isMatch: boolean): Progress | undefined {
+  const { record, phase, upgrading, metadata } = sandbox
+  const unchanged = { stage: 'unchanged', why: 'the patch started no upgrade' } as const
+  const isPatched = isMatch || record?.patched === true
+  if (record?.result === 'updated') return { stage: 'updated' }
+  if (record?.result === 'unchanged') return unchanged
+  if (record?.result === 'failed' && !isPatched) return { stage: 'failed', why: DEADLINE_EXCEEDED }
+  if (!sandbox.isSettled) return { stage: 'updating' }
+
+  if (sandbox.isTriggered) {
+    // Its user may have woken it before its controller saw the trigger.
+    const isAwake = upgrading?.reason === 'ResumeSucceed' || phase === 'Running'
+    return { stage: isAwake ? 'resumed' : 'updating' }
+  }
+  if (isPatched && hasSucceeded(sandbox) && !showsEarlierSuccess(sandbox))
+    return { stage: 'updated' }
+  const why = upgrading?.status === 'False' ? upgrading.reason : undefined
+  const isNews = record?.generation === undefined || record.generation !== metadata.generation
+  if (why && FAILURES.has(why) && isNews) return { stage: 'failed', why }
+  if (why || phase === 'Upgrading') return { stage: 'updating' }
+  return isPatched ? unchanged : undefined
+}
+
+/** Every upgrade makes a new pod. The time alone would not do, since it has whole seconds. */
+function showsEarlierSuccess({ record, upgrading, podUid }: Sandbox): boolean {
+  const { pod, time } = record?.earlier ?? {}
+  return pod !== undefined && (podUid ?? pod) === pod && upgrading?.lastTransitionTime === time
+}
+
+/**
+ * A target as the budget sees it, or undefined if it is not counted. The limit is on upgrades in
+ * flight, so a candidate counts as serving, and costs a slot, even if it is paused or broken.
+ */
+export function memberOf(target: Target, op: Op, now: number): Member | undefined {
+  const { metadata, record, upgrading, phase, isSettled } = target.sandbox
+  const member = { id: metadata.name, standing: 'current', since: 0, changedAt: 0 } as const
+  switch (target.stage) {
+    case 'skipped':
+    case 'unchanged':
+      return undefined
+    case 'candidate':
+      // Those that an earlier op left out of service go before any healthy one is touched.
+      return { ...member, standing: 'outdated', health: 'serving', cost: +(phase !== 'Upgrading') }
+    case 'updated':
+      return { ...member, health: 'serving' }
+    case 'failed':
+      return { ...member, health: 'failed', detail: target.why }
+    case 'resumed':
+    case 'updating': {
+      const step = isSettled && upgrading?.status === 'False' ? upgrading : undefined
+      const createdAt = timeOf(op.metadata.creationTimestamp) ?? now
+      const startedAt = record?.at ?? Math.max(createdAt, timeOf(step?.lastTransitionTime) ?? 0)
+      return {
+        ...member,
+        health: 'changing',
+        since: startedAt,
+        changedAt: startedAt,
+        // The deadline spares one that waits for us, and one whose start we cannot date.
+        hasServed: target.stage === 'resumed' || !(record || step),
+        detail: step?.reason ?? 'no word from the Sandbox controller yet',
+      }
+    }
+  }
+}

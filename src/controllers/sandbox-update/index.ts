@@ -1,0 +1,75 @@
+import type { Controller, Kind } from '../../engine/controller.ts'
+import { readOnly } from '../../engine/needs.ts'
+import type { Resource } from '../../kube/object.ts'
+import type { Reader } from '../../kube/reader.ts'
+import type { Rule } from '../../kube/rule.ts'
+import { hasLabel } from '../../kube/selector.ts'
+import type { Write } from '../../kube/write.ts'
+import { listOps, listSandboxes, type OpSubject, read } from './read.ts'
+import { OP_LABEL } from './sandbox.ts'
+import {
+  OUR_OPS,
+  ourSpecSchema,
+  SANDBOXES,
+  sandboxSpecSchema,
+  sandboxStatusSchema,
+  statusSchema,
+  UPSTREAM_OPS,
+  upstreamSpecSchema,
+} from './schema.ts'
+import { step } from './step.ts'
+import { release, setFinalizer } from './writes.ts'
+
+const opRules = (resource: Resource): Rule[] => [
+  { resource, verbs: ['list', 'watch', 'patch'] },
+  { resource, subresource: 'status', verbs: ['patch'] },
+]
+
+const OP_KIND: Omit<Kind, 'versions' | 'spec'> = {
+  description: 'One change to many sandboxes, a few at a time.',
+  status: statusSchema,
+  columns: [
+    { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+    { name: 'Total', type: 'integer', jsonPath: '.status.replicas' },
+    { name: 'Updated', type: 'integer', jsonPath: '.status.updatedReplicas' },
+    { name: 'Updating', type: 'integer', jsonPath: '.status.updatingReplicas' },
+    { name: 'Failed', type: 'integer', jsonPath: '.status.failedReplicas' },
+    { name: 'State', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
+  ],
+}
+
+/** Upgrades the Sandboxes of OpenKruise Agents in batches that a failure does not stall. */
+export const sandboxUpdate: Controller<OpSubject> = {
+  name: 'sandbox-update',
+  needs: ({ managed }) => [
+    ...opRules(OUR_OPS),
+    ...(managed ? opRules(UPSTREAM_OPS) : readOnly(opRules(UPSTREAM_OPS))),
+    // An op of our own group always runs, so this does not depend on `managed`.
+    { resource: SANDBOXES, verbs: ['list', 'watch', 'patch'], watchOnly: hasLabel(OP_LABEL) },
+  ],
+  read,
+  step,
+  uninstall,
+  kinds: [
+    { ...OP_KIND, versions: [OUR_OPS], spec: ourSpecSchema, shortNames: ['hsuo'] },
+    { ...OP_KIND, versions: [UPSTREAM_OPS], spec: upstreamSpecSchema, shortNames: ['suo'] },
+    {
+      versions: [SANDBOXES],
+      description: 'A pod that can be paused and upgraded.',
+      spec: sandboxSpecSchema,
+      status: sandboxStatusSchema,
+      shortNames: ['sbx'],
+      columns: [{ name: 'Status', type: 'string', jsonPath: '.status.phase' }],
+    },
+  ],
+}
+
+/** Sandboxes that upstream's controller started carry no record, and are left to it. */
+async function uninstall(cluster: Reader): Promise<Write[]> {
+  const ops = await listOps(cluster)
+  const sandboxes = (await listSandboxes(cluster, { selector: hasLabel(OP_LABEL) })) ?? []
+  return [
+    ...sandboxes.filter(({ record }) => record).map(release),
+    ...ops.flatMap((op) => setFinalizer(op, false)),
+  ]
+}
