@@ -28,17 +28,17 @@ export function rollingGoal(census: Census): Goal {
   const outdated = census.outdated.length
   const staying = policy.update === 'on-delete' ? Math.max(partition, outdated) : partition
 
+  // While the new revision does not work, old members make up the floor. They must be kept as well
+  // as added, or each would be replaced as soon as it appeared. In place, none is ever replaced.
   const broken = brokenCurrent(census)
-  const fallback = broken > 0 && hasOlderGood(census) ? floor - (current - broken) : 0
-  const kept = Math.max(0, Math.min(staying, target - current))
-  // Replacing members that were added as a fallback would add them again, for ever.
-  const surplus = Math.max(
-    0,
-    outdated - (policy.update === 'in-place' ? kept : Math.max(kept, fallback)),
-  )
+  const fallsBack = broken > 0 && policy.update !== 'in-place' && hasOlderGood(census)
+  const fallback = fallsBack ? floor - (current - broken) : 0
+  const kept = Math.max(0, fallback, Math.min(staying, target - current))
+
+  const surplus = Math.max(0, outdated - kept)
+  const short = Math.max(0, kept - outdated)
   const missing = Math.max(0, target - staying - current)
   const update = policy.update === 'in-place' ? Math.min(missing, surplus) : 0
-  const short = Math.max(0, Math.max(kept, fallback) - outdated)
   const addLastGood = hasOlderGood(census) ? short : 0
   return {
     addCurrent: missing - update + (short - addLastGood),

@@ -9,7 +9,15 @@ export const labelKey = z
 export const labelValue = z
   .string()
   .regex(new RegExp(`^(?:${NAME})?$`), 'is not a valid label value')
-export const labelsSchema = z.record(labelKey, labelValue)
+export const labelsSchema = z.preprocess(
+  (labels, context) => {
+    // zod would drop this key in silence, and so widen a selector.
+    if (Object.hasOwn(Object(labels), '__proto__'))
+      context.addIssue('__proto__ is not a valid label key')
+    return labels
+  },
+  z.record(labelKey, labelValue),
+)
 
 const requirementSchema = z
   .object({
