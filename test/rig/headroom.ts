@@ -121,8 +121,8 @@ export async function startHeadroom(
   }
 }
 
-async function startKubectlProxy(kubeconfig, context) {
-  const port = await freePort()
+export async function startKubectlProxy(kubeconfig, context, given = undefined) {
+  const port = given ?? (await freePort())
   const child = startProcess(
     'kubectl',
     ['proxy', '--context', context, '--address=127.0.0.1', `--port=${port}`],
