@@ -28,10 +28,9 @@ export function reportPod(store, pod, ready, at, waiting = undefined) {
  * Stands in for the kubelets. As in the rig, a pod whose image has `crash` in its name crashes, one
  * with `hang` never starts, and any other turns ready. Some deleted pods never go.
  */
-export function startKubelet(sim, store) {
+export function startKubelet(sim, store, pace = {}) {
   const { random, clock } = sim
-  const slowest = random.pick([300, 3000, 9000])
-  const lingering = random.pick([0, 0, 0.3])
+  const { slowest = random.pick([300, 3000, 9000]), lingering = random.pick([0, 0, 0.3]) } = pace
   const soon = (pod, action) => later(sim, store, PODS, pod, random.between(50, slowest), action)
   const start = (pod) => {
     const { image } = pod.spec.containers[0]

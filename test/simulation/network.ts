@@ -45,7 +45,9 @@ function requestOf(url, { method, headers, body }, by) {
 function fateOf(sim, request) {
   if (request.method !== 'GET') checkKey(sim, request)
   if (sim.unreachable.has(request.cluster)) return UNREACHABLE
-  return sim.script?.(request) ?? drawFate(sim.random, sim.weather, request)
+  const index = sim.script.findIndex(({ pattern }) => pattern.test(describe(request)))
+  if (index < 0) return drawFate(sim.random, sim.weather, request)
+  return sim.script.splice(index, 1)[0].fate
 }
 
 /** A proxy answers a key that it knows from memory, so only a retry may repeat one. */

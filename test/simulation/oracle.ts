@@ -15,26 +15,27 @@ export const DRIFT = CLOCK_SKEW / 2
  * then are counted in its favour. Whatever any Worker did counts against it.
  */
 export function auditBudget(sim, store, resources, view) {
+  // Both are dated by the latest invocation to have begun, which is finer than the clock.
   const past = []
   const lossesToOthers = []
 
   function judgeTakeDown(victim, after, by) {
     const { now } = sim.clock
-    const since = past.filter(({ at }) => at >= by.startedAt)
+    const since = past.filter(({ latest }) => latest >= by.id)
     const isSurplus = ({ members }) => members.some((m) => m.id === victim.id && m.isSurplus)
     // One too many goes even below the floor, as long as it is only soaking.
     if (victim.availableAt > by.startedAt - DRIFT && since.some(isSurplus))
-      return void lossesToOthers.push(now)
+      return void lossesToOthers.push(sim.invocations)
     const floor = Math.min(...since.map((state) => state.floor))
     const left = after.members.filter(({ availableAt }) => availableAt <= now + DRIFT).length
-    const excused = lossesToOthers.filter((at) => at >= by.startedAt).length
+    const excused = lossesToOthers.filter((latest) => latest >= by.id).length
     sim.count(left + excused === floor ? 'take-downs to the floor' : 'take-downs above the floor')
     if (left + excused < floor)
       sim.fail('floor', `#${by.id} took down ${victim.id} and left ${left} of ${floor} available`)
   }
 
   function judgeAddition(member, after, by) {
-    const since = past.filter(({ at }) => at >= by.startedAt)
+    const since = past.filter(({ latest }) => latest >= by.id)
     const ceiling = Math.max(...since.map((state) => state.ceiling))
     const total = after.members.filter(({ counts }) => counts).length
     sim.count(total === ceiling ? 'additions to the ceiling' : 'additions under the ceiling')
@@ -45,7 +46,7 @@ export function auditBudget(sim, store, resources, view) {
   store.observe(resources, ({ by }) => {
     const before = view()
     if (!before) return undefined
-    past.push({ ...before, at: sim.clock.now })
+    past.push({ ...before, latest: sim.invocations })
     return () => {
       const after = view()
       if (!after) return
@@ -53,7 +54,7 @@ export function auditBudget(sim, store, resources, view) {
         if (member.availableAt === undefined) continue
         if (after.members.some((m) => m.id === member.id && m.availableAt !== undefined)) continue
         if (by) judgeTakeDown(member, after, by)
-        else lossesToOthers.push(sim.clock.now)
+        else lossesToOthers.push(sim.invocations)
       }
       for (const member of by ? after.members : [])
         if (!before.members.some(({ id }) => id === member.id)) judgeAddition(member, after, by)

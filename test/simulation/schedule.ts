@@ -39,7 +39,7 @@ export async function simulate(seed, trace, play) {
 
 async function storm(sim, { release, disturbances }) {
   const { clock, random } = sim
-  const length = random.pick([8000, 20_000, 45_000])
+  const length = random.pick(sim.isLarge ? [20_000, 45_000] : [2000, 12_000])
   const clusters = Object.keys(sim.stores)
   const sometime = (action) => clock.after(random.between(0, length), action)
   const race = () => {
@@ -55,8 +55,8 @@ async function storm(sim, { release, disturbances }) {
   release()
   race()
   for (let at = INTERVAL; at < length; at += INTERVAL) clock.after(at, () => sim.tick())
-  for (let races = 1 + length / 15_000; races >= 1; races--) sometime(race)
-  for (let edits = random.between(0, 4); edits > 0; edits--) {
+  for (let races = Math.floor(length / 12_000); races > 0; races--) sometime(race)
+  for (let edits = random.between(0, sim.isLarge ? 5 : 2); edits > 0; edits--) {
     sometime(() => {
       const [name, disturb] = random.pick(Object.entries(disturbances))
       sim.note?.(`world: ${name}`)

@@ -19,8 +19,8 @@ export class Simulation {
   weather = CALM
   stores = {}
   unreachable = new Set()
-  /** Decides a request's fate ahead of the weather, if it returns one. */
-  script
+  /** Fates that come ahead of the weather. Each is for the next request to match its pattern. */
+  script = []
   /** Whether the queue delivers a wake-up that a pass asked for. */
   delivers = (_message) => true
   /** The first check that failed. */
@@ -33,11 +33,14 @@ export class Simulation {
   writesByKey = new Map()
   /** How often each fault was injected, and each check made. */
   counts = {}
-  #invocations = 0
+  /** How many have begun, which is also the id of the latest. */
+  invocations = 0
   #passes = 0
 
   constructor(seed, trace = undefined) {
     this.random = createRandom(seed)
+    /** Most schedules are small, since most races need few members and few passes. */
+    this.isLarge = this.random.chance(0.2)
     /** Undefined unless there is a trace, so that `note?.()` costs nothing. */
     this.note =
       trace &&
@@ -102,7 +105,7 @@ export class Simulation {
   }
 
   #invoke(entryPoint, skew) {
-    const invocation = { id: ++this.#invocations, startedAt: this.clock.now, skew, isDead: false }
+    const invocation = { id: ++this.invocations, startedAt: this.clock.now, skew, isDead: false }
     const queue = {
       sendBatch: async (messages) => {
         if (!invocation.isDead) for (const message of messages) this.#enqueue(message)

@@ -16,8 +16,9 @@ const templateOf = (app, image) => ({
   spec: { nodeName: 'node', containers: [{ name: 'app', image }] },
 })
 
-export function deployCloneSets(sim) {
+export function deployCloneSets(sim, settings = {}) {
   const { main } = sim.deploy({
+    ...settings,
     controllers: [cloneSet],
     clusters: [{ name: 'main', manage: ['cloneset'] }],
     resources: [SETS, PODS, CONTROLLER_REVISIONS],
@@ -109,9 +110,9 @@ const BUDGETS = [
 export function cloneSetWorld(sim) {
   const { random, clock } = sim
   const store = deployCloneSets(sim)
-  const sets = (random.chance(0.1) ? ['web', 'api'] : ['web']).map((name) =>
+  const sets = (sim.isLarge && random.chance(0.2) ? ['web', 'api'] : ['web']).map((name) =>
     addCloneSet(sim, store, name, {
-      replicas: random.between(1, 4),
+      replicas: random.between(1, sim.isLarge ? 5 : 2),
       rolling: random.pick(BUDGETS),
       minReadySeconds: random.pick([0, 0, 8]),
       progressDeadlineSeconds: random.pick([undefined, 15]),
@@ -138,7 +139,7 @@ export function cloneSetWorld(sim) {
     disturbances: {
       release: onSet(release),
       'roll back': onSet((set) => set.release('v1')),
-      scale: onSet((set) => set.edit({ replicas: random.between(0, 5) })),
+      scale: onSet((set) => set.edit({ replicas: random.between(0, sim.isLarge ? 6 : 3) })),
       'change the budget': onSet((set) => set.roll(random.pick(BUDGETS))),
       partition: onSet((set) => set.roll({ partition: random.between(0, 2) })),
       pause: onSet((set) => {

@@ -1,0 +1,207 @@
+/**
+ * The rules that the promises rest on, each with the edits to `src/` that break it, and the race or
+ * the world that must then fail `check`. An edit is `[file, text, replacement]`, and the text must
+ * occur exactly once, white space aside.
+ */
+export const MUTATIONS = [
+  {
+    rule: 'Moves are claimed',
+    edits: [
+      [
+        'engine/moves.ts',
+        'const write = claimWrite(',
+        'return { claim: reading.claim }; const write = claimWrite(',
+      ],
+    ],
+    race: 'two passes see one free place',
+    check: 'ceiling',
+  },
+  {
+    rule: 'A claim has a Lease of its own',
+    edits: [['engine/claim.ts', 'controller, subject.owner?.metadata.uid]', 'controller]']],
+    race: 'a neighbour moves while a delete is on its way',
+    check: 'floor',
+  },
+  {
+    rule: 'The Lease lasts as long as the rollout',
+    edits: [
+      ['engine/claim.ts', 'import { create, patch,', 'import { create, patch, remove,'],
+      [
+        'engine/claim.ts',
+        'if (claim.lease) return patch(',
+        `if (claim.lease && entries.length === 0) return remove(LEASES, claim.lease)
+         if (claim.lease) return patch(`,
+      ],
+    ],
+    race: 'a first claim arrives after another pass has come and gone',
+    check: 'ceiling',
+  },
+  {
+    rule: 'The claim is read before the owner',
+    edits: [
+      [
+        'engine/survey.ts',
+        'if (!controller.unbudgeted) leases ??=',
+        'const groups = await controller.read(sources, scope); if (!controller.unbudgeted) leases ??=',
+      ],
+      [
+        'engine/survey.ts',
+        'yield* surveyController({ controller,',
+        'yield* surveyController({ groups, controller,',
+      ],
+      [
+        'engine/survey.ts',
+        'const groups = await controller.read(sources, {',
+        'const { groups } = part; void (0, {',
+      ],
+    ],
+    race: 'a spec is out of date when it arrives',
+    check: 'floor',
+  },
+  {
+    rule: 'The claim is read before the members',
+    edits: [
+      [
+        'engine/survey.ts',
+        'const claim = parseClaim(claims?',
+        'const claim = parseClaim((await listClaims(sources.cluster))',
+      ],
+    ],
+    race: 'a list of members is out of date when it arrives',
+    check: 'ceiling',
+  },
+  {
+    rule: 'Nothing is read from a cache',
+    edits: [
+      [
+        'kube/client.ts',
+        '{ limit: String(PAGE_SIZE)',
+        "{ resourceVersion: '0', limit: String(PAGE_SIZE)",
+      ],
+    ],
+    world: 'cloneset',
+    check: 'ceiling',
+  },
+  {
+    rule: 'An entry counts as made, wanted or not',
+    edits: [
+      [
+        'budget/classify.ts',
+        "if (grant.action === 'create') seats.push(",
+        "if (grant.action === 'create' && grant.revision === policy.revision) seats.push(",
+      ],
+    ],
+    race: 'a create of an abandoned release lands late',
+    check: 'ceiling',
+  },
+  {
+    rule: 'A claimed delete counts as leaving',
+    edits: [['budget/classify.ts', "{ ...seat, state: 'leaving', grant }", '{ ...seat, grant }']],
+    race: 'another pod is to go while a delete is on its way',
+    check: 'floor',
+  },
+  {
+    rule: 'A create stays listed after its object is seen',
+    edits: [
+      [
+        'engine/claim.ts',
+        'readAt < lapsesAt(entry) &&',
+        "readAt < lapsesAt(entry) && !(entry.action === 'create' && versions.has(entry.member)) &&",
+      ],
+    ],
+    race: 'a create lands again after its pod has come and gone',
+    check: 'ceiling',
+  },
+  {
+    rule: 'A create stays listed beside a delete of its member',
+    edits: [['engine/claim.ts', "action === 'create' ? 'create' : 'change'", "''"]],
+    race: 'a create lands again after its pod has come and gone',
+    check: 'ceiling',
+  },
+  {
+    rule: 'An entry outlasts the life of a request',
+    edits: [['engine/claim.ts', 'expiresAt + REQUEST_LIFE + CLOCK_SKEW', 'expiresAt + CLOCK_SKEW']],
+    race: 'a create is sent at the last moment, by a slow clock, and takes the longest time',
+    check: 'ceiling',
+  },
+  {
+    rule: 'An entry outlasts the skew between clocks',
+    edits: [
+      ['engine/claim.ts', 'expiresAt + REQUEST_LIFE + CLOCK_SKEW', 'expiresAt + REQUEST_LIFE'],
+    ],
+    race: 'a create is sent at the last moment, by a slow clock, and takes the longest time',
+    check: 'ceiling',
+  },
+  {
+    rule: 'An entry is sent again only if the floor holds with every entry made',
+    edits: [['budget/resend.ts', 'floorAllows(takeDown, census.available, census.floor)', 'true']],
+    race: 'maxUnavailable falls with two deletes on their way',
+    check: 'floor',
+  },
+  {
+    rule: 'An entry is sent again only if the ceiling holds with every entry made',
+    edits: [['budget/resend.ts', 'census.total <= census.ceiling', 'true']],
+    race: 'maxSurge falls with two creates on their way',
+    check: 'ceiling',
+  },
+  {
+    rule: 'A new claim keeps every entry that can still land',
+    edits: [['engine/moves.ts', 'withGrants(live,', 'withGrants([],']],
+    race: 'the target rises while a create is on its way',
+    check: 'ceiling',
+  },
+  {
+    rule: 'A claim is written only if it is as it was read',
+    edits: [
+      [
+        'engine/claim.ts',
+        'patch(LEASES, claim.lease,',
+        'patch(LEASES, { ...claim.lease, resourceVersion: undefined },',
+      ],
+    ],
+    race: 'two passes see one free place',
+    check: 'ceiling',
+  },
+  {
+    rule: 'An entry with an unanswered request is not settled',
+    edits: [['engine/settle.ts', '!outcome.inDoubt', 'true']],
+    race: 'a create times out and then lands',
+    check: 'ceiling',
+  },
+  {
+    rule: 'No move is sent after its expiry',
+    edits: [['engine/moves.ts', 'writer.send(write, sendBy)', 'writer.send(write)']],
+    race: 'a pass wakes long after it was granted a move',
+    check: 'ceiling',
+  },
+  {
+    rule: "A delete carries its target's version",
+    edits: [['kube/write.ts', 'preconditions: { uid, resourceVersion }', 'preconditions: { uid }']],
+    race: 'a pod recovers while its delete is on its way',
+    check: 'floor',
+  },
+  {
+    rule: "An idempotency key is made from the pass's id",
+    edits: [['engine/writer.ts', '#pass}.$', '#pass.length}.$']],
+    race: 'two passes see one free place',
+    check: 'key',
+  },
+  {
+    rule: 'A status that would not change is not written',
+    edits: [['engine/status.ts', 'if (!wouldChange(object.status, status)) return undefined', '']],
+    world: 'cloneset',
+    check: 'restless',
+  },
+  {
+    rule: 'A stalled rollout names a way out',
+    edits: [
+      [
+        'budget/verdict.ts',
+        "'Stalled', reason, detail, waysOut }",
+        "'Stalled', reason, detail, waysOut: [] }",
+      ],
+    ],
+    world: 'cloneset',
+    check: 'stuck',
+  },
+]

@@ -1,0 +1,3 @@
+import { CLAIM_RACES } from './claim.ts'
+
+export const RACES = { ...CLAIM_RACES }
