@@ -1,0 +1,46 @@
+import type { Member } from '../../budget/index.ts'
+import type { Condition } from '../../kube/conditions.ts'
+import { deletionRequestedAt, timeOf } from '../../kube/object.ts'
+import { type Binding, freshCondition } from './bindings.ts'
+
+/** The work generator's conditions, in the order that it goes through them. */
+const STEPS = ['Overridden', 'WorkSynchronized', 'Applied', 'Available', 'DiffReported']
+/** Every other reason for a false condition is also given while the work is simply under way. */
+const FAILURES = new Set<string | undefined>(['OverriddenFailed', 'SyncWorkFailed'])
+/** Available by assumption: it counts once `unavailablePeriodSeconds` have passed. */
+const UNTRACKABLE = new Set<string | undefined>([
+  'NotAllWorkAreAvailabilityTrackable',
+  'WorkNotTrackable',
+])
+
+/** `since` is absent where the state dates from the binding's last change. */
+type Finding = Pick<Member, 'health' | 'detail'> & { since?: number }
+
+/** What KubeFleet's reports say of a binding that has been bound, or is being deleted. */
+export function healthOf(binding: Binding, isCurrent: boolean, now: number): Finding {
+  const { metadata, spec } = binding
+  const deletedAt = deletionRequestedAt(metadata)
+  if (deletedAt !== undefined) {
+    const detail = `binding ${metadata.name}, finalizers: ${metadata.finalizers?.join(', ') || 'none'}`
+    return { health: 'leaving', since: deletedAt, detail }
+  }
+  if (!spec.resourceSnapshotName) return { health: 'down', detail: 'never bound' }
+
+  const reports = STEPS.flatMap((type) => freshCondition(binding, type) ?? [])
+  const ready = reports.find(isReady)
+  if (ready) {
+    const since = UNTRACKABLE.has(ready.reason) ? (timeOf(ready.lastTransitionTime) ?? now) : 0
+    return { health: 'serving', since }
+  }
+  const unmet = reports.find(({ status }) => status === 'False')
+  if (!unmet) return { health: reports.length > 0 ? 'changing' : 'unknown' }
+  const detail = unmet.reason ?? `not ${unmet.type}`
+  if (FAILURES.has(unmet.reason)) return { health: 'failed', detail }
+  // Until the new content has been applied, the old may still be serving.
+  if (unmet.type !== 'Available') return { health: 'changing', detail }
+  return { health: isCurrent ? 'starting' : 'down', detail }
+}
+
+function isReady({ type, status }: Condition): boolean {
+  return status === 'True' && (type === 'Available' || type === 'DiffReported')
+}

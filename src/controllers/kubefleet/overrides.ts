@@ -1,0 +1,124 @@
+import * as z from 'zod'
+import { describeIssues } from '../../kube/errors.ts'
+import { apiVersionOf, type Metadata, metadataSchema } from '../../kube/object.ts'
+import { type Labels, matches, type Selector, selectorSchema } from '../../kube/selector.ts'
+import { type BindingSpec, IS_LATEST, overrideSpecSchema, PARENT_OVERRIDE } from './schema.ts'
+import type { Placed, Snapshot } from './snapshots.ts'
+
+/** An override snapshot. A resource override has a namespace, and a cluster override has none. */
+export interface Override {
+  name: string
+  namespace?: string
+  /** The same for every snapshot of one override. */
+  lineage: string
+  isLatest: boolean
+  placement?: { name: string; scope?: string }
+  selects: Placed[]
+  /** It is for the clusters that match any of these. */
+  clusters: Selector[]
+  /** What is wrong with its rules. That holds up only the placements that it applies to. */
+  problem?: string
+}
+
+/** What a binding is told to place. */
+export type Assignment = Required<
+  Pick<
+    BindingSpec,
+    'resourceSnapshotName' | 'clusterResourceOverrideSnapshots' | 'resourceOverrideSnapshots'
+  >
+>
+
+export const OVERRIDE_FIELDS = [
+  'metadata',
+  ...[
+    'placement',
+    'clusterResourceSelectors',
+    'resourceSelectors',
+    'policy.overrideRules.clusterSelector',
+  ].map((field) => `spec.overrideSpec.${field}`),
+]
+
+const overrideSchema = z.object({ metadata: metadataSchema, spec: overrideSpecSchema })
+const termsSchema = z.array(z.object({ labelSelector: selectorSchema.optional() }))
+const rulesSchema = z.object({
+  overrideRules: z
+    .array(z.object({ clusterSelector: z.object({ clusterSelectorTerms: termsSchema }).nullish() }))
+    .default([]),
+})
+
+export function parseOverride(item: unknown): Override {
+  const { metadata, spec } = overrideSchema.parse(item)
+  const { name, namespace, labels } = metadata
+  const { placement, clusterResourceSelectors, resourceSelectors, policy = {} } = spec.overrideSpec
+  const selectors = (namespace ? resourceSelectors : clusterResourceSelectors) ?? []
+  const { data, error } = rulesSchema.safeParse(policy)
+  return {
+    name,
+    namespace,
+    lineage: `${namespace ?? ''}/${labels?.[PARENT_OVERRIDE] ?? name}`,
+    isLatest: labels?.[IS_LATEST] === 'true',
+    placement,
+    selects: selectors.map(({ group = '', version, kind, name = '' }) => ({
+      apiVersion: apiVersionOf({ group, version }),
+      kind,
+      namespace,
+      name,
+    })),
+    clusters: (data?.overrideRules ?? []).flatMap(({ clusterSelector }) => {
+      // A rule without a selector is for no cluster, and one without terms is for all.
+      const terms = clusterSelector?.clusterSelectorTerms
+      return terms?.length === 0 ? [{}] : (terms ?? []).flatMap((term) => term.labelSelector ?? [])
+    }),
+    problem: error && describeIssues(error, ['spec', 'overrideSpec', 'policy']),
+  }
+}
+
+/**
+ * The latest snapshot of each override. KubeFleet takes the label off one snapshot before it makes
+ * the next, and an override must not seem to have gone in between: its older snapshots then stay.
+ */
+export function inForce(snapshots: readonly Override[]): Override[] {
+  const settled = new Set(snapshots.filter((one) => one.isLatest).map((one) => one.lineage))
+  return snapshots.filter(({ isLatest, lineage }) => isLatest || !settled.has(lineage))
+}
+
+export function isFor({ placement, namespace }: Override, owner: Metadata): boolean {
+  if (!placement) return true
+  const home = placement.scope === 'Namespaced' ? namespace : undefined
+  return placement.name === owner.name && home === owner.namespace
+}
+
+/** The overrides that select something in a snapshot, in the order that a binding lists them. */
+export function touching(overrides: readonly Override[], { placed }: Snapshot): Override[] {
+  const keys = new Set(placed.map(keyOf))
+  // A cluster override that selects a namespace reaches everything in it.
+  for (const { namespace } of placed)
+    if (namespace) keys.add(keyOf({ apiVersion: 'v1', kind: 'Namespace', name: namespace }))
+  const order = ({ namespace = '', name }: Override): string => `${namespace} ${name}`
+  return overrides
+    .filter(({ selects }) => selects.some((selected) => keys.has(keyOf(selected))))
+    .sort((a, b) => (order(a) < order(b) ? -1 : 1))
+}
+
+function keyOf({ apiVersion, kind, namespace = '', name }: Placed): string {
+  return `${apiVersion} ${kind} ${namespace} ${name}`
+}
+
+export function assign(snapshot: string, overrides: Override[], cluster: Labels): Assignment {
+  const own = overrides.filter(({ clusters }) => clusters.some((term) => matches(term, cluster)))
+  return {
+    resourceSnapshotName: snapshot,
+    clusterResourceOverrideSnapshots: own.flatMap(({ name, namespace }) => (namespace ? [] : name)),
+    resourceOverrideSnapshots: own.flatMap(({ name, namespace }) =>
+      namespace ? { name, namespace } : [],
+    ),
+  }
+}
+
+export function assignmentOf(spec: BindingSpec): Assignment {
+  return {
+    resourceSnapshotName: spec.resourceSnapshotName ?? '',
+    clusterResourceOverrideSnapshots: spec.clusterResourceOverrideSnapshots ?? [],
+    resourceOverrideSnapshots: spec.resourceOverrideSnapshots ?? [],
+  }
+}

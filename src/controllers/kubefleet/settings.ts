@@ -1,0 +1,90 @@
+import * as z from 'zod'
+import type { Policy } from '../../budget/index.ts'
+import { annotationSettings, toleratedFailures } from '../../engine/settings.ts'
+import { describeIssues } from '../../kube/errors.ts'
+import { isNestedTooDeep, MAX_NESTING } from '../../kube/json.ts'
+import type { KubeObject } from '../../kube/object.ts'
+import { type ApplyStrategy, placementSpecSchema } from './schema.ts'
+
+export interface Settings {
+  /** How many clusters the policy asks for. Under PickAll it names no number. */
+  wanted: number | undefined
+  applyStrategy: ApplyStrategy | undefined
+  limits: Required<
+    Pick<
+      Policy,
+      | 'maxUnavailable'
+      | 'maxSurge'
+      | 'maxFailures'
+      | 'minReady'
+      | 'progressDeadline'
+      | 'deletionTimeout'
+    >
+  >
+}
+
+/** Why nothing can be decided for a placement. */
+export interface Obstacle {
+  reason: string
+  message: string
+  wayOut: string
+  /** KubeFleet passes through this state between two of its own writes. */
+  mayPass?: boolean
+}
+
+const placementSchema = z.object({
+  metadata: z.object({
+    annotations: annotationSettings(
+      'max-unavailable',
+      'max-surge',
+      'failure-policy',
+      'max-failures',
+      'progress-deadline-seconds',
+      'deletion-timeout-seconds',
+    ),
+  }),
+  spec: placementSpecSchema,
+})
+
+const externalSchema = z.object({ strategy: z.object({ type: z.literal('External') }) })
+
+/** Only under this strategy does KubeFleet leave the bindings to somebody else. */
+export function isExternal(placement: KubeObject): boolean {
+  return externalSchema.safeParse(placement.spec).success
+}
+
+export function settingsOf(placement: KubeObject): Settings | Obstacle {
+  if (isNestedTooDeep(placement.spec))
+    return invalid(`spec: is nested deeper than ${MAX_NESTING} levels`)
+  const { data, error } = placementSchema.safeParse(placement)
+  if (error) return invalid(describeIssues(error))
+  const { policy = {}, strategy = {} } = data.spec
+  const { placementType = 'PickAll', numberOfClusters, clusterNames = [] } = policy
+  if (placementType === 'PickN' && numberOfClusters === undefined)
+    return invalid('spec.policy.numberOfClusters: is required for PickN')
+
+  const { annotations } = data.metadata
+  const { rollingUpdate = {}, applyStrategy } = strategy
+  // While KubeFleet rolls a placement, the ledger must show the budget that KubeFleet goes by.
+  const budget = isExternal(placement) ? annotations : {}
+  const maxFailures = annotations['max-failures']
+  const onFailure =
+    annotations['failure-policy'] ?? (maxFailures === undefined ? 'Abort' : 'Continue')
+  const wanted = { PickAll: undefined, PickN: numberOfClusters, PickFixed: clusterNames.length }
+  return {
+    wanted: wanted[placementType],
+    applyStrategy,
+    limits: {
+      maxUnavailable: budget['max-unavailable'] ?? rollingUpdate.maxUnavailable ?? '25%',
+      maxSurge: budget['max-surge'] ?? rollingUpdate.maxSurge ?? '25%',
+      maxFailures: toleratedFailures(onFailure, maxFailures),
+      minReady: (rollingUpdate.unavailablePeriodSeconds ?? 60) * 1000,
+      progressDeadline: (annotations['progress-deadline-seconds'] ?? 600) * 1000,
+      deletionTimeout: (annotations['deletion-timeout-seconds'] ?? 300) * 1000,
+    },
+  }
+}
+
+function invalid(message: string): Obstacle {
+  return { reason: 'InvalidSpec', message, wayOut: 'edit the placement' }
+}
