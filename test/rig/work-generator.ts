@@ -1,0 +1,115 @@
+const API = '/apis/placement.kubernetes-fleet.io/v1beta1'
+export const WORK_FINALIZER = 'kubernetes-fleet.io/work-cleanup'
+
+const OVERRIDDEN = ['Overridden', 'True', 'NoOverrideSpecified']
+const SYNCED = [OVERRIDDEN, ['WorkSynchronized', 'True', 'AllWorkSynced']]
+const APPLIED = [...SYNCED, ['Applied', 'True', 'AllWorkHaveBeenApplied']]
+
+/** What a binding can report. Work under way has false conditions, just as work that is stuck has. */
+export const REPORTS = {
+  applying: [...SYNCED, ['Applied', 'False', 'ApplyInProgress']],
+  unavailable: [...APPLIED, ['Available', 'False', 'NotAllWorkAreAvailable']],
+  available: [...APPLIED, ['Available', 'True', 'AllWorkAreAvailable']],
+  untrackable: [...APPLIED, ['Available', 'True', 'NotAllWorkAreAvailabilityTrackable']],
+  diffed: [...SYNCED, ['DiffReported', 'True', 'AllWorkHaveDiffReported']],
+  misconfigured: [['Overridden', 'False', 'OverriddenFailed']],
+}
+
+const contentOf = ({ spec }) =>
+  JSON.stringify([
+    spec.resourceSnapshotName,
+    spec.clusterResourceOverrideSnapshots ?? [],
+    spec.resourceOverrideSnapshots ?? [],
+  ])
+const conditionsOf = (binding) => binding.status?.conditions ?? []
+
+/** One of the {@link REPORTS} as conditions. Each message says what content it is about. */
+export const reportOn = (binding, report, now) =>
+  REPORTS[report].map(([type, status, reason]) => ({
+    type,
+    status,
+    reason,
+    message: contentOf(binding),
+    observedGeneration: binding.metadata.generation,
+    lastTransitionTime: `${new Date(now).toISOString().slice(0, 19)}Z`,
+  }))
+
+/** The truth, for an auditor: a new generation makes a status stale, but only new content disrupts. */
+export const isServing = (binding) =>
+  !binding.metadata.deletionTimestamp &&
+  conditionsOf(binding).some(
+    ({ type, status, message }) =>
+      type === 'Available' && status === 'True' && message === contentOf(binding),
+  )
+
+/**
+ * The next thing that KubeFleet's work generator and a member's agent would do to a binding, as a
+ * merge patch of its `metadata` or of its `status`, or undefined. `fate` is the report that its
+ * content ends in. It is pure, and it keeps the habits that make bindings awkward to drive:
+ *
+ * - A Bound binding is left alone until `RolloutStarted` is there for its present generation.
+ * - New content passes through false conditions on its way to being available.
+ * - Each report dates all its conditions afresh.
+ * - A binding that is being deleted is never reported on again.
+ */
+export function generateWork(binding, fate, now) {
+  const { generation, deletionTimestamp, finalizers = [] } = binding.metadata
+  const isHeld = finalizers.includes(WORK_FINALIZER)
+  if (deletionTimestamp) {
+    const others = finalizers.filter((name) => name !== WORK_FINALIZER)
+    return isHeld ? { metadata: { finalizers: others } } : undefined
+  }
+  if (binding.spec.state === 'Scheduled' || !binding.spec.resourceSnapshotName) return undefined
+  const stamps = conditionsOf(binding).filter(({ type }) => type === 'RolloutStarted')
+  if (binding.spec.state === 'Bound' && stamps[0]?.observedGeneration !== generation)
+    return undefined
+  if (!isHeld) return { metadata: { finalizers: [...finalizers, WORK_FINALIZER] } }
+
+  const last = conditionsOf(binding).findLast(({ type }) => type !== 'RolloutStarted')
+  const next = reportOn(binding, nextReport(binding, last, fate), now)
+  const isSaid = last?.reason === next.at(-1).reason && last.observedGeneration === generation
+  return isSaid ? undefined : { status: { conditions: [...stamps, ...next] } }
+}
+
+function nextReport(binding, last, fate) {
+  if (fate === 'misconfigured') return fate
+  if (binding.spec.applyStrategy?.type === 'ReportDiff') return 'diffed'
+  if (last?.message !== contentOf(binding)) return 'applying'
+  return last.type === 'Applied' && fate !== 'applying' ? 'unavailable' : fate
+}
+
+/** Applies {@link generateWork} to the bindings of both scopes, `after` ms after each change. */
+export async function startWorkGenerator(plane, { after = 30, fateOf = () => 'available' } = {}) {
+  let isStopped = false
+  const act = async (plural, binding) => {
+    const change = !isStopped && generateWork(binding, fateOf(binding), Date.now())
+    if (!change) return
+    const { name, namespace, resourceVersion } = binding.metadata
+    const path = `${API}/${namespace ? `namespaces/${namespace}/` : ''}${plural}/${name}`
+    const reply = await plane.api
+      .request(
+        'PATCH',
+        change.status ? `${path}/status` : path,
+        { ...change, metadata: { ...change.metadata, resourceVersion } },
+        'application/merge-patch+json',
+      )
+      .catch(() => ({ status: 503 }))
+    // After a conflict the watch brings the newer version.
+    if (reply.status >= 429) setTimeout(act, 200, plural, binding).unref()
+    else if (reply.status >= 400 && ![404, 409].includes(reply.status))
+      throw new Error(`${path}: ${reply.body.message}`)
+  }
+  const watches = await Promise.all(
+    ['clusterresourcebindings', 'resourcebindings'].map((plural) =>
+      plane.api.watch(`${API}/${plural}`, (type, binding) => {
+        if (type !== 'DELETED') setTimeout(act, after, plural, binding).unref()
+      }),
+    ),
+  )
+  return {
+    stop() {
+      isStopped = true
+      for (const watch of watches) watch.stop()
+    },
+  }
+}

@@ -1,0 +1,441 @@
+import { describe, expect, test } from 'vitest'
+import { kubeFleet } from '../../src/controllers/kubefleet/index.ts'
+import { whyObserved } from '../../src/engine/mode.ts'
+import { DumpReader } from '../../src/kube/dump.ts'
+import { ApiError } from '../../src/kube/errors.ts'
+import { LATEST, objectsOf, pickN } from '../rig/kubefleet-objects.ts'
+import { hubWith, START } from './kubefleet-hub.ts'
+
+const ONE_AT_A_TIME = { 'max-unavailable': 1, 'max-surge': 0 }
+const sizes = (hub) => hub.waves.map((wave) => wave.length)
+const warnings = (hub) => hub.events.filter(({ type }) => type === 'Warning').map((e) => e.reason)
+const stampOn = (binding) => binding.status.conditions.find(({ type }) => type === 'RolloutStarted')
+const only = (snapshot, fate) => (binding) =>
+  binding.spec.resourceSnapshotName === snapshot ? fate : 'available'
+
+describe.each([
+  ['a ClusterResourcePlacement', undefined],
+  ['a ResourcePlacement', 'shop'],
+])('%s with two of five bindings being deleted', (_, namespace) => {
+  const withTwoDeleting = (policy, state = 'unavailable') => {
+    const hub = hubWith({ policy, settings: ONE_AT_A_TIME }, namespace)
+    hub.bound('abc')
+    hub.bound('de', state)
+    hub.evict('d', 'e')
+    hub.release()
+    return hub
+  }
+
+  test('counts them as unavailable once, touches no ready cluster, and names their deadline', async () => {
+    const hub = withTwoDeleting(pickN(5))
+    hub.schedule('f', 'g')
+    hub.wait(299)
+    const ledger = await hub.settle()
+    expect(ledger).toMatchObject({ verdict: 'Waiting', reason: 'Deleting', available: 3, floor: 4 })
+    expect(ledger.holders).toMatchObject([
+      { member: 'd', state: 'leaving', until: START + 300_000 },
+      { member: 'e', state: 'leaving', until: START + 300_000 },
+    ])
+    expect(ledger.message).toContain('binding web-d-a, finalizers: example.com/hold')
+    expect(hub.waves).toEqual([])
+  })
+
+  test.each([
+    ['PickN', pickN(5)],
+    ['PickFixed', { placementType: 'PickFixed', clusterNames: [...'abcfg'] }],
+  ])(
+    'starts their replacements after the timeout under %s, and only then rolls',
+    async (_, policy) => {
+      const hub = withTwoDeleting(policy)
+      hub.schedule('f', 'g')
+      await hub.settle()
+      hub.wait(300)
+      hub.fateOf = ({ spec }) => (spec.targetCluster === 'g' ? 'unavailable' : 'available')
+      expect(await hub.settle()).toMatchObject({ available: 4, abandoned: ['d', 'e'] })
+      expect(hub.waves).toEqual([['create f', 'create g']])
+
+      hub.fateOf = () => 'available'
+      expect(await hub.settle()).toMatchObject({ verdict: 'Complete', revision: 'web-1-snapshot' })
+      expect(sizes(hub)).toEqual([2, 1, 1, 1])
+      expect(warnings(hub)).toEqual(['Abandoned'])
+    },
+  )
+
+  test('lowers the target after the timeout under PickAll, and rolls one at a time', async () => {
+    const hub = withTwoDeleting(undefined)
+    expect(await hub.settle()).toMatchObject({ verdict: 'Waiting', target: 5 })
+    expect(hub.waves).toEqual([])
+    hub.wait(300)
+    expect(await hub.settle()).toMatchObject({ verdict: 'Complete', target: 3, floor: 2 })
+    expect(sizes(hub)).toEqual([1, 1, 1])
+    expect(hub.trough).toBe(2)
+  })
+
+  test('stalls with the ways out where the target is fixed and there is no spare', async () => {
+    const hub = withTwoDeleting(pickN(5))
+    hub.wait(300)
+    expect(await hub.settle()).toMatchObject({
+      verdict: 'Stalled',
+      waysOut: ['add a cluster', 'lower the target', 'raise maxUnavailable'],
+    })
+    hub.wait(60)
+    await hub.settle()
+    expect(hub.waves).toEqual([])
+    expect(warnings(hub)).toEqual(['NoSpare', 'Abandoned'])
+  })
+
+  test('rolls one at once if five others are ready', async () => {
+    const hub = withTwoDeleting(pickN(5))
+    hub.bound('fg')
+    expect((await hub.plan()).moves).toMatchObject([{ move: { action: 'update' } }])
+  })
+
+  test.each([0, 300])('never counts a ready one as available, here after %d s', async (seconds) => {
+    const hub = withTwoDeleting(pickN(4), 'available')
+    // As if deletion had not raised the generation, so that their status looks fresh.
+    for (const cluster of 'de') hub.at(cluster).metadata.generation = 1
+    hub.wait(seconds)
+    expect(await hub.plan()).toMatchObject({ moves: [], ledger: { available: 3, floor: 3 } })
+  })
+})
+
+describe('a rollout', () => {
+  test('binds every Scheduled binding at once, and then rolls a quarter at a time', async () => {
+    const hub = hubWith()
+    hub.schedule(...'abcdefgh')
+    await hub.settle()
+    hub.release()
+    expect((await hub.settle()).message).toMatch(/^Snapshot web-1-snapshot: 8 of 8 clusters/)
+    expect(sizes(hub)).toEqual([8, 2, 2, 2, 2])
+    expect(warnings(hub)).toEqual([])
+  })
+
+  test('spends the same slot on each bad release, and repairs it first', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc')
+    hub.fateOf = ({ spec }) =>
+      /-[123]-/.test(spec.resourceSnapshotName) ? 'unavailable' : 'available'
+    for (let release = 1; release <= 4; release++) {
+      hub.release()
+      await hub.settle()
+    }
+    expect(hub.waves.flat()).toEqual([...'aaaabc'].map((cluster) => `update ${cluster}`))
+    expect(hub.trough).toBe(2)
+  })
+
+  test.each(['applying', 'unavailable'])(
+    'takes %s for progress until the deadline',
+    async (fate) => {
+      const hub = hubWith({ settings: ONE_AT_A_TIME })
+      hub.bound('abc')
+      hub.fateOf = only('web-1-snapshot', fate)
+      hub.wait(3600)
+      hub.release()
+      expect(await hub.settle()).toMatchObject({
+        verdict: 'Progressing',
+        holders: [{ member: 'a', state: 'starting', until: hub.now + 600_000 }],
+      })
+      hub.wait(600)
+      expect(await hub.settle()).toMatchObject({ verdict: 'Failed', reason: 'TooManyFailures' })
+      expect(hub.waves).toEqual([['update a']])
+    },
+  )
+
+  test('stops at a failure that KubeFleet reports, unless max-failures allows it', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abcd')
+    hub.fateOf = only('web-1-snapshot', 'misconfigured')
+    hub.release()
+    expect((await hub.settle()).message).toContain('a (OverriddenFailed)')
+    hub.edit('web', { metadata: { annotations: { 'kube-headroom.dev/max-failures': '1' } } })
+    expect(await hub.settle()).toMatchObject({ verdict: 'Failed' })
+    expect(hub.waves).toEqual([['update a'], ['update b']])
+  })
+
+  test('gives a new cluster the last good snapshot while it is stopped', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc')
+    await hub.settle()
+    hub.fateOf = only('web-1-snapshot', 'misconfigured')
+    hub.release()
+    await hub.settle()
+    hub.schedule('d')
+    expect(await hub.settle()).toMatchObject({ verdict: 'Failed', available: 3 })
+    expect(hub.at('d').spec.resourceSnapshotName).toBe('web-0-snapshot')
+  })
+
+  test('does not blame the release for an outage after it was complete', async () => {
+    const hub = hubWith()
+    hub.bound('abc')
+    await hub.settle()
+    hub.wait(3600)
+    hub.fateOf = ({ spec }) => (spec.targetCluster === 'a' ? 'unavailable' : 'available')
+    hub.schedule('d')
+    expect(await hub.settle()).toMatchObject({ verdict: 'Stalled', holders: [{ member: 'a' }] })
+    expect(hub.at('d').spec.state).toBe('Bound')
+  })
+
+  test('does not take health on the previous snapshot for health on the new one', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc')
+    hub.release()
+    hub.edit('web-a-a', { spec: { resourceSnapshotName: 'web-1-snapshot' } })
+    expect(await hub.plan()).toMatchObject({
+      moves: [],
+      ledger: { available: 2, holders: [{ member: 'a', state: 'unknown' }] },
+    })
+  })
+
+  test('gives what cannot be tracked a minute, from when it was reported', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('ab')
+    hub.fateOf = only('web-1-snapshot', 'untrackable')
+    hub.release()
+    expect(await hub.settle()).toMatchObject({ reason: 'Soaking', nextDeadline: START + 60_000 })
+    hub.wait(60)
+    await hub.settle()
+    expect(hub.waves).toEqual([['update a'], ['update b']])
+  })
+
+  test('goes one at a time where nothing can surge and nothing may be unavailable, and says why', async () => {
+    const hub = hubWith({ settings: { 'max-unavailable': 0, 'max-surge': '25%' } })
+    hub.bound('abcd')
+    hub.release()
+    expect((await hub.plan()).ledger.message).toContain('No cluster can be added')
+    await hub.settle()
+    expect(sizes(hub)).toEqual([1, 1, 1, 1])
+  })
+
+  test('leaves a claimed binding alone, and counts its move as made', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc')
+    hub.release()
+    const times = { expiresAt: START + 5000, lapsesAt: START + 35_000 }
+    const granted = [{ action: 'update', member: 'c', revision: 'web-1-snapshot', ...times }]
+    const { moves, upkeep } = await hub.plan({ granted })
+    expect(moves).toEqual([])
+    expect(upkeep.map(({ name }) => name)).toEqual(['web-a-a', 'web-b-a'])
+  })
+})
+
+describe('a cluster that the scheduler drops', () => {
+  test.each(['', 'a'])('goes when the target is 0, however few are ready ("%s")', async (ready) => {
+    const hub = hubWith({ policy: pickN(0) })
+    for (const cluster of 'abc') hub.bound(cluster, cluster === ready ? 'available' : 'unavailable')
+    hub.unschedule(...'abc')
+    expect((await hub.plan()).moves.map(({ write }) => write.verb)).toEqual(Array(3).fill('delete'))
+  })
+
+  test('is for the scheduler to choose: a Bound binding above the target stays', async () => {
+    const hub = hubWith({ policy: pickN(1) })
+    hub.bound('abc')
+    expect((await hub.settle()).message).toContain('the scheduler has yet to drop 2 clusters')
+    expect(hub.waves).toEqual([])
+  })
+
+  test('stays until its replacement is available, although unscheduling made its status stale', async () => {
+    const hub = hubWith({ policy: pickN(2), settings: { 'max-unavailable': 0, 'max-surge': 1 } })
+    hub.bound('ab')
+    hub.wait(86_400)
+    hub.unschedule('b')
+    hub.schedule('c')
+    await hub.settle()
+    expect(hub.waves).toEqual([['create c'], ['delete b']])
+    expect(hub.trough).toBe(2)
+  })
+
+  test('goes at the progress deadline if it is never reported on again', async () => {
+    const hub = hubWith({ policy: pickN(2), settings: { 'max-unavailable': 0, 'max-surge': 1 } })
+    hub.bound('ab')
+    hub.wait(86_400)
+    hub.unschedule('b')
+    hub.schedule('c')
+    hub.edit('web', (await hub.plan()).status.body)
+    const actions = async () => (await hub.plan()).moves.map(({ move }) => move.action)
+    hub.wait(599)
+    expect(await actions()).toEqual(['create'])
+    hub.wait(1)
+    expect(await actions()).toEqual(['create', 'delete'])
+  })
+})
+
+describe('a binding that never finishes being deleted', () => {
+  test('holds its own slot and no other', async () => {
+    const hub = hubWith({ policy: pickN(10), settings: { 'max-unavailable': 2, 'max-surge': 0 } })
+    hub.bound('abcdefghij')
+    hub.evict('j')
+    hub.release()
+    expect((await hub.settle()).holders).toMatchObject([{ member: 'j', state: 'leaving' }])
+    expect(sizes(hub)).toEqual(Array(9).fill(1))
+    expect(hub.trough).toBe(8)
+  })
+
+  test('holds back only its own cluster when that is picked again', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc')
+    hub.evict('c')
+    hub.add(hub.binding('c', { suffix: 'b' }))
+    hub.release()
+    hub.wait(300)
+    expect(await hub.settle()).toMatchObject({
+      verdict: 'Stalled',
+      holders: [{ member: 'c', reason: 'waits for its old binding web-c-a to go' }],
+      waysOut: ['clear the finalizers of web-c-a'],
+    })
+    expect(hub.waves).toEqual([['update a'], ['update b']])
+    hub.remove('web-c-a')
+    expect(await hub.settle()).toMatchObject({ verdict: 'Complete', available: 3 })
+  })
+})
+
+describe('upkeep', () => {
+  test('stamps held bindings false and current ones true, again after any change of spec', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('ab')
+    hub.fateOf = only('web-1-snapshot', 'unavailable')
+    hub.release()
+    await hub.settle()
+    for (const name of ['web-a-a', 'web-b-a'])
+      hub.edit(name, { spec: { schedulingPolicySnapshotName: 'web-1' } })
+    expect(await hub.settle()).toMatchObject({ available: 1 })
+    expect(stampOn(hub.at('a'))).toMatchObject({ status: 'True', observedGeneration: 3 })
+    expect(stampOn(hub.at('b'))).toMatchObject({ status: 'False', observedGeneration: 2 })
+  })
+
+  test('hands a new apply strategy to every binding at once, and drops what the old one had', async () => {
+    const hub = hubWith({
+      strategy: { type: 'External', applyStrategy: { type: 'ServerSideApply' } },
+    })
+    hub.bound('abc')
+    expect((await hub.plan()).upkeep).toHaveLength(3)
+    await hub.settle()
+    expect(hub.at('c').spec.applyStrategy.serverSideApplyConfig).toEqual({ force: false })
+    hub.edit('web', { spec: { strategy: { applyStrategy: { type: 'ReportDiff' } } } })
+    expect(await hub.settle()).toMatchObject({ verdict: 'Complete', available: 3 })
+    expect(hub.at('c').spec.applyStrategy).not.toHaveProperty('serverSideApplyConfig')
+    expect(hub.waves).toEqual([])
+  })
+
+  test('writes nothing once settled, in whatever order the objects come', async () => {
+    const hub = hubWith({ policy: pickN(5) })
+    hub.bound('abcde')
+    hub.evict('d', 'e')
+    hub.wait(300)
+    await hub.settle()
+    hub.objects.reverse()
+    hub.wait(3600)
+    expect(await hub.plan()).toMatchObject({ moves: [], upkeep: [], status: undefined })
+  })
+
+  test('writes anew a record that somebody has spoiled, and uninstall removes it', async () => {
+    const hub = hubWith()
+    hub.bound('a')
+    hub.edit('web', { metadata: { annotations: { 'kube-headroom.dev/ledger': '{' } } })
+    await hub.settle()
+    const { annotations } = hub.objects[0].metadata
+    expect(JSON.parse(annotations['kube-headroom.dev/ledger']).verdict).toBe('Complete')
+    const dump = new DumpReader(hub.objects.map((value) => ({ origin: 'hub', value })))
+    for (const { name, body } of await kubeFleet.uninstall(dump)) hub.edit(name, body)
+    expect(hub.objects[0].metadata.annotations).toEqual({ 'kube-headroom.dev/managed': 'true' })
+  })
+})
+
+describe('a placement that cannot be decided', () => {
+  test.each([
+    ['max-surge', { settings: { 'max-surge': 'lots' } }],
+    ['max-drain-delay-seconds', { settings: { 'max-drain-delay-seconds': 5 } }],
+    ['spec.policy.numberOfClusters', { policy: { placementType: 'PickN' } }],
+  ])('names %s and leaves its bindings alone', async (field, options) => {
+    const hub = hubWith(options)
+    hub.schedule('a')
+    expect((await hub.settle()).message).toContain(field)
+    expect(hub.at('a').metadata.resourceVersion).toBe('1')
+    expect(warnings(hub)).toEqual(['InvalidSpec'])
+  })
+
+  test.each([
+    [/web-a-b is malformed: spec.state/, { state: 'Gone' }],
+    [/web-a-a is not the only one for a/, {}],
+  ])('says that %s', async (message, spec) => {
+    const hub = hubWith()
+    hub.schedule('a', 'b')
+    hub.add(hub.binding('a', { suffix: 'b', ...spec }))
+    expect((await hub.settle()).message).toMatch(message)
+    expect(hub.waves).toEqual([])
+  })
+
+  test('waits between two snapshots, and warns only if the next does not come', async () => {
+    const hub = hubWith()
+    hub.bound('a')
+    hub.edit('web-0-snapshot', { metadata: { labels: { [LATEST]: 'false' } } })
+    expect(await hub.settle()).toMatchObject({ verdict: 'Waiting', nextDeadline: START + 30_000 })
+    expect(warnings(hub)).toEqual([])
+    hub.wait(30)
+    expect((await hub.settle()).message).toContain('initialise a staged update run')
+    expect(warnings(hub)).toEqual(['NoSnapshot'])
+  })
+
+  test('gets no write while it is being deleted', async () => {
+    const hub = hubWith()
+    hub.schedule('a')
+    hub.edit('web', {
+      metadata: { finalizers: ['a/b'], deletionTimestamp: '2026-01-01T00:00:00Z' },
+    })
+    expect(await hub.plan()).toEqual({})
+  })
+})
+
+describe('observing', () => {
+  const site = { cluster: { name: 'hub', manage: ['kubefleet'] }, config: {} }
+  const why = async (hub) =>
+    whyObserved({ controller: kubeFleet, subject: (await hub.subjects())[0] }, site)
+
+  test('takes both the strategy External and the annotation to drive a placement', async () => {
+    const hub = hubWith()
+    expect(await why(hub)).toBeUndefined()
+    hub.edit('web', { metadata: { annotations: null } })
+    expect(await why(hub)).toContain('not annotated')
+    expect(await why(hubWith({ strategy: {} }))).toBe('its strategy is not External')
+  })
+
+  test("shows KubeFleet's own budget, and where KubeFleet waits although Headroom would not", async () => {
+    const rollingUpdate = { maxUnavailable: 0, maxSurge: 1 }
+    const hub = hubWith({ strategy: { rollingUpdate }, settings: { 'max-unavailable': 3 } })
+    hub.bound('abcd')
+    hub.release()
+    const { ledger } = await hub.plan()
+    expect(ledger.floor).toBe(3)
+    expect(ledger.message).toContain('KubeFleet makes no such room')
+  })
+
+  test('reads a dump in the version that kubectl prints', async () => {
+    const hub = hubWith()
+    hub.bound('ab')
+    for (const object of hub.objects) object.apiVersion = 'placement.kubernetes-fleet.io/v1'
+    expect((await hub.plan()).ledger).toMatchObject({ verdict: 'Complete', available: 2 })
+  })
+})
+
+describe('reading', () => {
+  const requestsFor = async (reader) => {
+    let requests = 0
+    const list = (...args) => ++requests && reader.list(...args)
+    for (const group of await kubeFleet.read({ cluster: { list } }, {})) await group.load()
+    return requests
+  }
+  const placements = (count) =>
+    new DumpReader(
+      Array.from({ length: count }, (_, index) => objectsOf(`p${index}`, 'shop'))
+        .flatMap((make) => [make.placement(), make.snapshot(0), make.binding('a')])
+        .map((value) => ({ origin: 'hub', value })),
+    )
+
+  test('costs two requests where there is no placement, or no KubeFleet', async () => {
+    expect(await requestsFor(placements(0))).toBe(2)
+    expect(await requestsFor({ list: () => Promise.reject(new ApiError(404, '')) })).toBe(2)
+  })
+
+  test('costs no more for fifty placements than for one', async () => {
+    expect(await requestsFor(placements(50))).toBe(await requestsFor(placements(1)))
+  })
+})
