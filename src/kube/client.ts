@@ -92,8 +92,9 @@ export class Client implements Reader {
   async #listPages<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
     const search = new URLSearchParams({ limit: String(PAGE_SIZE) })
     if (query.selector) search.set('labelSelector', formatSelector(query.selector))
-    if (query.name)
-      search.set('fieldSelector', `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`)
+    const byName = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`
+    const fields = [byName, query.fields].filter(Boolean).join(',')
+    if (fields) search.set('fieldSelector', fields)
     const headers = query.keep && { [KEEP_HEADER]: query.keep.join(',') }
     const items: T[] = []
     for (;;) {

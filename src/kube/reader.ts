@@ -7,6 +7,8 @@ export interface Query {
   namespace?: string
   name?: string
   selector?: Selector
+  /** A field selector, such as `spec.unschedulable=true`. A hint: a dump returns the rest too. */
+  fields?: string
   /** The dotted paths that the caller reads. A hint that lets the proxy send less. */
   keep?: readonly string[]
 }
