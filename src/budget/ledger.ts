@@ -19,7 +19,7 @@ export function writeLedger(census: Census, goal: Goal, moves: Move[]): Ledger {
   )
 
   const sentences = [
-    `${updated} of ${plural(policy.target, policy.noun ?? 'member')} updated, ${available} available (floor ${floor}, ceiling ${ceiling}).`,
+    `${updated} of ${plural(policy.target, policy.noun ?? 'member')} ${policy.outcome ?? 'updated'}, ${available} available (floor ${floor}, ceiling ${ceiling}).`,
     detail.trim(),
     ...(verdict === 'Complete' ? [] : notes),
     abandoned.length > 0 && `Abandoned while still being deleted: ${listSome(abandoned, String)}.`,

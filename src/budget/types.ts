@@ -91,6 +91,8 @@ export interface Policy {
   unreachableTimeout?: number
   /** What the ledger calls a member. */
   noun?: string
+  /** What the ledger calls a current member, as in "3 of 5 pods updated", which is the default. */
+  outcome?: string
 }
 
 export interface Move {
