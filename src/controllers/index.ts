@@ -1,7 +1,13 @@
 import type { Controller } from '../engine/controller.ts'
 import { cloneSet } from './cloneset/index.ts'
 import { kubeFleet } from './kubefleet/index.ts'
+import { sandboxDisruption } from './sandbox-disruption/index.ts'
 import { sandboxUpdate } from './sandbox-update/index.ts'
 
 /** Every controller, in the order that a sweep runs them. */
-export const CONTROLLERS: readonly Controller[] = [cloneSet, sandboxUpdate, kubeFleet]
+export const CONTROLLERS: readonly Controller[] = [
+  cloneSet,
+  sandboxUpdate,
+  sandboxDisruption,
+  kubeFleet,
+]
