@@ -16,6 +16,7 @@ export async function startAuditor(
     ceiling,
     serves = isReady,
     counts = (object) => !object.metadata.deletionTimestamp,
+    observe = undefined,
   },
 ) {
   const objects = new Map()
@@ -31,6 +32,7 @@ export async function startAuditor(
   let [total, serving] = [0, 0]
 
   const onEvent = (type, object) => {
+    observe?.(type, object)
     const { uid, name, resourceVersion } = object.metadata
     const before = objects.get(uid) ?? { counts: false, serves: false }
     const after =

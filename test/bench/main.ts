@@ -1,0 +1,15 @@
+// `npm run bench [-- NAME...]`. docs/performance.md describes each measure.
+import { cpus, totalmem } from 'node:os'
+
+const BENCHMARKS = ['core', 'bundle', 'idle', 'large', 'fleet', 'rollout']
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS
+if (!chosen.every((name) => BENCHMARKS.includes(name))) {
+  console.error(`The benchmarks are: ${BENCHMARKS.join(', ')}`)
+  process.exit(2)
+}
+console.log(
+  `${cpus().length} cores of ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.version}`,
+)
+for (const name of chosen) await (await import(`./${name}.ts`)).run()
+process.exit(0)

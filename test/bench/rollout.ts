@@ -1,0 +1,179 @@
+import assert from 'node:assert/strict'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { cloneSetIn, templateOf } from '../rig/clonesets.ts'
+import {
+  freePort,
+  install,
+  isReady,
+  startAuditor,
+  startControlPlane,
+  startHeadroom,
+  startKubelet,
+  until,
+} from '../rig/index.ts'
+import { newSecret, startProxy } from '../rig/proxy.ts'
+import { startRelay } from '../rig/relay.ts'
+import { median, record, seconds, spread, takeTurns } from './measure.ts'
+
+const READY_AFTER = 500
+const BUDGET = { maxSurge: '10%', maxUnavailable: '10%' }
+/** A fifth of the pods can be starting at once. */
+const WAVES = 5
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5)
+const SIZES = (process.env.BENCH_PODS ?? '200,1000').split(',').map(Number)
+const LONG = { timeout: 600_000, every: 500 }
+
+let releases = 0
+
+/** From the patch until the watch stream shows every pod ready on the new image, and no other. */
+async function timeRollout(plane, { name, path, pods }) {
+  const image = `app:r${++releases}`
+  const [fresh, stale] = [new Set(), new Set()]
+  const finished = Promise.withResolvers()
+  const observe = (type, pod) => {
+    const isNew = pod.spec.containers[0].image === image
+    const group = isNew ? fresh : stale
+    if (type !== 'DELETED' && (isNew ? isReady(pod) : !pod.metadata.deletionTimestamp))
+      group.add(pod.metadata.uid)
+    else group.delete(pod.metadata.uid)
+    if (fresh.size === pods && stale.size === 0) finished.resolve(performance.now())
+  }
+  const audit = await startAuditor(plane, {
+    path: `/api/v1/namespaces/${name}/pods`,
+    floor: pods * 0.9,
+    ceiling: pods * 1.1,
+    observe,
+  })
+  await sleep(2000)
+  const start = performance.now()
+  await plane.api.patch(path, { spec: { template: templateOf(name, image) } })
+  const end = await finished.promise
+  const { violations } = await audit.finish()
+  if (path.includes('clonesets')) assert.deepEqual(violations, [])
+  return end - start
+}
+
+async function createCloneSet(plane, name, pods) {
+  const set = cloneSetIn(plane, name)
+  await set.create({ replicas: pods, updateStrategy: BUDGET })
+  await set.reaches('Complete', LONG)
+  return { name, path: set.path, pods }
+}
+
+async function createDeployment(plane, name, pods) {
+  const collection = `/apis/apps/v1/namespaces/${name}/deployments`
+  await plane.api.create('/api/v1/namespaces', { metadata: { name } })
+  await plane.api.create(collection, {
+    metadata: { name },
+    spec: {
+      replicas: pods,
+      selector: { matchLabels: { app: name } },
+      template: templateOf(name, 'app:v1'),
+      strategy: { rollingUpdate: BUDGET },
+    },
+  })
+  await until(
+    async () => (await plane.api.get(`${collection}/${name}`)).status.availableReplicas === pods,
+    LONG,
+  )
+  return { name, path: `${collection}/${name}`, pods }
+}
+
+/** Headroom as on Cloudflare: 50 ms more for each round trip to the proxy, and six requests at a time. */
+async function startDistant(plane) {
+  const [secret, port] = [newSecret(), await freePort()]
+  const waiting = []
+  let free = 6
+  const relay = await startRelay(`http://127.0.0.1:${port}`, async (_, forward) => {
+    if (free-- <= 0) await new Promise((resolve) => waiting.push(resolve))
+    try {
+      await sleep(25)
+      const reply = await forward()
+      await sleep(25)
+      return reply
+    } finally {
+      free++
+      waiting.shift()?.()
+    }
+  })
+  const config = { clusters: [{ name: plane.name, url: `${relay.url}/clusters/${plane.name}` }] }
+  const worker = await startHeadroom(plane, ['--manage', 'cloneset'], {
+    config,
+    env: { HEADROOM_SECRET: secret },
+    interval: 60,
+  })
+  const proxy = await startProxy(plane, secret, ['--manage', 'cloneset', '--notify', worker.url], {
+    port,
+  })
+  return { stop: () => Promise.all([relay.stop(), worker.stop(), proxy.stop()]) }
+}
+
+async function timeFirstWrite(plane) {
+  const set = cloneSetIn(plane, 'prompt')
+  await set.create({ replicas: 5, updateStrategy: { maxSurge: '100%' } })
+  let firstWrite = Promise.withResolvers()
+  const watch = await plane.api.watch(
+    set.podsPath,
+    (type) => type !== 'LISTED' && firstWrite.resolve(performance.now()),
+  )
+  const delays = []
+  for (let release = 0; release < 15; release++) {
+    await set.reaches('Complete')
+    await sleep(300)
+    firstWrite = Promise.withResolvers()
+    const start = performance.now()
+    await set.release(`app:p${release}`)
+    delays.push((await firstWrite.promise) - start)
+  }
+  watch.stop()
+  record(
+    'From a spec change to the first pod write',
+    `${median(delays).toFixed(0)} ms, the median of 15`,
+    median(delays) < 250,
+  )
+}
+
+async function compare(pods) {
+  const plane = await startControlPlane()
+  await install(plane, ['cloneset'])
+  const kubelet = await startKubelet(plane, { readyAfter: READY_AFTER })
+  const near = await startHeadroom(plane, ['--manage', 'cloneset'], { interval: 60 })
+  const [ours, peer] = [
+    await createCloneSet(plane, 'ours', pods),
+    await createDeployment(plane, 'peer', pods),
+  ]
+  const times = await takeTurns(
+    { ours: () => timeRollout(plane, ours), peer: () => timeRollout(plane, peer) },
+    ROUNDS,
+  )
+  const ratio = median(times.ours) / median(times.peer)
+  const against = `${spread(times.ours)} against ${spread(times.peer)}, ratio ${ratio.toFixed(2)}; the limit is ${seconds(WAVES * READY_AFTER)}`
+  record(`Rollout of ${pods} pods beside the unthrottled peer`, against, ratio <= 1.25)
+  if (pods === SIZES[0]) await timeFirstWrite(plane)
+  await near.stop()
+
+  const far = await startDistant(plane)
+  const { distant } = await takeTurns({ distant: () => timeRollout(plane, ours) }, ROUNDS)
+  const slowdown = median(distant) / median(times.ours)
+  record(
+    `Rollout of ${pods} pods at 50 ms and six connections`,
+    `${spread(distant)}, ${slowdown.toFixed(2)} times our own`,
+    slowdown <= 2,
+  )
+  await far.stop()
+
+  if (ROUNDS > 1) {
+    await plane.restartControllers({ throttled: true })
+    await sleep(5000)
+    record(
+      `Rollout of ${pods} pods by the peer at its default settings`,
+      `${seconds(await timeRollout(plane, peer))}, one run`,
+    )
+  }
+  kubelet.stop()
+  await plane.stop()
+}
+
+export async function run() {
+  for (const pods of SIZES) await compare(pods)
+}
