@@ -1,0 +1,72 @@
+import type { Approval } from '../../controllers/fleet/schema.ts'
+import { findCondition } from '../../kube/conditions.ts'
+import { defineCommand, UsageError } from '../command.ts'
+import { type Edit, editRollout, HUB_OPTIONS, type Rollout, WAIT_OPTIONS } from '../release.ts'
+import { printable } from '../render.ts'
+
+interface Choice {
+  stage?: string
+  removal?: boolean
+  revision?: string
+}
+
+export const approve = defineCommand({
+  summary: 'Grant the approval that a FleetRollout is waiting for, for its present revision only',
+  positionals: ['NAME'],
+  options: {
+    stage: { type: 'string', value: 'STAGE', help: 'Approve this stage and nothing else' },
+    removal: { type: 'boolean', help: 'Approve its removal from many clusters and nothing else' },
+    revision: { type: 'string', value: 'REVISION', help: 'Refuse if it has any other revision' },
+    ...HUB_OPTIONS,
+    ...WAIT_OPTIONS,
+  },
+  examples: [
+    'headroom approve web --context hub',
+    'headroom approve fleetrollout/web --stage prod',
+  ],
+  run(flags, [target]) {
+    if (flags.stage !== undefined && flags.removal)
+      throw new UsageError('give --stage or --removal, not both')
+    // Once a request has been seen, a retry must not grant another that has taken its place.
+    let seen: Approval | undefined
+    return editRollout(target, flags, (rollout) => {
+      const approval = choose(rollout, flags)
+      seen ??= approval
+      if (seen.annotation === approval.annotation && seen.value === approval.value)
+        return grant(rollout, approval)
+      throw new Error(`${target} has just changed; look at it again before you approve`)
+    })
+  },
+})
+
+function choose({ metadata, status }: Rollout, { stage, removal, revision }: Choice): Approval {
+  const refusal = (why: string): Error =>
+    new Error(printable(`fleetrollout/${metadata.name} ${why}`))
+  if (revision !== undefined && revision !== status.revision)
+    throw refusal(`is at revision ${status.revision ?? '(none)'}, not ${revision}; review that one`)
+
+  const { pendingApprovals: pending = [] } = status
+  if (pending.length === 0) {
+    const state = findCondition(status.conditions, 'Ready')?.reason ?? 'unknown'
+    throw refusal(
+      `is not waiting for an approval (state: ${state}); see what it is doing with: headroom explain fleetrollout/${metadata.name}`,
+    )
+  }
+  const isNamed = stage !== undefined || removal
+  const [chosen, ...others] = isNamed ? pending.filter((one) => one.stage === stage) : pending
+  if (chosen && others.length === 0) return chosen
+  const choices = pending.map((one) => `\n  ${flagFor(one)}: ${one.message}`).join('')
+  const why = chosen ? 'is waiting for more than one approval' : 'is not waiting for that approval'
+  throw refusal(`${why}; choose from:${choices}`)
+}
+
+function flagFor({ stage }: Approval): string {
+  return stage === undefined ? '--removal' : `--stage ${stage}`
+}
+
+function grant({ metadata }: Rollout, { annotation, value, message }: Approval): Edit {
+  if (metadata.annotations?.[annotation] === value)
+    return { outcome: `approved already: ${message}` }
+  const changes = { metadata: { annotations: { [annotation]: value } } }
+  return { changes, outcome: `approved: ${message}` }
+}

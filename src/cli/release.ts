@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import * as z from 'zod'
+import { ROLLOUTS, statusSchema } from '../controllers/fleet/schema.ts'
+import { Writer } from '../engine/writer.ts'
+import type { Client } from '../kube/client.ts'
+import type { JsonObject } from '../kube/json.ts'
+import { metadataSchema } from '../kube/object.ts'
+import { systemRuntime } from '../kube/transport.ts'
+import { patch } from '../kube/write.ts'
+import { check, type Options, UsageError } from './command.ts'
+import { clientFor } from './direct.ts'
+import { KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
+import { printable } from './render.ts'
+import { nameIn } from './rollout-name.ts'
+
+export const HUB_OPTIONS = {
+  kubeconfig: KUBECONFIG_OPTIONS.kubeconfig,
+  context: {
+    ...KUBECONFIG_OPTIONS.context,
+    value: 'CONTEXT',
+    help: "The hub's context. Default: the current one",
+  },
+} as const satisfies Options
+
+/** For the commands that go by the status. The default outlasts one cron tick. */
+export const WAIT_OPTIONS = {
+  timeout: {
+    type: 'string',
+    default: '90',
+    value: 'SECONDS',
+    help: 'How long to wait for Headroom to see the latest spec. Default: 90',
+  },
+} as const satisfies Options
+
+/** The hub writes the status as the rollout moves, so a conditional write may well lose a few times. */
+const ATTEMPTS = 10
+const POLL_EVERY = 500
+
+const rolloutSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ paused: z.boolean().optional() }),
+  status: statusSchema.default({}),
+})
+export type Rollout = z.infer<typeof rolloutSchema>
+
+/** What a command makes of a rollout: a merge patch, unless there is nothing to do, and what to say. */
+export interface Edit {
+  changes?: JsonObject & { metadata?: JsonObject }
+  outcome: string
+}
+
+/**
+ * Reads a FleetRollout, and patches it on condition that it has not changed since. So an edit is
+ * never applied to a revision other than the one that it was worked out for. Given a `timeout`, it
+ * first waits for the status to describe the spec.
+ */
+export async function editRollout(
+  target: string | undefined,
+  flags: { kubeconfig?: string; context?: string[]; timeout?: string },
+  edit: (rollout: Rollout, hub: Client) => Edit | Promise<Edit>,
+): Promise<undefined> {
+  const name = nameIn(target)
+  const seconds = check('--timeout', secondsText.optional(), flags.timeout)
+  const [context, ...others] = openContexts(flags)
+  if (!context || others.length > 0) throw new UsageError("give --context once, as the hub's")
+  const hub = clientFor(context)
+  const writer = new Writer(crypto.randomUUID(), { cluster: hub }, systemRuntime)
+  const read = (): Promise<Rollout> => readRollout(hub, context.name, name)
+
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const rollout = await (seconds === undefined ? read() : onceObserved(read, seconds))
+    const { changes, outcome } = await edit(rollout, hub)
+    const sent = changes && (await writer.send(patch(ROLLOUTS, rollout.metadata, changes)))
+    if (sent?.result === 'refused')
+      throw new Error(`could not change fleetrollout/${name}: ${sent.message}`)
+    if (!sent || sent.result === 'landed')
+      return void console.log(printable(`fleetrollout/${name} ${outcome}`))
+  }
+  throw new Error(`fleetrollout/${name} kept changing; run the command again`)
+}
+
+const secondsText = z
+  .string()
+  .regex(/^\d{1,6}s?$/, 'must be a whole number of seconds')
+  .transform((text) => Number.parseInt(text, 10))
+
+async function readRollout(hub: Client, context: string, name: string): Promise<Rollout> {
+  const found = await hub.get(ROLLOUTS, undefined, name)
+  if (found !== undefined) return rolloutSchema.parse(found)
+  throw new Error(
+    `${context} has no fleetrollout/${name}; name the hub with --context, and list its rollouts with: kubectl get fleetrollouts`,
+  )
+}
+
+async function onceObserved(read: () => Promise<Rollout>, seconds: number): Promise<Rollout> {
+  const deadline = Date.now() + seconds * 1000
+  for (let polls = 0; ; polls++) {
+    const rollout = await read()
+    const { metadata, status } = rollout
+    if (status.observedGeneration === metadata.generation) return rollout
+    if (Date.now() >= deadline) {
+      throw new Error(
+        `Headroom has not seen the latest spec of fleetrollout/${metadata.name}; check that it runs for this hub with headroom doctor, or raise --timeout`,
+      )
+    }
+    if (polls === 0) console.error('Waiting for Headroom to see the latest spec.')
+    await sleep(POLL_EVERY)
+  }
+}

@@ -1,0 +1,10 @@
+import { rolloutName } from '../controllers/fleet/schema.ts'
+import { check, UsageError } from './command.ts'
+
+/** The name in `NAME` or `fleetrollout/NAME`. */
+export function nameIn(target = ''): string {
+  const [, kind, name = target] = /^([^/]*)\/(.*)$/.exec(target) ?? []
+  if (kind !== undefined && !/^fleetrollouts?(\.kube-headroom\.dev)?$/i.test(kind))
+    throw new UsageError(`"${target}" must be NAME or fleetrollout/NAME; no other kind will do`)
+  return check('NAME', rolloutName, name)
+}
