@@ -20,6 +20,9 @@ const MERGE_KEYS = new Map([
 /** The one list of plain values that merges. */
 const FINALIZERS = 'finalizers'
 
+/** Maps of the user's own keys, which may share a list's name. */
+const FREE_KEYS = /\.(labels|annotations|nodeSelector|matchLabels|volumeAttributes|options)$/
+
 const ORDER = '$setElementOrder/'
 const REMOVE = '$deleteFromPrimitiveList/'
 
@@ -136,8 +139,7 @@ export function patchProblems(patch: unknown, path: string): string[] {
     if (field.startsWith('$'))
       return directiveProblems(field, patch).map((problem) => `${at}: ${problem}`)
     if (!Array.isArray(value)) {
-      // A label or an annotation may share a list's name.
-      const isList = MERGE_KEYS.has(field) && isRecord(value)
+      const isList = MERGE_KEYS.has(field) && value !== null && !FREE_KEYS.test(path)
       return isList ? [`${at}: must be a list`] : patchProblems(value, at)
     }
     const key = MERGE_KEYS.get(field)

@@ -1,5 +1,5 @@
 import type { Member } from '../../budget/index.ts'
-import type { JsonObject } from '../../kube/json.ts'
+import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { controllerOf, timeOf } from '../../kube/object.ts'
 import { matches } from '../../kube/selector.ts'
 import { strategicMerge } from '../../kube/strategic-merge.ts'
@@ -55,6 +55,7 @@ export function targetsOf(
     const progress =
       whyIneligible(sandbox, running) ??
       (isStartedBy(sandbox, op) ? progressOf(sandbox, isMatch) : undefined) ??
+      whyUnfit(before, template) ??
       candidacyOf(sandbox, settings, isMatch)
     return { ...progress, sandbox, template }
   }
@@ -75,6 +76,22 @@ function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | und
   if (!spec.template) return skipped('has only a templateRef, which a patch cannot change')
   const holder = running.find((other) => isStartedBy(sandbox, other))
   return holder && skipped(`taken by the op ${holder.metadata.name}`)
+}
+
+/** The old pod is deleted first, so a template that can make no new one must never be written. */
+function whyUnfit(before: JsonObject, after: JsonObject): Progress | undefined {
+  const flaw = flawOf(after)
+  return flaw && flaw !== flawOf(before) ? skipped(`the patch would leave ${flaw}`) : undefined
+}
+
+function flawOf({ spec }: JsonObject): string | undefined {
+  const { containers, initContainers } = isRecord(spec) ? spec : {}
+  if (!Array.isArray(containers) || containers.length === 0) return 'no container'
+  const bare = [containers, initContainers]
+    .flat()
+    .filter(isRecord)
+    .find(({ image }) => !image)
+  return bare && `container ${String(bare.name).slice(0, 63)} without an image`
 }
 
 function candidacyOf(sandbox: Sandbox, { states }: Settings, isMatch: boolean): Progress {

@@ -1,4 +1,4 @@
-import { bareLedger, type Ledger, listSome, plural } from '../../budget/index.ts'
+import { bareLedger, describeHolder, type Ledger, listSome, plural } from '../../budget/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import type { Target } from './classify.ts'
 import { nameOf, type Op, type Settings } from './op.ts'
@@ -12,6 +12,9 @@ export interface Counters {
 
 /** The closing message names this many failed sandboxes. The label on each finds the rest. */
 const NAMED_FAILURES = 100
+const NAMED_MEANWHILE = 5
+
+const UNSTICK = ['repair or delete the sandbox', 'set a progress deadline', 'raise maxUnavailable']
 const RETRY = 'fix the cause and create the op again, which leaves out the updated sandboxes'
 
 export function countersOf({ target, tally }: Ledger): Counters {
@@ -31,25 +34,26 @@ export function isOver(ledger: Ledger): boolean {
   return hasEnded && countersOf(ledger).updatingReplicas === 0
 }
 
-/** The core's ledger in an op's terms: an op cannot be re-released, and any failure fails it. */
+/** The core's ledger in an op's terms: an op cannot be released again, and any failure fails it. */
 export function explain(ledger: Ledger, targets: Target[], settings: Settings): Ledger {
-  const { replicas, updatedReplicas, updatingReplicas, failedReplicas } = countersOf(ledger)
-  const skips = describeSkips(targets)
-  if (ledger.verdict !== 'Complete' && ledger.verdict !== 'Failed') {
-    const [story = ''] = ledger.message.split(' Way out: ')
-    const waysOut =
-      ledger.reason === 'NotStarting'
-        ? ['repair or delete the sandbox', 'set a progress deadline', 'raise maxUnavailable']
-        : ledger.waysOut
-    return told(ledger, [story, describeFailures(targets, 5), skips], waysOut)
-  }
+  if (ledger.verdict === 'Complete' || ledger.verdict === 'Failed')
+    return explainEnd(ledger, targets, settings)
+  const [story = ''] = ledger.message.split(' Way out: ')
+  const sentences = [story, describeFailures(targets, NAMED_MEANWHILE), describeSkips(targets)]
+  // The core does not know that a pause also holds back a resumed sandbox's second step.
+  if (settings.paused && targets.some(({ stage }) => stage === 'resumed'))
+    return told({ ...ledger, verdict: 'Paused', reason: 'Paused' }, sentences, ['resume the op'])
+  return told(ledger, sentences, ledger.reason === 'NotStarting' ? UNSTICK : ledger.waysOut)
+}
 
+function explainEnd(ledger: Ledger, targets: Target[], settings: Settings): Ledger {
+  const { replicas, updatedReplicas, updatingReplicas, failedReplicas } = countersOf(ledger)
   const updated = `${updatedReplicas} of ${plural(replicas, 'sandbox')} updated.`
-  if (failedReplicas === 0) return told(ledger, [updated, skips], [])
-  const failures = describeFailures(targets, NAMED_FAILURES)
+  const details = [describeFailures(targets, NAMED_FAILURES), describeSkips(targets)]
+  if (failedReplicas === 0) return told(ledger, [updated, ...details], [])
   if (ledger.verdict === 'Complete') {
     const failed = { ...ledger, verdict: 'Failed', reason: 'SandboxesFailed' } as const
-    return told(failed, [updated, failures, skips], [RETRY])
+    return told(failed, [updated, ...details], [RETRY])
   }
   const untouched = replicas - updatedReplicas - updatingReplicas - failedReplicas
   const limit = settings.aborts
@@ -59,12 +63,12 @@ export function explain(ledger: Ledger, targets: Target[], settings: Settings): 
   const sentences = [
     updated,
     `Stopped with ${untouched} untouched, because ${limit}.`,
-    inFlight.length > 0 ? `Still in flight: ${listSome(inFlight, ({ member }) => member)}.` : '',
-    failures,
-    skips,
+    inFlight.length > 0 ? `Still in flight: ${listSome(inFlight, describeHolder, '; ')}.` : '',
+    ...details,
   ]
   const reason = settings.aborts ? 'Aborted' : ledger.reason
-  return told({ ...ledger, reason }, sentences, [RETRY])
+  const waysOut = inFlight.length > 0 ? ['let those end', 'set a progress deadline'] : [RETRY]
+  return told({ ...ledger, reason }, sentences, waysOut)
 }
 
 /** A finished op is history: its ledger is what its status recorded, by us or by upstream. */

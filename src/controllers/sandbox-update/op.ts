@@ -147,17 +147,20 @@ function withoutNullContainers(patch: JsonObject): JsonObject {
 }
 
 function misplacedFields(patch: JsonObject): string[] {
-  const isTemplatePart = (field: string): boolean => field === 'metadata' || field === 'spec'
-  return [
-    ...Object.keys(patch).filter((field) => !isTemplatePart(field) && !field.startsWith('$')),
-    ...(isRecord(patch.spec) && 'template' in patch.spec ? ['spec.template'] : []),
-  ].map((field) => `spec.patch.${field}: is no field of a pod template, where the patch starts`)
+  const stray = (field: string): string =>
+    `spec.patch.${field}: is no field of a pod template, where the patch starts`
+  return Object.entries(patch).flatMap(([field, value]) => {
+    if (field.startsWith('$')) return []
+    if (field !== 'metadata' && field !== 'spec') return [stray(field)]
+    if (!isRecord(value)) return value === null ? [] : [`spec.patch.${field}: must be an object`]
+    return 'template' in value ? [stray(`${field}.template`)] : []
+  })
 }
 
 function imageChanges({ spec }: JsonObject): string[] {
   return ['containers', 'initContainers'].flatMap((field) => {
     const containers = isRecord(spec) ? spec[field] : undefined
-    return Array.isArray(containers) && containers.some((container) => container.image)
+    return Array.isArray(containers) && containers.some((container) => container?.image)
       ? [`spec.patch.spec.${field}: CheckpointRestore cannot change an image`]
       : []
   })
