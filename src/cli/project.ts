@@ -14,7 +14,7 @@ export const DEFAULT_PROJECT: Project = {
   name: 'headroom',
   main: 'index.js',
   cron: '* * * * *',
-  batchSize: 20,
+  batchSize: 100,
 }
 
 export function wranglerToml({ name, main, cron, batchSize }: Project): string {

@@ -9,8 +9,17 @@ export class AllowanceSpent extends Error {
 const RESERVE = 12
 const MOST_LANES = 4
 
+/** What one pass may use of its invocation. */
+export interface Share {
+  /** Requests that are its own. */
+  requests: number
+  /** Requests that belong to the whole batch, for whichever pass runs out of its own. */
+  common?: { requests: number }
+  bytes: number
+}
+
 /**
- * One pass's share of its invocation. Requests are a hard limit, as Cloudflare's is. Bytes and time
+ * Counts a pass against its share. Requests are a hard limit, as Cloudflare's is. Bytes and time
  * are checked only between subjects, so that a large rollout is slow and not starved.
  */
 export class Allowance implements Meter {
@@ -18,15 +27,20 @@ export class Allowance implements Meter {
   bytes = 0
   /** How many subjects are worked on at once. A small allowance goes further on one at a time. */
   readonly lanes: number
-  readonly #limits: { requests: number; bytes: number; deadline: number }
+  readonly #limits: Required<Share> & { deadline: number }
 
-  constructor(limits: { requests: number; bytes: number; deadline: number }) {
-    this.#limits = limits
-    this.lanes = Math.max(1, Math.min(MOST_LANES, Math.floor(limits.requests / 200)))
+  constructor(limits: Share & { deadline: number }) {
+    this.#limits = { common: { requests: 0 }, ...limits }
+    this.lanes = Math.max(1, Math.min(MOST_LANES, Math.floor(this.#left / 200)))
+  }
+
+  get #left(): number {
+    return Math.max(0, this.#limits.requests - this.requests) + this.#limits.common.requests
   }
 
   request(): void {
-    if (this.requests >= this.#limits.requests) throw new AllowanceSpent()
+    if (this.#left === 0) throw new AllowanceSpent()
+    if (this.requests >= this.#limits.requests) this.#limits.common.requests--
     this.requests++
   }
 
@@ -36,7 +50,7 @@ export class Allowance implements Meter {
 
   /** The requests that one subject may spend on writes now. */
   get forWrites(): number {
-    return Math.floor((this.#limits.requests - this.requests) / this.lanes) - RESERVE
+    return Math.floor(this.#left / this.lanes) - RESERVE
   }
 
   isOverdrawn(now: number): boolean {

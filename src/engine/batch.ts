@@ -1,4 +1,5 @@
 import type { Message } from '../protocol/message.ts'
+import type { Share } from './allowance.ts'
 
 /** With fewer requests than this, a pass spends most of them on finding its way. */
 const SMALLEST_SHARE = 48
@@ -10,7 +11,7 @@ const STRENGTH: Message['cause'][] = ['change', 'resync', 'poll', 'tick']
 export interface Batch {
   /** One pass each, to be run at the same time. */
   passes: Message[]
-  share: { requests: number; bytes: number }
+  share: Share
   /** The invocation cannot afford these. They go back on the queue as they are. */
   deferred: Message[]
 }
@@ -26,9 +27,11 @@ export function planBatch(messages: Message[], subrequests: number, now: number)
   )
   const merged = Array.from(targets.values(), (same) => same.reduce(merge))
   const passes = merged.slice(0, Math.max(1, Math.floor(subrequests / SMALLEST_SHARE)))
+  const requests = Math.min(SMALLEST_SHARE, subrequests)
+  const common = { requests: subrequests - requests * passes.length }
   return {
     passes,
-    share: { requests: Math.floor(subrequests / passes.length), bytes: BYTES / passes.length },
+    share: { requests, common, bytes: BYTES / passes.length },
     deferred: merged.slice(passes.length),
   }
 }

@@ -29,6 +29,11 @@ export interface Controller<S extends Subject = Subject> {
   read(from: Sources, selection: Selection): Promise<Group<S>[]>
   /** Pure. It must ask for no write once the cluster is as it should be. */
   step(subject: S, turn: Turn): Plan
+  /**
+   * Pure. The subject as it is after moves that landed, given the API server's replies. Without
+   * this, or if it returns undefined, the engine reads the subject again.
+   */
+  advance?(subject: S, landed: { move: Move; reply: string }[]): S | undefined
   /** The writes that lift its finalizers, marks and guards, and leave every workload running. */
   uninstall?(cluster: Reader): Promise<Write[]>
 }

@@ -1,4 +1,5 @@
 import { objectSchema } from '../kube/object.ts'
+import { inParallel } from '../kube/pool.ts'
 import {
   type Claim,
   type Content,
@@ -12,15 +13,12 @@ import {
 } from './claim.ts'
 import type { PassContext } from './context.ts'
 import type { Plan, Rejection } from './controller.ts'
-import { inParallel } from './pool.ts'
 import { type Attempt, settle } from './settle.ts'
 import type { Reading } from './survey.ts'
 import { UNSENT } from './writer.ts'
 
 type PlannedMove = NonNullable<Plan['moves']>[number]
 
-/** How many writes of one subject are in flight at once. */
-export const WRITE_WIDTH = 16
 const SETTLE_ATTEMPTS = 3
 
 export interface Stored {
@@ -29,15 +27,24 @@ export interface Stored {
   rejection?: Rejection
 }
 
-/** Claims the moves, makes them, and settles the claim. If another pass claimed first, does nothing. */
+/** Moves that have been sent, and that the stored claim still lists. */
+export interface Made {
+  attempts: Attempt[]
+  /** The claim with those moves settled. Storing it, or any claim that builds on it, settles them. */
+  claim: Claim
+  /** Stores it, and returns the claim as it then is. */
+  settle(): Promise<Claim | undefined>
+}
+
+/** Claims the moves and makes them. If another pass claimed first, does nothing. */
 export async function claimAndMove(
   context: PassContext,
   reading: Reading,
   planned: PlannedMove[],
   stepId: string,
-): Promise<Stored> {
+): Promise<{ made?: Made; rejection?: Rejection }> {
   const live = liveEntries(reading.claim.entries, reading.subject.versions, reading.at)
-  const moves = fitting(planned, new Set(live.map(entryKey)))
+  const moves = fitting(probing(planned, reading.claim), new Set(live.map(entryKey)))
   if (moves.length === 0) return {}
 
   const expiresAt = context.runtime.now() + SEND_WINDOW
@@ -47,16 +54,30 @@ export async function claimAndMove(
 
   const attempts = await makeMoves(context, reading, moves, expiresAt)
   context.tally.moves += attempts.filter(({ outcome }) => outcome.result === 'landed').length
+  const generation = reading.subject.owner?.metadata.generation
+  const step = { id: stepId, now: context.runtime.now(), generation }
+  const settled = (claim: Claim): Claim => ({ ...claim, ...settle(claim, attempts, step) })
+  const claim = settled(granted.claim)
+  return {
+    made: { attempts, claim, settle: () => storeSettled(context, { ...reading, claim }, settled) },
+  }
+}
 
-  let claim = granted.claim
+async function storeSettled(
+  context: PassContext,
+  reading: Reading,
+  settled: (claim: Claim) => Claim,
+): Promise<Claim | undefined> {
+  let { claim } = reading
   for (let tries = 1; ; tries++) {
-    const now = context.runtime.now()
-    const step = { id: stepId, now, generation: reading.subject.owner?.metadata.generation }
-    const settled = await storeClaim(context, { ...reading, claim }, settle(claim, attempts, step))
+    const stored = await storeClaim(context, { ...reading, claim }, claim)
     // An entry that is left unsettled only holds its slot until it lapses.
-    if (settled.claim || tries === SETTLE_ATTEMPTS) return { claim: settled.claim }
-    claim = await getClaim(context.sources.cluster, reading.controller.name, reading.subject, now)
-    if (claim.unreadable) return {}
+    if (stored.claim || tries === SETTLE_ATTEMPTS) return stored.claim
+    const { sources, runtime } = context
+    claim = settled(
+      await getClaim(sources.cluster, reading.controller.name, reading.subject, runtime.now()),
+    )
+    if (claim.unreadable) return undefined
   }
 }
 
@@ -70,6 +91,15 @@ export async function storeClaim(
   if (outcome.result === 'refused') return { rejection: { write, message: outcome.message } }
   if (outcome.result !== 'landed') return {}
   return { claim: { ...content, lease: objectSchema.parse(JSON.parse(outcome.text)).metadata } }
+}
+
+/** Of a revision whose creates were last refused, only one is tried until one gets through. */
+function probing(moves: PlannedMove[], { refusals }: Claim): PlannedMove[] {
+  const doubted = new Set(refusals.flatMap(({ revision }) => revision ?? []))
+  const untried = new Set(doubted)
+  return moves.filter(
+    ({ move: { revision = '' } }) => !doubted.has(revision) || untried.delete(revision),
+  )
 }
 
 /** The moves that the claim has room for. One that it already lists takes no more. */
@@ -86,7 +116,7 @@ async function makeMoves(
 ): Promise<Attempt[]> {
   const attempts: Attempt[] = []
   const refusedRevisions = new Set<string | undefined>()
-  await inParallel(moves, WRITE_WIDTH, async ({ move, write }) => {
+  await inParallel(moves, writer.width, async ({ move, write }) => {
     const speaksForAll = controller.interchangeable === true && move.action === 'create'
     const isHopeless = speaksForAll && refusedRevisions.has(move.revision)
     const outcome = isHopeless ? UNSENT : await writer.send(write, sendBy)

@@ -3,7 +3,7 @@ import { messageOf } from '../kube/errors.ts'
 import type { Connection, Runtime } from '../kube/transport.ts'
 import type { Cluster } from '../protocol/config.ts'
 import { type Message, nextTick } from '../protocol/message.ts'
-import { Allowance, AllowanceSpent } from './allowance.ts'
+import { Allowance, AllowanceSpent, type Share } from './allowance.ts'
 import type { PassContext } from './context.ts'
 import type { Controller, Site } from './controller.ts'
 import { beat } from './heartbeat.ts'
@@ -26,7 +26,7 @@ export interface PassOptions {
   controllers: readonly Controller[]
   locate: Locate
   runtime: Runtime
-  share: { requests: number; bytes: number }
+  share: Share
 }
 
 /** The one log line of a pass. It holds names, counts and error messages, and no object's content. */

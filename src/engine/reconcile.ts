@@ -1,11 +1,11 @@
+import { inParallel } from '../kube/pool.ts'
 import { describeWrite } from '../kube/write.ts'
 import { AllowanceSpent } from './allowance.ts'
 import { type Claim, getClaim, NO_CLAIM, quarantine } from './claim.ts'
 import type { PassContext } from './context.ts'
 import type { Action, Plan, Rejection } from './controller.ts'
 import { whyObserved } from './mode.ts'
-import { claimAndMove, storeClaim, WRITE_WIDTH } from './moves.ts'
-import { inParallel } from './pool.ts'
+import { claimAndMove, type Made, storeClaim } from './moves.ts'
 import { identityOf, type Reading, takeStep } from './survey.ts'
 
 /** A delete and the create that takes its place are two rounds. A pass stays short all the same. */
@@ -21,13 +21,14 @@ export interface Result {
 }
 
 /**
- * Brings one subject as far as it can go now: step, write, read again, and at last report.
+ * Brings one subject as far as it can go now: step, write, look again, and at last report.
  * Undefined if the subject has gone. Throws {@link AllowanceSpent} if it could not even begin.
  */
 export async function reconcile(context: PassContext, first: Reading): Promise<Result | undefined> {
-  const { allowance, runtime, sources, writer } = context
+  const { allowance, runtime, sources } = context
   const rejected: Rejection[] = []
   let reading: Reading | undefined = first
+  let unsettled: Made | undefined
   for (let round = 0; reading; round++) {
     const stepId = `${context.id}.${++context.tally.steps}`
     const plan = takeStep(reading, stepId, rejected)
@@ -41,20 +42,43 @@ export async function reconcile(context: PassContext, first: Reading): Promise<R
     const mayWork =
       canAfford && round < MOST_ROUNDS && (round < 2 || !allowance.isOverdrawn(runtime.now()))
     if (!hasWork || !mayWork) {
-      const outcome = plan.status && (await writer.send(plan.status))
-      if (plan.status && outcome?.result === 'refused')
-        context.report(describeWrite(plan.status), outcome.message)
-      const unreported = outcome?.result === 'conflict' || outcome?.result === 'deferred'
-      return { plan, observed: false, unfinished: hasWork || unreported }
+      const [isReported] = await Promise.all([sendStatus(context, plan), unsettled?.settle()])
+      return { plan, observed: false, unfinished: hasWork || !isReported }
     }
 
-    const isStale = round === 0 && runtime.now() - reading.at > STALE_AFTER
-    const claim = isStale
+    const isStale: boolean = round === 0 && runtime.now() - reading.at > STALE_AFTER
+    const made: Made | undefined = isStale
       ? undefined
       : await carryOut(context, reading, work ?? {}, stepId, rejected)
-    reading = await readAgain(context, reading, claim)
+    unsettled = made ?? unsettled
+    const isOnlyMoves = !work?.prepare?.length && !work?.upkeep?.length
+    const advanced: Reading | undefined =
+      made && isOnlyMoves ? advance(reading, made, runtime.now()) : undefined
+    reading = advanced ?? (await readAgain(context, reading, await unsettled?.settle()))
+    if (!advanced) unsettled = undefined
   }
   return undefined
+}
+
+/** False if it is worth trying again soon. */
+async function sendStatus({ writer, report }: PassContext, { status }: Plan): Promise<boolean> {
+  if (!status) return true
+  const outcome = await writer.send(status)
+  if (outcome.result === 'refused') report(describeWrite(status), outcome.message)
+  return outcome.result === 'landed' || outcome.result === 'refused'
+}
+
+/**
+ * The reading with this pass's own moves folded in, which saves listing every member again. It is
+ * as safe as a new one: if any other pass has been granted a move since, the next claim conflicts.
+ */
+function advance(reading: Reading, { attempts, claim }: Made, now: number): Reading | undefined {
+  const landed = attempts.flatMap(({ move, outcome }) =>
+    outcome.result === 'landed' ? [{ move, reply: outcome.text }] : [],
+  )
+  if (landed.length < attempts.length || now - reading.at > STALE_AFTER) return undefined
+  const subject = reading.controller.advance?.(reading.subject, landed)
+  return subject && { ...reading, subject, claim }
 }
 
 type Work = Pick<Plan, 'prepare' | 'moves' | 'upkeep'>
@@ -76,14 +100,14 @@ function remainingWork(
   return prepare.length + work.moves.length + work.upkeep.length > 0 ? work : undefined
 }
 
-/** Sends as much of the work as the allowance covers. Returns the claim if it was just written. */
+/** Sends as much of the work as the allowance covers. */
 async function carryOut(
   context: PassContext,
   reading: Reading,
   { prepare = [], moves = [], upkeep = [] }: Work,
   stepId: string,
   rejected: Rejection[],
-): Promise<Claim | undefined> {
+): Promise<Made | undefined> {
   const reject = (rejection: Rejection | undefined): void => {
     if (!rejection) return
     rejected.push(rejection)
@@ -102,24 +126,23 @@ async function carryOut(
   }
 
   if (reading.claim.unreadable) {
-    const { claim, rejection } = await storeClaim(
-      context,
-      reading,
-      quarantine(context.runtime.now()),
-    )
-    reject(rejection)
-    return claim
+    reject((await storeClaim(context, reading, quarantine(context.runtime.now()))).rejection)
+    return undefined
   }
   for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
-  const { claim, rejection } = await claimAndMove(
+  const { made, rejection } = await claimAndMove(
     context,
     reading,
     moves.filter(({ write }) => affords(write)),
     stepId,
   )
   reject(rejection)
-  await inParallel(upkeep.filter(affords), WRITE_WIDTH, async (write) => void (await send(write)))
-  return claim
+  await inParallel(
+    upkeep.filter(affords),
+    context.writer.width,
+    async (write) => void (await send(write)),
+  )
+  return made
 }
 
 /** A claim that this pass has just written is as good as one that it has just read. */

@@ -41,6 +41,10 @@ export class Writer {
     this.#runtime = runtime
   }
 
+  get width(): number {
+    return this.#clients.cluster.width
+  }
+
   /** Never throws. Nothing is sent at or after `sendBy`. */
   async send(action: Action, sendBy = Infinity): Promise<Outcome> {
     if (this.#runtime.now() >= sendBy) return UNSENT

@@ -1,4 +1,5 @@
 import * as z from 'zod'
+import { Coalescer, MAX_BATCH } from './coalesce.ts'
 import { ApiError, isNotFound, UnreachableError } from './errors.ts'
 import { canonicalJson } from './json.ts'
 import type { Resource } from './object.ts'
@@ -11,12 +12,14 @@ import {
   isSuccess,
   REQUEST_TIMEOUT,
   type Reply,
+  type Runtime,
   send,
 } from './transport.ts'
 import type { Write } from './write.ts'
 
 const FIELD_MANAGER = 'headroom'
 const PAGE_SIZE = 500
+const WIDTH = 16
 /** Carries a query's `keep`. Any other proxy ignores it. */
 export const KEEP_HEADER = 'headroom-keep'
 
@@ -36,6 +39,7 @@ const WIRE: Record<Write['verb'], { method: string; type: string }> = {
 /** A Kubernetes client over `fetch`, made for one pass and then dropped. */
 export class Client implements Reader {
   readonly #connection: Connection
+  readonly #coalescer: Coalescer
   /**
    * Once a read goes unanswered, or the server still says 429 after the retries, every further
    * request fails at once: a dead cluster costs one timeout, and a busy one is left alone.
@@ -43,7 +47,18 @@ export class Client implements Reader {
   #outage: Error | undefined
 
   constructor(connection: Connection) {
-    this.#connection = connection
+    const coalescer = new Coalescer(connection.url, connection.runtime)
+    const runtime: Runtime = {
+      ...connection.runtime,
+      fetch: (url, init) => coalescer.fetch(url, init),
+    }
+    this.#coalescer = coalescer
+    this.#connection = { ...connection, runtime }
+  }
+
+  /** How many writes are worth having in flight at once. */
+  get width(): number {
+    return this.#coalescer.isSupported ? MAX_BATCH : WIDTH
   }
 
   async list<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {

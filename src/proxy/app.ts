@@ -3,9 +3,11 @@ import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import * as z from 'zod'
 import { KEEP_HEADER } from '../kube/client.ts'
+import { BATCH_HEADER, BATCH_PATH } from '../kube/coalesce.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
 import { PREVIOUS_TOKEN_HEADER } from '../protocol/token.ts'
+import { relayBatch } from './batch.ts'
 import { exchange, failure, respond, stream } from './forward.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
 import { isAllowed, parseRoute } from './route.ts'
@@ -59,6 +61,7 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
       await exchange(c.get('cluster').upstream, { method: 'GET', path: '/version', headers: {} }),
     ),
   )
+  app.post(`/clusters/:name${BATCH_PATH}`, (c) => relayBatch(c.req.raw, app.fetch))
   app.all('/clusters/:name/*', relay)
   app.notFound(() => respond(failure(404, 'Kubernetes paths are served under /clusters/<name>/')))
   return app
@@ -97,7 +100,10 @@ async function relay(c: Context<Env>): Promise<Response> {
   const request = { method, path: route.path, headers, body }
   if (route.verb === 'watch')
     return stream(cluster.upstream, { ...request, signal: c.req.raw.signal })
-  if (!body) return respond(await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER)))
+  if (!body) {
+    const reply = await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER))
+    return respond({ ...reply, headers: { ...reply.headers, [BATCH_HEADER]: 'true' } })
+  }
 
   const send = async (): Promise<StoredReply> => {
     const reply = await exchange(cluster.upstream, request)

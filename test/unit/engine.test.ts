@@ -151,6 +151,10 @@ describe('a batch', () => {
       100,
       0,
     )
-    expect([passes.length, share.requests, deferred]).toEqual([2, 50, [cue('c')]])
+    expect([passes.length, 2 * share.requests + share.common.requests, deferred]).toEqual([
+      2,
+      100,
+      [cue('c')],
+    ])
   })
 })

@@ -4,7 +4,7 @@ import { CONTROLLER_REVISIONS, PODS } from '../../kube/resources.ts'
 import type { Rule } from '../../kube/rule.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import { INSTANCE_ID } from './pods.ts'
-import { type CloneSetSubject, read } from './read.ts'
+import { advance, type CloneSetSubject, read } from './read.ts'
 import { specSchema, statusSchema, V1ALPHA1, V1BETA1 } from './schema.ts'
 import { step } from './step.ts'
 
@@ -29,6 +29,7 @@ export const cloneSet: Controller<CloneSetSubject> = {
   needs: ({ managed }) => (managed ? NEEDS : readOnly(NEEDS)),
   read,
   step,
+  advance,
   kinds: [
     {
       versions: [V1ALPHA1, V1BETA1],

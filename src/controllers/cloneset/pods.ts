@@ -11,7 +11,7 @@ import {
 } from '../../kube/object.ts'
 import { isFinished, type Pod, podSchema, type Readiness, readinessOf } from '../../kube/pod.ts'
 import { PODS } from '../../kube/resources.ts'
-import type { Labels } from '../../kube/selector.ts'
+import { matches, type Selector } from '../../kube/selector.ts'
 import { create, patch, patchStatus, type Target, type Write } from '../../kube/write.ts'
 import { hashOf } from './revisions.ts'
 import type { Template } from './schema.ts'
@@ -29,7 +29,11 @@ const IN_PLACE_PENDING = 'apps.kruise.io/inplace-update-grace'
 /** What is kept of a pod once it has been read. A namespace may hold tens of thousands. */
 export interface SetPod extends Target, Readiness {
   ownerUid: string
-  labels: Labels
+  /** It no longer matches its set's selector. */
+  strayed: boolean
+  markedForDeletion: boolean
+  /** Kruise's lifecycle state. */
+  isNormal: boolean
   /** Any owners besides the set. */
   otherOwners: OwnerReference[] | undefined
   /** The hash of the revision that it runs. */
@@ -42,7 +46,10 @@ export interface SetPod extends Target, Readiness {
 }
 
 /** Undefined for a pod that no CloneSet counts: one of another owner, or a finished one. */
-export function parsePod(item: unknown): SetPod | undefined {
+export function parsePod(
+  item: unknown,
+  selectors: ReadonlyMap<string, Selector>,
+): SetPod | undefined {
   const pod = podSchema.parse(item)
   const { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences } =
     pod.metadata
@@ -56,7 +63,9 @@ export function parsePod(item: unknown): SetPod | undefined {
     namespace,
     uid,
     resourceVersion,
-    labels,
+    strayed: !matches(selectors.get(owner.uid) ?? {}, labels),
+    markedForDeletion: labels?.[SPECIFIED_DELETE] !== undefined,
+    isNormal: (labels?.[LIFECYCLE] ?? 'Normal') === 'Normal',
     ready: ready && !shutGates?.includes(IN_PLACE_GATE),
     since,
     hasServed,
@@ -95,7 +104,7 @@ export function memberOf(
   updateHash: string,
   podsToDelete: ReadonlySet<string>,
 ): Member {
-  const requested = podsToDelete.has(pod.name) || pod.labels?.[SPECIFIED_DELETE] !== undefined
+  const requested = podsToDelete.has(pod.name) || pod.markedForDeletion
   return {
     id: pod.name,
     standing: requested ? 'unwanted' : pod.hash === updateHash ? 'current' : 'outdated',
@@ -125,8 +134,7 @@ export function takeOver(pod: SetPod, now: number): Write[] {
     }))
     return [{ ...patchStatus(PODS, pod, { conditions }), verb: 'strategic-merge' }]
   }
-  const isNormal = (pod.labels?.[LIFECYCLE] ?? 'Normal') === 'Normal'
-  return isNormal ? [] : [patch(PODS, pod, { metadata: lifecycleNormal(now) })]
+  return pod.isNormal ? [] : [patch(PODS, pod, { metadata: lifecycleNormal(now) })]
 }
 
 export function disown(pod: SetPod): Write {

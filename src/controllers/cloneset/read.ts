@@ -1,3 +1,4 @@
+import type { Move } from '../../budget/index.ts'
 import {
   type Group,
   perNamespace,
@@ -10,6 +11,7 @@ import { type KubeObject, objectSchema, type Resource } from '../../kube/object.
 import { POD_FIELDS } from '../../kube/pod.ts'
 import { listServed } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../kube/resources.ts'
+import type { Selector } from '../../kube/selector.ts'
 import { parsePod, type SetPod } from './pods.ts'
 import { type Revision, revisionSchema } from './revisions.ts'
 import { V1ALPHA1, V1BETA1 } from './schema.ts'
@@ -36,41 +38,69 @@ export async function read(
   if (!found?.items.length) return []
   const { resource, items } = found
   const mayFight = site.cluster.manage.includes('cloneset')
-  const isKruiseLive =
-    mayFight && (await isLeaseHeld(cluster, 'kruise-system', 'kruise-manager', now))
+  let kruise: Promise<boolean> | undefined
 
   return perNamespace(items, async (namespace, sets) => {
     const validated = sets.map((set) => ({ set, settings: validate(set, resource) }))
+    const selectors = selectorsOf(validated)
     // A sweep lists every pod, so that it also finds those that no longer match their set.
-    const only = selection.name ? validated[0]?.settings : undefined
-    const selector = only && 'spec' in only ? only.spec.selector : undefined
-    const [pods, revisions] = await Promise.all([
-      cluster.list(PODS, { namespace, selector, keep: POD_FIELDS }, parsePod),
+    const selector = selection.name ? selectors.values().next().value : undefined
+    if (mayFight) kruise ??= isLeaseHeld(cluster, 'kruise-system', 'kruise-manager', now)
+    const [pods, revisions, isKruiseLive] = await Promise.all([
+      cluster.list(PODS, { namespace, selector, keep: POD_FIELDS }, (item) =>
+        parsePod(item, selectors),
+      ),
       cluster.list(
         CONTROLLER_REVISIONS,
         { namespace, keep: ['metadata', 'revision', 'data'] },
         (item) => revisionSchema.parse(item),
       ),
+      kruise,
     ])
     const podsByOwner = Map.groupBy(
       pods.filter((pod) => pod !== undefined),
       (pod) => pod.ownerUid,
     )
-    return validated.map(({ set, settings }) => {
-      const own = podsByOwner.get(set.metadata.uid) ?? []
-      return {
-        kind: resource.kind,
-        namespace,
-        name: set.metadata.name,
-        owner: { resource, metadata: set.metadata },
-        rival: isKruiseLive ? 'Kruise holds its Lease' : undefined,
-        versions: new Map(own.map((pod) => [pod.name, pod.resourceVersion])),
-        resource,
-        set,
-        settings,
-        pods: own,
-        revisions,
-      }
-    })
+    return validated.map(({ set, settings }) => ({
+      kind: resource.kind,
+      namespace,
+      name: set.metadata.name,
+      owner: { resource, metadata: set.metadata },
+      rival: isKruiseLive ? 'Kruise holds its Lease' : undefined,
+      resource,
+      set,
+      settings,
+      revisions,
+      ...withVersions(podsByOwner.get(set.metadata.uid) ?? []),
+    }))
   })
+}
+
+export function advance(
+  subject: CloneSetSubject,
+  landed: { move: Move; reply: string }[],
+): CloneSetSubject | undefined {
+  // Under a deletion timeout it matters whether a deleted pod has gone yet, which only a read tells.
+  if (!('spec' in subject.settings) || subject.settings.deletionTimeout > 0) return undefined
+  const selectors = selectorsOf([subject])
+  const moved = new Set(landed.map(({ move }) => move.member))
+  const created = landed
+    .filter(({ move }) => move.action === 'create')
+    .flatMap(({ reply }) => parsePod(JSON.parse(reply), selectors) ?? [])
+  return {
+    ...subject,
+    ...withVersions([...subject.pods.filter(({ name }) => !moved.has(name)), ...created]),
+  }
+}
+
+function selectorsOf(sets: Pick<CloneSetSubject, 'set' | 'settings'>[]): Map<string, Selector> {
+  return new Map(
+    sets.flatMap(({ set, settings }) =>
+      'spec' in settings ? [[set.metadata.uid, settings.spec.selector]] : [],
+    ),
+  )
+}
+
+function withVersions(pods: SetPod[]): Pick<CloneSetSubject, 'pods' | 'versions'> {
+  return { pods, versions: new Map(pods.map((pod) => [pod.name, pod.resourceVersion])) }
 }

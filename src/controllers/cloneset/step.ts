@@ -5,7 +5,6 @@ import { withRejections } from '../../engine/status.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { ownedBy } from '../../kube/object.ts'
 import { PODS } from '../../kube/resources.ts'
-import { matches } from '../../kube/selector.ts'
 import { patch, remove, type Write } from '../../kube/write.ts'
 import { createPod, disown, memberOf, podNamer, type SetPod, takeOver } from './pods.ts'
 import type { CloneSetSubject } from './read.ts'
@@ -47,7 +46,7 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
   const lastGood = good && goodTemplate ? good.metadata.name : update.name
 
   const { own = [], strayed = [] } = Object.groupBy(subject.pods, (pod) =>
-    matches(spec.selector, pod.labels) ? 'own' : 'strayed',
+    pod.strayed ? 'strayed' : 'own',
   )
   const active = own.filter((pod) => !pod.deletion)
   const counted = own.filter(
