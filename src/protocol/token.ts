@@ -21,5 +21,8 @@ export function randomSecret(): string {
   return toHex(crypto.getRandomValues(new Uint8Array(32)))
 }
 
-/** During a rotation the Worker sends the token of the previous secret too, in this header. */
-export const PREVIOUS_TOKEN_HEADER = 'headroom-previous-token'
+/**
+ * Carries a cluster's token, and during a rotation the previous one after a comma. It is not sent as
+ * `Authorization`, which a proxy such as kubectl's would pass on in place of its own credentials.
+ */
+export const TOKEN_HEADER = 'headroom-token'

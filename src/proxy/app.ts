@@ -6,7 +6,7 @@ import { KEEP_HEADER } from '../kube/client.ts'
 import { BATCH_HEADER, BATCH_PATH } from '../kube/coalesce.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
-import { PREVIOUS_TOKEN_HEADER } from '../protocol/token.ts'
+import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
 import { exchange, failure, respond, stream } from './forward.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
@@ -40,7 +40,7 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
     const cluster = byName.get(c.req.param('name'))
     const offered = [
       c.req.header('authorization')?.replace(/^Bearer /i, ''),
-      c.req.header(PREVIOUS_TOKEN_HEADER),
+      ...(c.req.header(TOKEN_HEADER)?.split(',', 2) ?? []),
     ]
     // Never a 404 for an unknown name: the Worker would take that for a kind that is not installed.
     if (!cluster || !offered.some((token) => equalInConstantTime(token ?? '', cluster.token))) {

@@ -1,6 +1,6 @@
 import { type BatchReply, batchSchema, OWN_HEADERS } from '../kube/coalesce.ts'
 import { inParallel } from '../kube/pool.ts'
-import { PREVIOUS_TOKEN_HEADER } from '../protocol/token.ts'
+import { TOKEN_HEADER } from '../protocol/token.ts'
 import { failure, respond } from './forward.ts'
 
 const WIDTH = 16
@@ -19,7 +19,7 @@ export async function relayBatch(
   if (!writes) return respond(failure(400, 'a batch is a JSON array of at most 100 writes'))
   const base = new URL('.', request.url).href
   const credentials = [...request.headers].filter(([name]) =>
-    ['authorization', PREVIOUS_TOKEN_HEADER].includes(name),
+    ['authorization', TOKEN_HEADER].includes(name),
   )
   const startBy = Date.now() + START_WITHIN
 

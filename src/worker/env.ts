@@ -3,7 +3,7 @@ import type { Locate } from '../engine/pass.ts'
 import { describeIssues } from '../kube/errors.ts'
 import type { Cluster } from '../protocol/config.ts'
 import type { Message } from '../protocol/message.ts'
-import { clusterToken, PREVIOUS_TOKEN_HEADER, strongSecret } from '../protocol/token.ts'
+import { clusterToken, strongSecret, TOKEN_HEADER } from '../protocol/token.ts'
 
 /** The part of a Cloudflare Queue binding that is used. */
 export interface Queue {
@@ -64,11 +64,9 @@ export function locator(env: Record<string, unknown>): Locate {
       if (/^[\x20-\x7e]+$/.test(value)) return value
       throw new Error(`cluster ${cluster.name} needs the secret ${name}, as one line of ASCII`)
     }
-    const [token, previous] = cluster.bearerTokenSecret
-      ? [named(cluster.bearerTokenSecret)]
-      : await tokensOf(cluster, secrets)
-    const headers: Record<string, string> = { authorization: `Bearer ${token}` }
-    if (previous) headers[PREVIOUS_TOKEN_HEADER] = previous
+    const headers: Record<string, string> = cluster.bearerTokenSecret
+      ? { authorization: `Bearer ${named(cluster.bearerTokenSecret)}` }
+      : { [TOKEN_HEADER]: (await tokensOf(cluster, secrets)).join(',') }
     if (cluster.access) {
       headers['cf-access-client-id'] = named(cluster.access.clientIdSecret)
       headers['cf-access-client-secret'] = named(cluster.access.clientSecretSecret)
