@@ -62,14 +62,16 @@ function list(store, resource, namespace, query, { pageSize, compacted, cacheLag
     0,
   ]
   const hasLabels = labelTest(query.get('labelSelector') ?? '')
-  const name = query.get('fieldSelector')?.replace('metadata.name=', '')
+  const [field, value] = query.get('fieldSelector')?.split('=') ?? []
+  const hasField = (object) =>
+    !field || String(field.split('.').reduce((part, key) => part?.[key], object)) === value
   const items = store
     .list(resource, version)
     .filter(
-      ({ metadata }) =>
-        (!namespace || metadata.namespace === namespace) &&
-        (!name || metadata.name === name) &&
-        hasLabels(metadata.labels),
+      (object) =>
+        (!namespace || object.metadata.namespace === namespace) &&
+        hasField(object) &&
+        hasLabels(object.metadata.labels),
     )
   const end = start + (pageSize ?? Number(query.get('limit') ?? Infinity))
   const next = end < items.length ? `,"continue":"${version}-${end}"` : ''

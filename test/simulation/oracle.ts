@@ -81,6 +81,7 @@ export function checkRest(sim, name, { isDone, excuse }) {
   if (!excuse) return fail('has no reason to be unfinished')
   if (verdict === 'Progressing') return fail('is called progressing and does not move')
   if (waysOut.length === 0) return fail('names neither a deadline nor a way out')
-  const namesNobody = holders.length === 0 && !/Paused|NoSpare|MembersFailed/.test(ledger.reason)
+  const namesNobody =
+    holders.length === 0 && !/Paused|Queued|NoSpare|MembersFailed/.test(ledger.reason)
   return namesNobody && verdict !== 'Failed' && fail('names no holder')
 }
