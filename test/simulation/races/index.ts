@@ -1,3 +1,4 @@
 import { CLAIM_RACES } from './claim.ts'
+import { PDB_RACES } from './pdb.ts'
 
-export const RACES = { ...CLAIM_RACES }
+export const RACES = { ...CLAIM_RACES, ...PDB_RACES }

@@ -1,4 +1,5 @@
 import { cloneSetWorld } from './cloneset.ts'
+import { kubeFleetWorld } from './kubefleet.ts'
 import { sandboxDisruptionWorld } from './sandbox-disruption.ts'
 import { sandboxUpdateWorld } from './sandbox-update.ts'
 
@@ -6,4 +7,5 @@ export const WORLDS = {
   cloneset: cloneSetWorld,
   'sandbox-update': sandboxUpdateWorld,
   'sandbox-disruption': sandboxDisruptionWorld,
+  kubefleet: kubeFleetWorld,
 }

@@ -138,7 +138,24 @@ function checkOps(sim, store, untouched) {
     })
   }
   for (const sandbox of sandboxes) {
-    if (opOf(sandbox) && !ops.some(({ metadata }) => metadata.name === opOf(sandbox)))
+    if (
+      opOf(sandbox) &&
+      !ops.some(({ metadata }) => metadata.name === opOf(sandbox)) &&
+      !wasStartedLate(store, sandbox)
+    )
       sim.fail('leftover', `${sandbox.metadata.name} is still marked by ${opOf(sandbox)}`)
   }
+}
+
+/** A pass that read an op before it was deleted may still start an upgrade, whose marks then stay. */
+function wasStartedLate({ history }, sandbox) {
+  const op = opOf(sandbox)
+  const deleted = history.findIndex(
+    ({ after }) => after?.metadata.name === op && after.metadata.deletionTimestamp,
+  )
+  const started = history.findLastIndex(
+    ({ before, after }) =>
+      before?.metadata.uid === sandbox.metadata.uid && opOf(before) !== opOf(after),
+  )
+  return started > deleted
 }
