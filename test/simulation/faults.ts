@@ -49,7 +49,7 @@ const OTHER_FAULTS = [
   'outage',
 ]
 
-export const FAULTS = [...Object.keys(REQUEST_FAULTS), ...OTHER_FAULTS]
+const FAULTS = [...Object.keys(REQUEST_FAULTS), ...OTHER_FAULTS]
 
 export const CALM = { kinds: [], has: () => false, readRate: 0, writeRate: 0, latency: 1 }
 

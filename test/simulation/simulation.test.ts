@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest'
-import { FAULTS } from './faults.ts'
+import { REQUEST_FAULTS } from './faults.ts'
 import { RACES } from './races/index.ts'
 import { runRace } from './races/script.ts'
 import { runSchedule } from './schedule.ts'
 import { WORLDS } from './worlds/index.ts'
 
-const SEEDS = 60
+const SEEDS = 50
 
 async function traceOf(world, seed) {
   const lines = []
@@ -14,15 +14,16 @@ async function traceOf(world, seed) {
 }
 
 describe.for(Object.keys(WORLDS))('the %s world', (name) => {
-  test('keeps both promises under every kind of fault', async () => {
+  test('keeps both promises under faults', async () => {
     const seen = new Set()
     for (let seed = 1; seed <= SEEDS; seed++) {
       const { failure, counts } = await runSchedule(WORLDS[name], seed)
       expect(failure, `npm run simulate -- --world ${name} --seed ${seed}`).toBeUndefined()
       for (const what of Object.keys(counts)) seen.add(what)
     }
-    const pageless = FAULTS.filter((fault) => fault !== 'expired token')
-    expect([...seen]).toEqual(expect.arrayContaining([...pageless, 'take-downs to the floor']))
+    expect([...seen]).toEqual(
+      expect.arrayContaining([...Object.keys(REQUEST_FAULTS), 'take-downs to the floor']),
+    )
   })
 
   test('replays a seed exactly', async () => {

@@ -134,7 +134,7 @@ export class Simulation {
         this.#consume([body], this.#drawSkew()),
       )
     deliver(weather.latency)
-    if (!weather.has('redelivery') || !random.chance(0.15)) return
+    if (!weather.has('redelivery') || !random.chance(0.5)) return
     this.inject('redelivery')
     deliver(random.pick([weather.latency, 5000]))
   }

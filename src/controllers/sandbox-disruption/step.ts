@@ -89,7 +89,9 @@ function pdbWrites(
 ): Action[] {
   const claims = holders.map(({ claim }) => claim.metadata)
   if (claims.length > 0) return ensurePdb(namespace, pdb, claims)
-  return hasStrayMarks ? [] : removePdb(pdb)
+  // The same holders may come back. Only if their leaving is recorded does that move the version.
+  const leaving = pdb ? ensurePdb(namespace, pdb, []) : []
+  return leaving.length > 0 || hasStrayMarks ? leaving : removePdb(pdb)
 }
 
 function marksOf({ pod, stage }: Protected, hasPdb: boolean): Action[] {
