@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { claimsIn, startAgentSandbox } from '../rig/agent-sandbox.ts'
 import {
+  headroom,
   install,
   isReady,
   startAuditor,
@@ -159,12 +160,15 @@ describe.concurrent('disruption control', () => {
     const settings = { 'max-drain-delay-seconds': 0 }
     const { space, pods } = await protect('undo', ['one', 'two'], { settings })
     await space.cordon('a')
-    await until(() => canEvict(space, pods[0]))
+    const released = await until(
+      async () => (await space.pods()).find((pod) => !isMarked(pod)) ?? false,
+    )
     await worker.sweeps(2)
-    expect(await space.evict(pods[1])).toBe(429)
+    for (const pod of pods)
+      expect(await canEvict(space, pod)).toBe(pod.metadata.uid === released.metadata.uid)
     expect((await ledgerOf(space)).holders).toMatchObject([
       {
-        member: 'one',
+        member: released.metadata.name,
         reason: expect.stringContaining('not yet evicted'),
         until: expect.any(String),
       },
@@ -172,7 +176,7 @@ describe.concurrent('disruption control', () => {
 
     await space.cordon('a', false)
     await until(async () => (await ledgerOf(space)).reason === 'Protected')
-    expect(await space.evict(pods[0])).toBe(429)
+    expect(await space.evict(released)).toBe(429)
   })
 
   test("holds a template to the operator's cap", async () => {
@@ -250,15 +254,35 @@ describe('at rest', () => {
       ]),
     )
   })
+})
 
-  test('the command on the PDB lifts protection while Headroom is away', async () => {
-    const { space, pods } = await protect('away', ['one'])
+describe('with the Worker stopped', () => {
+  beforeAll(async () => {
+    const [{ space }] = await Promise.all([protect('held', ['one']), protect('away', ['one'])])
+    await space.cordon('a')
+    await eventOf(space, 'one', 'DrainPending')
     await worker.stop()
+  })
+
+  test('the command on the PDB lifts protection', async () => {
+    const space = claimsIn(plane, 'away')
+    const pods = await space.pods()
     expect(await space.evict(pods[0])).toBe(429)
     const { annotations } = (await space.pdb()).metadata
     const [program, ...args] = annotations['kube-headroom.dev/lift-protection'].split(' ')
     expect(program).toBe('kubectl')
     await plane.kubectl(args)
     expect(await space.evict(pods[0])).toBe(201)
+  })
+
+  test('explain names what holds a drain, and uninstall lets it through', async () => {
+    const space = claimsIn(plane, 'held')
+    const target = ['--kubeconfig', plane.kubeconfig]
+    const explained = await headroom(['explain', 'namespace/held', '-n', 'held', ...target])
+    expect(explained.stdout).toMatch(/one\s+is protected on cordoned node held-a/)
+
+    expect(await headroom(['uninstall', ...target])).toMatchObject({ code: 0 })
+    expect(await space.evict(await space.podOf('one'))).toBe(201)
+    await plane.kubectl(['delete', '-n', 'held', 'sandboxclaim', 'one', '--timeout=30s'])
   })
 })
