@@ -13,6 +13,15 @@ export const rolloutQuerySchema = scopeSchema.extend({
 })
 export type RolloutQuery = z.infer<typeof rolloutQuerySchema>
 
+export const VERDICTS = [
+  'Complete',
+  'Progressing',
+  'Waiting',
+  'Paused',
+  'Stalled',
+  'Failed',
+] as const
+
 export const stageSchema = z.object({
   name: z.string(),
   state: z.enum(['pending', 'awaiting-approval', 'rolling', 'soaking', 'passed']),
@@ -31,7 +40,7 @@ export const rolloutSchema = z.object({
   namespace: z.string().nullable().describe('Null if it is cluster-scoped'),
   name: z.string(),
   generation: z.int().nullable().describe('The generation of the spec that this was computed from'),
-  verdict: z.enum(['Complete', 'Progressing', 'Waiting', 'Paused', 'Stalled', 'Failed']),
+  verdict: z.enum(VERDICTS),
   reason: z.string(),
   message: z.string(),
   observed: z.string().nullable().describe('Why Headroom only observes it, or null if it acts'),

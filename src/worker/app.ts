@@ -4,8 +4,11 @@ import { HTTPException } from 'hono/http-exception'
 import { messageOf } from '../kube/errors.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
+import { addDashboardRoutes } from './dashboard/index.ts'
 import type { Deployment } from './deployment.ts'
 import { type Env, type Secrets, secretsOf } from './env.ts'
+import { addMetricsRoute } from './metrics.ts'
+import { describeApi } from './openapi.ts'
 import { addResyncRoutes } from './resync.ts'
 
 export type AppEnv = { Bindings: Env; Variables: { secrets: Secrets } }
@@ -24,6 +27,8 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
 
   // With a missing or weak secret nothing is served, not even the health check.
   app.use(async (c, next) => {
+    c.header('cache-control', 'no-store')
+    c.header('x-content-type-options', 'nosniff')
     c.set('secrets', secretsOf(c.env))
     await next()
   })
@@ -39,5 +44,8 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
 
   addClusterRoutes(app, deployment)
   addResyncRoutes(app, deployment)
+  addMetricsRoute(app, deployment)
+  addDashboardRoutes(app, deployment)
+  app.get('/api/v1/openapi.json', (c) => c.json(describeApi()))
   return app
 }

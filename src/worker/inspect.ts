@@ -36,7 +36,11 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
     }
     const fetch: Runtime['fetch'] = async (url, init) => {
       const signal = AbortSignal.any(init.signal ? [deadline, init.signal] : [deadline])
-      const response = await runtime.fetch(url, { ...init, signal })
+      const response = await runtime.fetch(url, { ...init, signal }).catch((error) => {
+        if (!deadline.aborted) throw error
+        // As a gateway would, since the client takes that for an outage and does not try again.
+        return Response.json({ message: `not read within ${patience / 1000} s` }, { status: 504 })
+      })
       // A refused token or a login page is an answer too, but tells nothing of the cluster.
       state.reachable ||= response.ok && url.startsWith(`${cluster.url}/api`)
       return response
@@ -48,6 +52,7 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
       // First, so that a cluster too large for the allowance still shows that it is being swept.
       const { heartbeat, failure } = await readHeartbeat(sources)
       const { rollouts, problems } = await report(controllers, sources, query)
+      if (failure && !state.reachable) return { ...state, problems: [failure] }
       const isNew = failure && !problems.some((problem) => problem.endsWith(failure))
       if (isNew) problems.push(`heartbeat: ${failure}`)
       return { ...state, heartbeat, problems, rollouts }
@@ -58,7 +63,7 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
 }
 
 /** The age in seconds past which a heartbeat has missed its turn and two more ticks. */
-export function heartbeatLimit({ intervalSeconds }: Config): number {
+function heartbeatLimit({ intervalSeconds }: Config): number {
   return HEARTBEAT_EVERY / 1000 + 3 * Math.max(60, intervalSeconds)
 }
 

@@ -1,7 +1,6 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import type { Wake } from '../engine/wake.ts'
-import { describeIssues } from '../kube/errors.ts'
 import { resyncSchema } from '../protocol/api.ts'
 import type { Cluster } from '../protocol/config.ts'
 import { nextTick, type Scope } from '../protocol/message.ts'
@@ -10,7 +9,7 @@ import type { AppEnv } from './app.ts'
 import type { Deployment } from './deployment.ts'
 import { enqueue } from './enqueue.ts'
 import { tokensOf } from './env.ts'
-import { pickClusters } from './params.ts'
+import { parseOrRefuse, pickClusters } from './params.ts'
 
 type Cause = 'resync' | 'change'
 
@@ -44,12 +43,11 @@ export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void
 
   app.post('/api/v1/resync', async (c) => {
     const text = await c.req.text()
-    const { data, error } = resyncSchema.safeParse(text.trim() ? parseJson(text) : {})
-    if (error)
-      throw new HTTPException(400, {
-        message: `the body must be JSON such as {"cluster": "prod"}: ${describeIssues(error)}`,
-      })
-    const { cluster, ...scope } = data
+    const { cluster, ...scope } = parseOrRefuse(
+      resyncSchema,
+      text.trim() ? parseJson(text) : {},
+      'the body must be JSON such as {"cluster": "prod"}',
+    )
     return wake(c, pickClusters(config.clusters, cluster ? [cluster] : []), scope, 'resync')
   })
 
