@@ -1,0 +1,153 @@
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { parseEnv } from 'node:util'
+import { afterAll, beforeAll, expect, test } from 'vitest'
+import { cloneSetIn } from '../rig/clonesets.ts'
+import {
+  freePort,
+  runProcess,
+  startControlPlane,
+  startKubelet,
+  startProcess,
+  temporaryFolder,
+} from '../rig/index.ts'
+import { asProxyAccount, startProxy } from '../rig/proxy.ts'
+
+const ROOT = join(import.meta.dirname, '../..')
+
+let plane
+let kubelet
+let installed
+
+async function run(cwd, program, ...args) {
+  const { code, stdout, stderr } = await runProcess(program, args, { cwd })
+  if (code !== 0) throw new Error(`${program} ${args.join(' ')}:\n${stdout}${stderr}`)
+  return stdout
+}
+
+/** Installs the package in an empty folder. */
+async function installFrom(source) {
+  const folder = temporaryFolder()
+  writeFileSync(join(folder, 'package.json'), '{"type":"module"}')
+  await run(folder, 'npm', 'install', '--no-audit', '--no-fund', source)
+  return { folder, headroom: join(folder, 'node_modules/.bin/headroom') }
+}
+
+async function rollOut(name) {
+  const set = cloneSetIn(plane, name)
+  await set.create({ replicas: 3 })
+  await set.reaches('Complete')
+  await set.release('app:v2')
+  await set.reaches('Complete')
+  return set.images()
+}
+
+beforeAll(async () => {
+  const folder = temporaryFolder()
+  const tarball = (await run(ROOT, 'npm', 'pack', '--silent', '--pack-destination', folder)).trim()
+  ;[installed, plane] = await Promise.all([
+    installFrom(join(folder, tarball)),
+    startControlPlane({ controllers: false }),
+  ])
+  await plane.kubectl(
+    ['apply', '-f', '-'],
+    await run(installed.folder, installed.headroom, 'manifests', '--crds', 'cloneset', '--rbac'),
+  )
+  await plane.kubectl(['wait', '--for=condition=Established', 'crd', '--all'])
+  kubelet = await startKubelet(plane)
+})
+
+afterAll(async () => {
+  kubelet?.stop()
+  await plane?.stop()
+})
+
+test.each(['tarball', 'git'])('headroom run works when installed from: %s', async (source) => {
+  const { folder, headroom } =
+    source === 'git' ? await installFrom(`git+file://${ROOT}`) : installed
+  const args = [
+    'run',
+    '--kubeconfig',
+    plane.kubeconfig,
+    '--manage',
+    'cloneset',
+    '--port',
+    String(await freePort()),
+  ]
+  const child = startProcess(headroom, args, { cwd: folder })
+  await child.until(() => child.lines.some((line) => line.startsWith('Headroom is running')))
+  expect(await rollOut(source)).toEqual({ 'app:v2': 3 })
+  await child.stop('SIGINT')
+  expect(await child.exited).toEqual([0, null])
+})
+
+test("init's project bundles, and its Worker rolls through a proxy that holds only the generated RBAC", async () => {
+  const [proxyPort, workerPort] = [await freePort(), await freePort()]
+  const project = join(temporaryFolder(), 'ops')
+  await run(
+    installed.folder,
+    installed.headroom,
+    'init',
+    project,
+    '--cluster',
+    `rig=http://127.0.0.1:${proxyPort}`,
+    '--manage',
+    'cloneset',
+  )
+  await run(project, 'npm', 'install', '--no-audit', '--no-fund')
+  expect(await run(project, 'npm', 'run', 'deploy', '--', '--dry-run')).toContain('env.SWEEPS')
+
+  const { HEADROOM_SECRET } = parseEnv(readFileSync(join(project, 'secrets.env'), 'utf8'))
+  const url = `http://127.0.0.1:${workerPort}`
+  const dev = [
+    'dev',
+    '--ip',
+    '127.0.0.1',
+    '--port',
+    String(workerPort),
+    '--inspector-port',
+    String(await freePort()),
+    '--env-file',
+    'secrets.env',
+  ]
+  const worker = startProcess(join(project, 'node_modules/.bin/wrangler'), dev, { cwd: project })
+  await worker.until(async () => (await fetch(`${url}/healthz`)).ok)
+  const options = { port: proxyPort, command: [join(project, 'node_modules/.bin/headroom')] }
+  const proxy = await startProxy(
+    await asProxyAccount(plane),
+    HEADROOM_SECRET,
+    ['--manage', 'cloneset', '--notify', url],
+    options,
+  )
+  const cron = setInterval(() => fetch(`${url}/cdn-cgi/local/scheduled`).catch(() => {}), 5000)
+  try {
+    expect(await rollOut('deployed')).toEqual({ 'app:v2': 3 })
+  } finally {
+    clearInterval(cron)
+    await Promise.all([worker.stop(), proxy.stop()])
+  }
+})
+
+test('the budget core and the Worker factory are exported with types', async () => {
+  const program = `import { decide } from 'kube-headroom/budget'
+import { createWorker } from 'kube-headroom/worker'
+const { moves } = decide({ members: [], now: 0, policy: { target: 2, maxUnavailable: 1, rounding: 'up', update: 'replace', revision: 'a', spares: (n) => 'm' + n } })
+// @ts-expect-error A cluster needs a url.
+const invalid = () => createWorker({ clusters: [{ name: 'a' }] })
+console.log(moves.map((move) => move.member).join(), Object.keys(createWorker({ clusters: [] })).join(), typeof invalid)
+`
+  writeFileSync(join(installed.folder, 'use.ts'), program)
+  await run(
+    installed.folder,
+    'tsc',
+    '--noEmit',
+    '--strict',
+    '--skipLibCheck',
+    '--module',
+    'nodenext',
+    'use.ts',
+  )
+  expect(await run(installed.folder, 'node', 'use.ts')).toBe(
+    'm0,m1 fetch,scheduled,queue function\n',
+  )
+})
