@@ -51,7 +51,8 @@ export function takeCensus(situation: Situation): Census {
   const setAside = outdated.filter((seat) => now >= setAsideAt(seat, policy))
   const maxFailures = policy.maxFailures ?? 0
   const writeOffs = Math.min(failed.length, maxFailures)
-  const excused = Math.max(0, writeOffs - limits.maxSurge) + setAside.length
+  const excused =
+    Math.max(0, writeOffs - limits.maxSurge) + setAside.length + (policy.deferred ?? 0)
   return {
     ...limits,
     policy,

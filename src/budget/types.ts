@@ -89,6 +89,11 @@ export interface Policy {
   deletionTimeout?: number
   /** After this an unreachable, outdated member is set aside. Default: never. */
   unreachableTimeout?: number
+  /**
+   * How many of the target have no member yet because a gate holds them back. They lower the floor,
+   * or the members that the gate waits for could never be updated.
+   */
+  deferred?: number
   /** What the ledger calls a member. */
   noun?: string
   /** What the ledger calls a current member, as in "3 of 5 pods updated", which is the default. */

@@ -43,5 +43,5 @@ export function siteOf(
   const cluster = config.clusters.find((other) => other.name === name)
   if (!cluster)
     throw new Error(`the configuration does not list "${name}"; name the cluster with --context`)
-  return { cluster, config }
+  return { cluster, config, partial: !file }
 }

@@ -65,6 +65,8 @@ export interface Access {
 export interface Site {
   cluster: Cluster
   config: Config
+  /** A command is reading this cluster without the configuration, which may list others. */
+  partial?: boolean
 }
 
 export interface Sources {
