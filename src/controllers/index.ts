@@ -1,13 +1,17 @@
 import type { Controller } from '../engine/controller.ts'
 import { cloneSet } from './cloneset/index.ts'
+import { fleetHub, fleetMember } from './fleet/index.ts'
 import { kubeFleet } from './kubefleet/index.ts'
 import { sandboxDisruption } from './sandbox-disruption/index.ts'
 import { sandboxUpdate } from './sandbox-update/index.ts'
 
 /** Every controller, in the order that a sweep runs them. */
 export const CONTROLLERS: readonly Controller[] = [
+  // First, so that it can tell the hub of an unreachable cluster before the pass runs out of time.
+  fleetMember,
   cloneSet,
   sandboxUpdate,
   sandboxDisruption,
+  fleetHub,
   kubeFleet,
 ]

@@ -165,6 +165,9 @@ export const bindingSpecSchema = z.object({
   rollout: z.string(),
   rolloutUid: z.string().default(''),
   cluster: z.string(),
+  clusterLabels: strings
+    .default({})
+    .describe('As at changedAt, for commands with no cluster list.'),
   revision: z.string(),
   overrides: z.array(count).default([]).describe("Which of the revision's overrides apply here."),
   takeOver: z
