@@ -233,6 +233,53 @@ export const MUTATIONS = [
     check: 'leftover',
   },
   {
+    rule: "A member's objects are read before its binding",
+    edits: [['controllers/fleet/member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
+    race: 'a cluster is bound again while a pass is about to clear it',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
+    rule: "An apply carries its object's uid and version",
+    edits: [
+      [
+        'controllers/fleet/member/objects.ts',
+        '{ ...body.metadata, uid, resourceVersion }',
+        'body.metadata',
+      ],
+    ],
+    race: 'an apply lands after that of a later release',
+    world: 'fleet',
+    check: 'backwards',
+  },
+  {
+    rule: 'An object never goes back to an earlier generation of its binding',
+    edits: [['controllers/fleet/member/place.ts', 'stamp.generation > ours.generation', 'false']],
+    race: 'the hub is restored from a backup',
+    world: 'fleet',
+    check: 'backwards',
+  },
+  {
+    rule: 'Objects whose binding is gone are removed',
+    edits: [
+      [
+        'controllers/fleet/member/step.ts',
+        "if (view.task === 'remove')",
+        "if (view.task === 'remove' && !binding) return {}; if (view.task === 'remove')",
+      ],
+    ],
+    race: 'a cluster returns after its binding was abandoned',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'Objects that were orphaned on purpose stay',
+    edits: [['controllers/fleet/member/step.ts', "if (view.task === 'remove')", 'if (true)']],
+    race: 'a rollout that orphans its objects is deleted',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
     rule: 'A status that would not change is not written',
     edits: [['engine/status.ts', 'if (!wouldChange(object.status, status)) return undefined', '']],
     world: 'cloneset',

@@ -8,13 +8,14 @@ export const DRIFT = CLOCK_SKEW / 2
  *
  * `view()` describes one rollout as the store has it now, or is undefined if there is none:
  * `{ floor, ceiling, members: [{ id, counts, availableAt, isSurplus }] }`. A member `counts` against
- * the ceiling. `availableAt` is the end of its soak, and undefined unless it serves.
+ * the ceiling. `availableAt` is the end of its soak, and undefined unless it serves. `isMove`
+ * tells a Worker's moves from its reports of what has happened anyway.
  *
  * No controller can answer for what happens between its read and its write. So a write is held to
  * the loosest limits in force since its invocation began, and members that others took down since
  * then are counted in its favour. Whatever any Worker did counts against it.
  */
-export function auditBudget(sim, store, resources, view) {
+export function auditBudget(sim, store, resources, view, isMove = (_change) => true) {
   // Both are dated by the latest invocation to have begun, which is finer than the clock.
   const past = []
   const lossesToOthers = []
@@ -43,7 +44,8 @@ export function auditBudget(sim, store, resources, view) {
       sim.fail('ceiling', `#${by.id} added ${member.id} and made ${total}, over ${ceiling}`)
   }
 
-  store.observe(resources, ({ by }) => {
+  store.observe(resources, (change) => {
+    const by = isMove(change) ? change.by : undefined
     const before = view()
     if (!before) return undefined
     past.push({ ...before, latest: sim.invocations })

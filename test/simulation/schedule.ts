@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { CALM, drawWeather } from './faults.ts'
 import { describe } from './network.ts'
 import { INTERVAL, Simulation } from './simulation.ts'
@@ -15,11 +16,11 @@ const LONG_AFTER = 3_600_000
  */
 export function runSchedule(world, seed, trace = undefined) {
   return simulate(seed, trace, async (sim) => {
-    const running = world(sim)
+    const running = await world(sim)
     await storm(sim, running)
     running.calm?.()
     if (!sim.failure) await comeToRest(sim)
-    if (!sim.failure) running.checkRest()
+    if (!sim.failure) await running.checkRest()
   })
 }
 
@@ -29,10 +30,13 @@ export async function simulate(seed, trace, play) {
   // The network injects its own timeouts. A real timer for each request would only cost time.
   const { timeout } = AbortSignal
   AbortSignal.timeout = () => undefined
+  // WebCrypto answers on the real event loop, at a moment that no seed decides.
+  crypto.subtle.digest = async (algorithm, data) => hash(algorithm, data, 'buffer')
   try {
     await play(sim)
   } finally {
     AbortSignal.timeout = timeout
+    delete crypto.subtle.digest
   }
   return sim
 }
@@ -76,28 +80,28 @@ async function storm(sim, { release, disturbances }) {
 }
 
 /**
- * Ticks until one writes nothing and no ledger has a deadline, and another does the same much
- * later. Ticks between a quiet one and the next deadline are left out.
+ * Ticks until no ledger has a deadline or is progressing, and a tick much later writes nothing.
+ * Ticks between a quiet one and the next deadline are left out.
  */
 export async function comeToRest(sim) {
   const { clock } = sim
   sim.delivers = ({ cause, cursor }) => cause === 'tick' || cause === 'resync' || cursor
   await clock.run()
-  let wasQuiet = false
-  for (let ticks = 0; ticks < MOST_TICKS && !sim.failure; ticks++) {
+  let isLongAfter = false
+  for (let ticks = 0; ticks < MOST_TICKS; ticks++) {
     await clock.run(INTERVAL - (clock.now % INTERVAL))
     const before = sim.writes
     sim.ledgers.clear()
     sim.tick()
     await clock.run()
-    const deadlines = Array.from(sim.ledgers.values(), (ledger) => ledger.nextDeadline ?? Infinity)
-    const deadline = Math.min(...deadlines)
-    const isQuiet = sim.writes === before && deadline === Infinity
-    if (isQuiet && wasQuiet) return
-    wasQuiet = isQuiet
-    if (isQuiet) await clock.run(LONG_AFTER)
-    else if (sim.writes === before) await clock.run(Math.max(0, deadline - clock.now))
+    const ledgers = [...sim.ledgers.values()]
+    const deadline = Math.min(...ledgers.map(({ nextDeadline }) => nextDeadline ?? Infinity))
+    const isQuiet = sim.writes === before
+    if (sim.failure || (isQuiet && isLongAfter && deadline === Infinity)) return
+    const isMoving = !isQuiet && ledgers.some(({ verdict }) => verdict === 'Progressing')
+    isLongAfter = deadline === Infinity && !isMoving
+    if (isLongAfter) await clock.run(LONG_AFTER)
+    else if (isQuiet) await clock.run(Math.max(0, deadline - clock.now))
   }
-  if (sim.failure) return
   sim.fail('restless', `not at rest after ${MOST_TICKS} ticks; last: ${describe(sim.lastWrite)}`)
 }

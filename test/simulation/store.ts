@@ -135,6 +135,19 @@ export class Store {
     return this.#update(resource, before, merged(before, { metadata: marks }))
   }
 
+  /** Takes on the state that a history leads to, as from a backup. No observer is told. */
+  restore(history) {
+    for (const collection of this.#collections.values()) collection.clear()
+    this.history = history.map((change) => ({
+      ...change,
+      collection: this.#collection(change.resource),
+    }))
+    for (const { collection, key, after } of this.history) {
+      if (after) collection.set(key, after)
+      else collection.delete(key)
+    }
+  }
+
   #collection({ group, plural }) {
     const name = `${plural}.${group}`
     if (!this.#collections.has(name)) this.#collections.set(name, new Map())

@@ -1,4 +1,5 @@
 import { CLAIM_RACES } from './claim.ts'
+import { FLEET_RACES } from './fleet.ts'
 import { PDB_RACES } from './pdb.ts'
 
-export const RACES = { ...CLAIM_RACES, ...PDB_RACES }
+export const RACES = { ...CLAIM_RACES, ...PDB_RACES, ...FLEET_RACES }

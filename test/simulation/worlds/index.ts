@@ -1,4 +1,5 @@
 import { cloneSetWorld } from './cloneset.ts'
+import { fleetWorld } from './fleet.ts'
 import { kubeFleetWorld } from './kubefleet.ts'
 import { sandboxDisruptionWorld } from './sandbox-disruption.ts'
 import { sandboxUpdateWorld } from './sandbox-update.ts'
@@ -7,5 +8,6 @@ export const WORLDS = {
   cloneset: cloneSetWorld,
   'sandbox-update': sandboxUpdateWorld,
   'sandbox-disruption': sandboxDisruptionWorld,
+  fleet: fleetWorld,
   kubefleet: kubeFleetWorld,
 }

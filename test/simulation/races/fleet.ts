@@ -1,0 +1,62 @@
+import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { comeToRest } from '../schedule.ts'
+import { auditFleet, checkFleet } from '../worlds/fleet.ts'
+import { deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
+import { dies, landsAfter } from './script.ts'
+
+/** A race over two clusters that run `v1`. `round` is a pass of the hub, and two of `m1`. */
+const over = (play) => async (sim, controls) => {
+  const fleet = await deployFleet(sim, { size: 2, subrequests: 10_000 })
+  auditFleet(sim, fleet)
+  const member = (duration = 200) => controls.pass(duration, { cluster: 'm1' })
+  const round = async () => {
+    await controls.pass()
+    await member(3100)
+    await member()
+  }
+  const checkRest = await play({ ...controls, sim, fleet, member, round })
+  return checkRest ?? (() => checkFleet(sim, fleet, 'Orphan'))
+}
+
+export const FLEET_RACES = {
+  'a cluster is bound again while a pass is about to clear it': over(async (race) => {
+    const { fleet, next, pass, member, round } = race
+    fleet.selectAllBut('m1')
+    await pass()
+    await member()
+    next(/GET m1.*deployments/, landsAfter(9000))
+    await member()
+    fleet.selectAllBut()
+    await round()
+  }),
+
+  'an apply lands after that of a later release': over(async ({ fleet, next, round }) => {
+    fleet.release('v2')
+    next(/PATCH m1.*deployments/, dies(20_000))
+    await round()
+    fleet.release('v3')
+    await round()
+    await round()
+  }),
+
+  'the hub is restored from a backup': over(async ({ sim, fleet, round }) => {
+    const backup = [...fleet.hub.history]
+    fleet.release('v2')
+    await round()
+    fleet.hub.restore(backup)
+    return () => imageOf(fleet.workloadOf('m1')) === 'v2' || sim.fail('backwards', 'm1 lost v2')
+  }),
+
+  'a cluster returns after its binding was abandoned': over(async ({ sim, fleet }) => {
+    sim.unreachable.add('m1')
+    fleet.selectAllBut('m1')
+    await comeToRest(sim)
+    if (fleet.bindingOf('m1')) sim.fail('stuck', 'the binding of m1 is never abandoned')
+    sim.unreachable.clear()
+  }),
+
+  'a rollout that orphans its objects is deleted': over(({ sim, fleet }) => {
+    fleet.hub.delete(ROLLOUTS, WEB)
+    return () => fleet.members.every(fleet.workloadOf) || sim.fail('floor', 'an orphan was removed')
+  }),
+}
