@@ -4,7 +4,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     // These need Chromium: npm run test:browser.
-    exclude: ['test/browser/**'],
+    exclude: ['test/browser/**', 'test/package/**'],
     // Each end-to-end file runs a control plane of its own, and the timeouts allow for a busy machine.
     maxWorkers: 2,
     testTimeout: 180_000,
