@@ -89,6 +89,7 @@ function policyOf(op: Op, settings: Settings, target: number): Policy {
     spares: [],
     revision: op.metadata.name,
     noun: 'sandbox',
+    outcome: 'updated or in flight',
   }
 }
 
