@@ -52,6 +52,13 @@ const protectedPods = (space, claims) =>
     return pods.every(isGuarded) && status.observedGeneration === metadata.generation && pods
   })
 
+/** Waits until the claim has gone, finalizer and all. */
+async function deleteClaim(space, claim) {
+  const path = space.path('SandboxClaim', claim)
+  await plane.api.delete(path)
+  await until(async () => expect((await plane.api.request('GET', path)).status).toBe(404))
+}
+
 async function protect(namespace, claims, options = {}) {
   const space = await claimsIn(plane, namespace).create(options)
   for (const claim of claims) await space.claim(claim)
@@ -89,9 +96,9 @@ describe.concurrent('disruption control', () => {
     expect(idle.metadata.annotations[SAFE_TO_EVICT]).toBe('true')
     expect(await canEvict(space, idle)).toBe(true)
 
-    await plane.kubectl(['delete', '-n', 'pair', 'sandboxclaim', 'one'])
+    await deleteClaim(space, 'one')
     expect(await space.evict(pods[1])).toBe(429)
-    await plane.kubectl(['delete', '-n', 'pair', 'sandboxclaim', 'two'])
+    await deleteClaim(space, 'two')
     expect(await space.pdb()).toBeUndefined()
   })
 
@@ -283,6 +290,6 @@ describe('with the Worker stopped', () => {
 
     expect(await headroom(['uninstall', ...target])).toMatchObject({ code: 0 })
     expect(await space.evict(await space.podOf('one'))).toBe(201)
-    await plane.kubectl(['delete', '-n', 'held', 'sandboxclaim', 'one', '--timeout=30s'])
+    await deleteClaim(space, 'one')
   })
 })
