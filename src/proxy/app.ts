@@ -4,6 +4,7 @@ import { bodyLimit } from 'hono/body-limit'
 import * as z from 'zod'
 import { KEEP_HEADER } from '../kube/client.ts'
 import { BATCH_HEADER, BATCH_PATH } from '../kube/coalesce.ts'
+import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
@@ -47,6 +48,13 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
       return respond(failure(401, 'the proxy has no such cluster, or this is not its token'))
     }
     c.set('cluster', cluster)
+    return next()
+  })
+  // `bodyLimit` copies a request of unknown length, which the Node adapter's own kind does not allow.
+  app.use((c, next) => {
+    const { url, method, headers, body, signal } = c.req.raw
+    if (body && !headers.has('content-length'))
+      c.req.raw = new Request(url, { method, headers, body, signal, duplex: 'half' })
     return next()
   })
   app.use(
@@ -114,7 +122,10 @@ async function relay(c: Context<Env>): Promise<Response> {
   if (key === undefined) return respond(await send())
   if (key.length > MAX_KEY)
     return respond(failure(400, `the Idempotency-Key is longer than ${MAX_KEY} characters`))
-  const fingerprint = hash('sha256', `${method} ${route.path} ${hash('sha256', body)}`)
+  const fingerprint = hash(
+    'sha256',
+    `${method} ${route.path} ${headers['content-type']} ${hash('sha256', body)}`,
+  )
   const result = await cluster.replies.once({ key, fingerprint, now: Date.now() }, send)
   if (!result) return respond(failure(422, 'this Idempotency-Key was used for a different request'))
   const { reply, replayed } = result
@@ -126,9 +137,5 @@ async function relay(c: Context<Env>): Promise<Response> {
 const namedSchema = z.object({ metadata: z.object({ name: z.string() }) })
 
 function nameIn(body: Uint8Array | undefined): string | undefined {
-  try {
-    return namedSchema.parse(JSON.parse(new TextDecoder().decode(body))).metadata.name
-  } catch {
-    return undefined
-  }
+  return namedSchema.safeParse(parseJson(new TextDecoder().decode(body))).data?.metadata.name
 }

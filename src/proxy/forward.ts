@@ -19,7 +19,7 @@ export function failure(status: number, message: string): StoredReply {
 }
 
 export function respond({ status, headers, body }: StoredReply): Response {
-  return new Response(body, { status, headers })
+  return new Response(body.length > 0 ? body : null, { status, headers })
 }
 
 /** Never rejects. It outlives a caller that hangs up, whose retry will want the reply. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { messageOf } from '../kube/errors.ts'
+import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { formatSelector } from '../kube/selector.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
@@ -70,7 +71,7 @@ export class Notifier {
   }
 
   noteOwnWrite({ body }: StoredReply): void {
-    const written = versionedSchema.safeParse(JSON.parse(new TextDecoder().decode(body)))
+    const written = versionedSchema.safeParse(parseJson(new TextDecoder().decode(body)))
     const version = written.data?.metadata.resourceVersion
     if (version) this.#ownVersions.add(version)
     if (this.#ownVersions.size > REMEMBERED_WRITES)

@@ -1,11 +1,11 @@
-import { isRecord } from '../kube/json.ts'
+import { isRecord, parseJson } from '../kube/json.ts'
 
 /** The fields to keep. `true` keeps all that is below. */
 type Shape = Map<string, Shape | true>
 
 /** Cuts a list's items down to some dotted paths, which reach through arrays. `managedFields` always goes. */
 export function slimList(text: string, keep: string): string {
-  const list: unknown = JSON.parse(text)
+  const list = parseJson(text)
   if (!isRecord(list) || !Array.isArray(list.items)) return text
   const shape = shapeOf(keep)
   const items = list.items.map((item) => {

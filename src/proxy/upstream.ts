@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from 'node:http'
 import https from 'node:https'
 import type { KubeConfig } from '@kubernetes/client-node'
+import { Credentials } from './credentials.ts'
 
 export interface UpstreamRequest {
   method: string
@@ -28,18 +29,24 @@ export function upstreamOf(kubeconfig: KubeConfig): Upstream {
   const transport = server.startsWith('https:') ? https : http
   // The library's own agent opens a connection for each request, and keeps its first certificate.
   const pool = cluster.proxyUrl ? undefined : new transport.Agent(POOL)
+  const credentials = new Credentials(kubeconfig)
 
   return async ({ method, path, headers, body, signal }) => {
-    const options: https.RequestOptions = { method, signal, headers: { ...headers } }
-    // Each time, since tokens and exec plugins' certificates expire.
-    await kubeconfig.applyToHTTPSOptions(options)
-    return new Promise((resolve, reject) => {
-      const request = transport.request(
-        server + path,
-        { ...options, agent: pool ?? options.agent },
-        resolve,
-      )
-      request.on('error', reject).end(body)
+    const own = await credentials.load(signal)
+    const options = {
+      ...own,
+      method,
+      signal,
+      headers: { ...headers, ...own.headers },
+      agent: pool ?? own.agent,
+    }
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      transport
+        .request(server + path, options, resolve)
+        .on('error', reject)
+        .end(body)
     })
+    if (response.statusCode === 401) credentials.forget()
+    return response
   }
 }

@@ -1,6 +1,7 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import type { Wake } from '../engine/wake.ts'
+import { parseJson } from '../kube/json.ts'
 import { resyncSchema } from '../protocol/api.ts'
 import type { Cluster } from '../protocol/config.ts'
 import { nextTick, type Scope } from '../protocol/message.ts'
@@ -97,13 +98,5 @@ function createThrottle(): (cluster: string, cause: Cause, now: number) => numbe
     windows.set(key, window)
     const over = ++window.cues - CUES_A_SECOND[cause]
     return over > 1 ? undefined : Math.max(0, over)
-  }
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return text
   }
 }

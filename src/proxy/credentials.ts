@@ -1,0 +1,45 @@
+import type { RequestOptions } from 'node:https'
+import { KubeConfig } from '@kubernetes/client-node'
+
+/** What a kubeconfig's current context adds to a request: authority, certificate and token. */
+export class Credentials {
+  #kubeconfig: KubeConfig
+  /** Shared by the requests that come meanwhile, or each would start an exec plugin of its own. */
+  #loading: Promise<RequestOptions> | undefined
+
+  constructor(kubeconfig: KubeConfig) {
+    this.#kubeconfig = kubeconfig
+  }
+
+  /** Asked for each request, since tokens and certificates expire. The library keeps them until then. */
+  load(signal?: AbortSignal): Promise<RequestOptions> {
+    this.#loading ??= this.#apply()
+    const loading = this.#loading
+    return new Promise((resolve, reject) => {
+      const end = (): void => {
+        signal?.removeEventListener('abort', giveUp)
+        if (this.#loading === loading) this.#loading = undefined
+      }
+      // A plugin may hang, as one does that waits for a person to log in.
+      const giveUp = (): void => {
+        end()
+        reject(new DOMException('the credentials did not come in time', 'AbortError'))
+      }
+      signal?.addEventListener('abort', giveUp)
+      loading.finally(end).then(resolve, reject)
+    })
+  }
+
+  /** For when the server has turned them down. The library would offer them until they expire. */
+  forget(): void {
+    const { clusters, users, contexts, currentContext } = this.#kubeconfig
+    this.#kubeconfig = new KubeConfig()
+    this.#kubeconfig.loadFromOptions({ clusters, users, contexts, currentContext })
+  }
+
+  async #apply(): Promise<RequestOptions> {
+    const options: RequestOptions = {}
+    await this.#kubeconfig.applyToHTTPSOptions(options)
+    return options
+  }
+}
