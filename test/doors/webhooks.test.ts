@@ -1,0 +1,173 @@
+import * as fc from 'fast-check'
+import { describe, expect, test } from 'vitest'
+import { isSignedWith, signWebhook } from '../../src/protocol/signature.ts'
+import { clusterToken } from '../../src/protocol/token.ts'
+import { NOW, openWorker, SECRETS, SIGNERS, strong } from './worker.ts'
+
+const SECRET = SECRETS.HEADROOM_WEBHOOK_SECRET
+const standard = SIGNERS['Standard Webhooks']
+
+/** The status, and then the clusters that were woken. */
+async function post(worker, headers, body = '{}', query = '') {
+  const response = await worker.request(`/webhooks/resync${query}`, {
+    method: 'POST',
+    headers,
+    body,
+  })
+  return [response.status, ...worker.queued.splice(0).map(({ body }) => body.cluster)]
+}
+
+describe.for(Object.entries(SIGNERS))('a webhook from %s', ([, sign]) => {
+  const body = '{"ref":"refs/heads/mäin"}'
+
+  test('wakes every cluster, or those that its address names', async () => {
+    const worker = await openWorker()
+    expect(await post(worker, sign(SECRET, body), body)).toEqual([202, 'a', 'b'])
+    expect(await post(worker, sign(SECRET, body), body, '?cluster=b')).toEqual([202, 'b'])
+    expect(await post(worker, sign(SECRET, body), body, '?cluster=c')).toEqual([404])
+  })
+
+  test('is refused with another body or another secret, and learns no cluster names', async () => {
+    const worker = await openWorker()
+    expect(await post(worker, sign(SECRET, body), `${body} `)).toEqual([401])
+    for (const query of ['', '?cluster=a', '?cluster=c'])
+      expect(await post(worker, sign(strong('other'), body), body, query)).toEqual([401])
+  })
+
+  test('is refused while there is no secret', async () => {
+    const worker = await openWorker({ secrets: { HEADROOM_WEBHOOK_SECRET: undefined } })
+    for (const guess of ['', 'undefined', SECRET, SECRETS.HEADROOM_SECRET])
+      expect(await post(worker, sign(guess, body), body)).toEqual([401])
+  })
+})
+
+describe('a Standard Webhooks signature', () => {
+  test.for([
+    [-301, 401],
+    [-300, 202],
+    [300, 202],
+    [301, 401],
+  ])('dated %i s from now gets %i', async ([seconds, status]) => {
+    const headers = standard(SECRET, '{}', NOW + seconds * 1000)
+    expect((await post(await openWorker(), headers))[0]).toBe(status)
+  })
+
+  test('cannot be renewed by changing its timestamp', async () => {
+    const headers = {
+      ...standard(SECRET, '{}', NOW - 3_600_000),
+      'webhook-timestamp': `${NOW / 1000}`,
+    }
+    expect(await post(await openWorker(), headers)).toEqual([401])
+  })
+
+  test('may be one of several, made with a whsec_ key', async () => {
+    const key = `whsec_${Buffer.from(strong('key'), 'hex').toString('base64')}`
+    const worker = await openWorker({ secrets: { HEADROOM_WEBHOOK_SECRET: key } })
+    const headers = standard(key, '{}')
+    headers['webhook-signature'] = `v1,AAAA v1a,BBBB ${headers['webhook-signature']}`
+    expect(await post(worker, headers)).toEqual([202, 'a', 'b'])
+  })
+})
+
+describe("a proxy's cue", () => {
+  const tokenOf = (name, epoch = 0, secret = SECRETS.HEADROOM_SECRET) =>
+    clusterToken(secret, { name, epoch })
+  const cue = async (worker, token, query = '?cluster=a', body = '{}') =>
+    post(worker, await signWebhook(await token, body, NOW), body, query)
+
+  test('wakes its own cluster and no other, with no webhook secret set', async () => {
+    const worker = await openWorker({ secrets: { HEADROOM_WEBHOOK_SECRET: undefined } })
+    expect(await cue(worker, tokenOf('a'))).toEqual([202, 'a'])
+    expect(await cue(worker, tokenOf('a'), '?cluster=a', '{"cluster":"b"}')).toEqual([202, 'a'])
+    for (const query of ['', '?cluster=b', '?cluster=a&cluster=b', '?cluster=b&cluster=a'])
+      expect(await cue(worker, tokenOf('a'), query)).toEqual([401])
+  })
+
+  test('is accepted from both secrets during a rotation, and from the new one after it', async () => {
+    const secrets = { HEADROOM_SECRET: strong('new') }
+    const during = await openWorker({
+      secrets: { ...secrets, HEADROOM_SECRET_PREVIOUS: SECRETS.HEADROOM_SECRET },
+    })
+    expect(await cue(during, tokenOf('a'))).toEqual([202, 'a'])
+    expect(await cue(during, tokenOf('a', 0, strong('new')))).toEqual([202, 'a'])
+    expect(await cue(await openWorker({ secrets }), tokenOf('a'))).toEqual([401])
+  })
+
+  test("is refused once its cluster's epoch is raised, which leaves the others be", async () => {
+    const worker = await openWorker({ clusters: [{ name: 'a', epoch: 1 }, { name: 'b' }] })
+    expect(await cue(worker, tokenOf('a'))).toEqual([401])
+    expect(await cue(worker, tokenOf('a', 1))).toEqual([202, 'a'])
+    expect(await cue(worker, tokenOf('b'), '?cluster=b')).toEqual([202, 'b'])
+  })
+})
+
+describe('a burst of 1,000 webhooks', () => {
+  async function burst() {
+    const worker = await openWorker({ clusters: [{ name: 'a' }] })
+    for (let index = 0; index < 1000; index++) {
+      worker.clock.now += 2
+      const body = JSON.stringify({ namespace: `team-${index}` })
+      await worker.request('/webhooks/resync', {
+        method: 'POST',
+        headers: standard(SECRET, body),
+        body,
+      })
+    }
+    return worker
+  }
+
+  test('costs four passes a second, of which the last covers every cue that was dropped', async () => {
+    const worker = await burst()
+    expect(worker.queued.map(({ delaySeconds }) => delaySeconds)).toEqual([0, 0, 0, 1, 0, 0, 0, 1])
+    await worker.deliver()
+    expect(worker.logs.map(({ namespace }) => namespace ?? 'all')).toEqual(
+      'team-0 team-1 team-2 all team-500 team-501 team-502 all'.split(' '),
+    )
+    expect(worker.queued).toEqual([])
+  })
+
+  test('leaves nothing to be done after the next tick', async () => {
+    const worker = await burst()
+    worker.clock.now = Date.parse('2027-01-01T00:01:00Z')
+    await worker.tick()
+    await worker.deliver()
+    expect(worker.logs.map(({ cause }) => cause)).toEqual(['tick'])
+    expect(worker.queued).toEqual([])
+  })
+})
+
+describe('the signature check', () => {
+  const check = (headers, body) =>
+    isSignedWith(SECRET, { header: (name) => headers[name], body }, NOW)
+  const holds = (property) => fc.assert(property, { seed: 1, numRuns: 500 })
+  const signer = fc.constantFrom(...Object.values(SIGNERS))
+  const bytes = fc.uint8Array({ minLength: 1 })
+
+  test('accepts any bytes as they were signed, and not with one bit changed', () =>
+    holds(
+      fc.asyncProperty(signer, bytes, fc.nat(), async (sign, body, bit) => {
+        const headers = sign(SECRET, body)
+        expect(await check(headers, body)).toBe(true)
+        body[(bit >> 3) % body.length] ^= 1 << (bit % 8)
+        expect(await check(headers, body)).toBe(false)
+      }),
+    ))
+
+  test('refuses, and does not throw on, any damage to a header', () =>
+    holds(
+      fc.asyncProperty(
+        signer,
+        bytes,
+        fc.nat(),
+        fc.nat(80),
+        fc.string({ unit: 'binary' }),
+        async (sign, body, pick, cut, junk) => {
+          const headers = sign(SECRET, body)
+          const [name, value] = Object.entries(headers)[pick % Object.keys(headers).length]
+          const damaged = value.slice(0, cut) + junk
+          fc.pre(!damaged.split(' ').includes(value))
+          expect(await check({ ...headers, [name]: damaged }, body)).toBe(false)
+        },
+      ),
+    ))
+})
