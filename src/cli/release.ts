@@ -4,9 +4,9 @@ import { ROLLOUTS, statusSchema } from '../controllers/fleet/schema.ts'
 import { Writer } from '../engine/writer.ts'
 import type { Client } from '../kube/client.ts'
 import type { JsonObject } from '../kube/json.ts'
-import { metadataSchema } from '../kube/object.ts'
+import { apiVersionOf, metadataSchema } from '../kube/object.ts'
 import { systemRuntime } from '../kube/transport.ts'
-import { patch } from '../kube/write.ts'
+import { patch, type Write } from '../kube/write.ts'
 import { check, type Options, UsageError } from './command.ts'
 import { clientFor } from './direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
@@ -38,14 +38,16 @@ const POLL_EVERY = 500
 
 const rolloutSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ paused: z.boolean().optional() }),
+  spec: z.object({ paused: z.boolean().optional(), overrides: z.unknown().optional() }),
   status: statusSchema.default({}),
 })
 export type Rollout = z.infer<typeof rolloutSchema>
 
-/** What a command makes of a rollout: a merge patch, unless there is nothing to do, and what to say. */
+/** What a command makes of a rollout: some changes, unless there is nothing to do, and what to say. */
 export interface Edit {
   changes?: JsonObject & { metadata?: JsonObject }
+  /** Apply them server-side. A merge patch drops every null, even from inside a list. */
+  verbatim?: boolean
   outcome: string
 }
 
@@ -69,14 +71,20 @@ export async function editRollout(
 
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const rollout = await (seconds === undefined ? read() : onceObserved(read, seconds))
-    const { changes, outcome } = await edit(rollout, hub)
-    const sent = changes && (await writer.send(patch(ROLLOUTS, rollout.metadata, changes)))
+    const { changes, verbatim, outcome } = await edit(rollout, hub)
+    const write = changes && patch(ROLLOUTS, rollout.metadata, changes)
+    const sent = write && (await writer.send(verbatim ? asApply(write) : write))
     if (sent?.result === 'refused')
       throw new Error(`could not change fleetrollout/${name}: ${sent.message}`)
     if (!sent || sent.result === 'landed')
       return void console.log(printable(`fleetrollout/${name} ${outcome}`))
   }
   throw new Error(`fleetrollout/${name} kept changing; run the command again`)
+}
+
+function asApply(write: Write): Write {
+  const typed = { apiVersion: apiVersionOf(ROLLOUTS), kind: ROLLOUTS.kind }
+  return { ...write, verb: 'apply', body: { ...typed, ...write.body } }
 }
 
 const secondsText = z

@@ -41,9 +41,14 @@ async function goBack({ metadata, spec, status }: Rollout, hub: Client): Promise
       `ControllerRevision ${SYSTEM_NAMESPACE}/${target} is missing or unreadable; apply that release's manifests again instead`,
     )
   }
-  const { manifests, overrides = null } = stored.data.data
+  // Leaving a field out of an apply would not take it from whoever set it.
+  const { manifests, overrides = spec.overrides ? [] : undefined } = stored.data.data
   return {
-    changes: { metadata: { annotations: { [UNDO]: target } }, spec: { manifests, overrides } },
-    outcome: `is returning to revision ${target}. Revert its source too, or the next apply brings the release back.${pausedHint}`,
+    changes: {
+      metadata: { name, annotations: { [UNDO]: target } },
+      spec: { manifests, overrides },
+    },
+    verbatim: true,
+    outcome: `is returning to revision ${target}. Fix its source before you apply it again; a server-side apply will need --force-conflicts.${pausedHint}`,
   }
 }

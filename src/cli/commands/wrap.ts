@@ -33,7 +33,7 @@ export const wrap = defineCommand({
     },
   },
   examples: [
-    'kustomize build | headroom wrap web -f - | kubectl apply --server-side -f -',
+    'kustomize build | headroom wrap web -f - | kubectl apply --server-side --force-conflicts -f -',
     'headroom wrap web -f web.yaml --base stages.yaml',
   ],
   async run({ filename: files = [], base }, [target]) {
@@ -86,7 +86,7 @@ function identify({ origin, value }: Document): string {
   const group = apiVersion.split('/').slice(0, -1)
   const path = [metadata.namespace, metadata.name].filter(Boolean).join('/')
   const identity = `${[kind, ...group].join('.')} ${path}`
-  if (kind === 'Secret' && group.length === 0) {
+  if (kind.toLowerCase() === 'secret' && group.length === 0) {
     throw new Error(
       `${origin}: ${identity} is refused, since anyone who can read the rollout could read it; deliver it another way, such as a secrets operator`,
     )
