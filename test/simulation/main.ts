@@ -1,4 +1,6 @@
 // Runs seeded schedules, or replays one. See docs/simulation.md.
+import 'zod/compile'
+import { setImmediate } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { runSchedule } from './schedule.ts'
 import { WORLDS } from './worlds/index.ts'
@@ -31,19 +33,24 @@ async function replay({ world, seed, bodies }) {
   return !failure
 }
 
-/** The worlds take turns, and each goes through the seeds in order. */
+/** The worlds take turns, and each goes through the seeds in order. Ctrl-C ends it with a summary. */
 async function explore({ world, schedules, from }) {
   const names = world ? [world] : Object.keys(WORLDS)
   const totals = {}
   // Every 404 is an Error, and a replay has the stack of any that matters.
   Error.stackTraceLimit = 0
-  let [done, failures] = [0, 0]
-  for (; done < schedules && failures < MOST_FAILURES; done++) {
+  let [done, failures, isInterrupted] = [0, 0, false]
+  process.once('SIGINT', () => {
+    isInterrupted = true
+  })
+  for (; done < schedules && failures < MOST_FAILURES && !isInterrupted; done++) {
+    // A schedule never yields to the event loop, which is where a signal waits.
+    await setImmediate()
     const [name, seed] = [names[done % names.length], from + Math.floor(done / names.length)]
     const { failure, counts, writes } = await runSchedule(WORLDS[name], seed)
     for (const [what, count] of Object.entries({ ...counts, writes }))
       totals[what] = (totals[what] ?? 0) + count
-    if ((done + 1) % 5000 === 0) console.error(`${done + 1} schedules, ${failures} failed`)
+    if ((done + 1) % 1000 === 0) console.error(`${done + 1} schedules, ${failures} failed`)
     if (!failure) continue
     failures++
     console.log(`${failure.check}: ${failure.message}`)
@@ -54,7 +61,7 @@ async function explore({ world, schedules, from }) {
   const { user, system } = process.cpuUsage()
   const seconds = Math.round((user + system) / 1e6)
   console.log(`${done} schedules, ${failures} failed, in ${seconds} s of processor time.`)
-  return failures === 0
+  return failures === 0 && !isInterrupted
 }
 
 let options

@@ -43,7 +43,7 @@ export async function simulate(seed, trace, play) {
 
 async function storm(sim, { release, disturbances }) {
   const { clock, random } = sim
-  const length = random.pick(sim.isLarge ? [20_000, 45_000] : [2000, 12_000])
+  const length = random.pick(sim.isLarge ? [20_000, 45_000] : [2000, 4000, 12_000])
   const clusters = Object.keys(sim.stores)
   const sometime = (action) => clock.after(random.between(0, length), action)
   const race = () => {

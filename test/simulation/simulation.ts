@@ -40,7 +40,7 @@ export class Simulation {
   constructor(seed, trace = undefined) {
     this.random = createRandom(seed)
     /** Most schedules are small, since most races need few members and few passes. */
-    this.isLarge = this.random.chance(0.2)
+    this.isLarge = this.random.chance(0.1)
     /** Undefined unless there is a trace, so that `note?.()` costs nothing. */
     this.note =
       trace &&

@@ -20,14 +20,17 @@ const over = (play) => async (sim, controls) => {
 
 export const FLEET_RACES = {
   'a cluster is bound again while a pass is about to clear it': over(async (race) => {
-    const { fleet, next, pass, member, round } = race
+    const { fleet, next, pass, member } = race
     fleet.selectAllBut('m1')
     await pass()
     await member()
-    next(/GET m1.*deployments/, landsAfter(9000))
+    next(/GET m1.*deployments/, landsAfter(2000))
     await member()
     fleet.selectAllBut()
-    await round()
+    await pass()
+    await member()
+    fleet.report('m1')
+    await member()
   }),
 
   'an apply lands after that of a later release': over(async ({ fleet, next, round }) => {

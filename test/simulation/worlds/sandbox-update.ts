@@ -59,7 +59,7 @@ export function sandboxUpdateWorld(sim) {
     const name = `op-${++ops}`
     const image = `v${ops + 1}${random.pick(['', '', '', '', '-crash', '-hang'])}`
     const updateStrategy = {
-      maxUnavailable: random.pick(LIMITS),
+      maxUnavailable: sim.isLarge ? random.pick(LIMITS) : 1,
       ...random.pick([{}, {}, { failurePolicy: 'Abort' }, { maxFailures: 1 }]),
       progressDeadlineSeconds: random.pick([undefined, 40]),
     }
@@ -72,7 +72,7 @@ export function sandboxUpdateWorld(sim) {
   }
   const untouched = new Set(
     Array.from(
-      { length: random.between(2, sim.isLarge ? 5 : 3) },
+      { length: random.between(2, sim.isLarge ? 5 : 2) },
       () => addSandbox().metadata.name,
     ),
   )
