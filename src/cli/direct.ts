@@ -1,17 +1,44 @@
+import { CLAIM_KEY, listClaims } from '../engine/claim.ts'
+import type { Site } from '../engine/controller.ts'
 import { Client } from '../kube/client.ts'
-import { systemRuntime } from '../kube/transport.ts'
-import { exchange, respond } from '../proxy/forward.ts'
+import { type Runtime, systemRuntime } from '../kube/transport.ts'
+import { CONTROLLER_NAMES } from '../protocol/names.ts'
+import { exchange, failure, respond } from '../proxy/forward.ts'
+import { type LocalConfig, siteOf } from './config-file.ts'
 import type { Context } from './kubeconfig.ts'
 
-/** A client that goes straight to a context's API server, with the user's own credentials. */
-export function clientFor({ upstream }: Context): Client {
-  const fetch = async (path: string, init: RequestInit): Promise<Response> => {
+/** Goes straight to the API servers with the user's own credentials. Its URLs are a cluster's name and a path. */
+export function directRuntime(contexts: readonly Context[]): Runtime {
+  const fetch = async (url: string, init: RequestInit): Promise<Response> => {
+    const [cluster] = url.split('/', 1)
+    const context = contexts.find(({ name }) => name === cluster)
+    if (!context)
+      return respond(failure(401, `cluster ${cluster} is needed too; add it with --context`))
     const body = typeof init.body === 'string' ? Buffer.from(init.body) : undefined
     const headers = {
       ...Object.fromEntries(new Headers(init.headers)),
       'content-length': String(body?.length ?? 0),
     }
-    return respond(await exchange(upstream, { method: init.method ?? 'GET', path, headers, body }))
+    const request = {
+      method: init.method ?? 'GET',
+      path: url.slice(context.name.length),
+      headers,
+      body,
+    }
+    return respond(await exchange(context.upstream, request))
   }
-  return new Client({ url: '', headers: {}, runtime: { ...systemRuntime, fetch } })
+  return { ...systemRuntime, fetch }
+}
+
+export function clientFor(context: Context): Client {
+  return new Client({ url: context.name, headers: {}, runtime: directRuntime([context]) })
+}
+
+/** Without the Worker's configuration, a controller's claims are the only sign that it manages a cluster. */
+export async function siteFor(context: Context, file: LocalConfig | undefined): Promise<Site> {
+  const claims = file ? [] : [...(await listClaims(clientFor(context), undefined)).values()]
+  const manage = CONTROLLER_NAMES.filter((name) =>
+    claims.some(({ labels }) => labels?.[CLAIM_KEY] === name),
+  )
+  return siteOf(context.name, file, manage)
 }

@@ -1,13 +1,12 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../controllers/index.ts'
-import { CLAIM_KEY, listClaims } from '../engine/claim.ts'
 import { type Report, report } from '../engine/report.ts'
 import { messageOf } from '../kube/errors.ts'
 import { PROBLEMS_HEADER, rolloutSchema } from '../protocol/api.ts'
-import { CONTROLLER_NAMES, dnsLabel } from '../protocol/names.ts'
+import { dnsLabel } from '../protocol/names.ts'
 import { check, type Options, UsageError, type Values } from './command.ts'
-import { localConfigSchema, readConfigAs, siteOf } from './config-file.ts'
-import { clientFor } from './direct.ts'
+import { localConfigSchema, readConfigAs } from './config-file.ts'
+import { clientFor, siteFor } from './direct.ts'
 import { type Context, KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
 import { callWorker, URL_OPTION, workerUrl } from './worker-api.ts'
 
@@ -41,7 +40,7 @@ export type Source = (name?: string) => Promise<Report>
 
 export async function openSource(flags: SourceFlags): Promise<Source> {
   const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
-  const url = flags.kubeconfig && !flags.url ? undefined : workerUrl(flags)
+  const url = workerOf(flags)
   const clusters = url ? await fromWorker(url, flags) : await fromKubeconfig(flags)
   return async (name) => {
     const reports = await Promise.all(
@@ -60,6 +59,16 @@ export async function openSource(flags: SourceFlags): Promise<Source> {
   }
 }
 
+/** The Worker to ask, if any. A `--kubeconfig` outranks `$HEADROOM_URL`. */
+export function workerOf(flags: SourceFlags): string | undefined {
+  return flags.kubeconfig && !flags.url ? undefined : workerUrl(flags)
+}
+
+/** The Worker's clusters that the flags name, or undefined for all of them. */
+export function clustersAskedFor({ cluster, context }: SourceFlags): string[] | undefined {
+  return cluster ?? context?.map((argument) => argument.replace(/=.*/, ''))
+}
+
 type Readers = Map<string, (filter: Filter) => Promise<Report>>
 
 async function fromWorker(url: string, flags: SourceFlags): Promise<Readers> {
@@ -67,8 +76,7 @@ async function fromWorker(url: string, flags: SourceFlags): Promise<Readers> {
     .array(z.object({ name: z.string() }))
     .parse(await (await callWorker(url, '/api/v1/clusters')).json())
   const known = listed.map(({ name }) => name)
-  const names =
-    flags.cluster ?? flags.context?.map((context) => context.replace(/=.*/, '')) ?? known
+  const names = clustersAskedFor(flags) ?? known
   const unknown = names.find((name) => !known.includes(name))
   if (unknown)
     throw new UsageError(`the Worker has no cluster "${unknown}"; it has: ${known.join(', ')}`)
@@ -93,15 +101,8 @@ async function fromKubeconfig(flags: SourceFlags): Promise<Readers> {
   const read =
     (context: Context) =>
     async (filter: Filter): Promise<Report> => {
-      const now = Date.now()
-      const client = clientFor(context)
-      // Without the Worker's configuration, a controller's claims are the only sign that it manages here.
-      const claims = file ? [] : [...(await listClaims(client, undefined)).values()]
-      const manage = CONTROLLER_NAMES.filter((name) =>
-        claims.some(({ labels }) => labels?.[CLAIM_KEY] === name),
-      )
-      const site = siteOf(context.name, file, manage)
-      return report(CONTROLLERS, { site, cluster: client, now }, filter)
+      const site = await siteFor(context, file)
+      return report(CONTROLLERS, { site, cluster: clientFor(context), now: Date.now() }, filter)
     }
   return new Map(openContexts(flags).map((context) => [context.name, read(context)]))
 }

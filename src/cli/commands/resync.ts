@@ -1,30 +1,82 @@
 import * as z from 'zod'
+import { plural } from '../../budget/index.ts'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { runPass } from '../../engine/pass.ts'
 import { resyncSchema } from '../../protocol/api.ts'
-import { check, defineCommand, UsageError } from '../command.ts'
-import { callWorker, URL_OPTION, workerUrl } from '../worker-api.ts'
+import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
+import { check, defineCommand } from '../command.ts'
+import { localConfigSchema, readConfigAs } from '../config-file.ts'
+import { directRuntime, siteFor } from '../direct.ts'
+import { openContexts } from '../kubeconfig.ts'
+import { warnOf } from '../render.ts'
+import { clustersAskedFor, SOURCE_OPTIONS, type SourceFlags, workerOf } from '../source.ts'
+import { callWorker } from '../worker-api.ts'
 
 export const resync = defineCommand({
-  summary: 'Ask a running Worker to read its clusters now',
+  summary: 'Ask a Worker to read its clusters now or, with no Worker, run one pass from here',
   options: {
-    ...URL_OPTION,
-    cluster: { type: 'string', value: 'NAME', help: 'Only this cluster' },
-    context: { type: 'string', value: 'NAME', help: 'The same as --cluster' },
+    ...SOURCE_OPTIONS,
     controller: { type: 'string', value: 'NAME', help: 'Only this controller' },
-    namespace: { type: 'string', short: 'n', value: 'NAMESPACE', help: 'Only this namespace' },
   },
-  examples: ['headroom resync --url https://headroom.example.workers.dev --cluster prod -n shop'],
-  async run(flags) {
-    const url = workerUrl(flags)
-    if (!url)
-      throw new UsageError('only a Worker can resync; give its address with --url or HEADROOM_URL')
-    const { cluster = flags.context, controller, namespace } = flags
+  examples: [
+    'headroom resync --url https://headroom.example.workers.dev --cluster prod -n shop',
+    'headroom resync --context prod --config headroom.json',
+  ],
+  run(flags) {
+    const scope = check('the options', scopeSchema, {
+      controller: flags.controller,
+      namespace: flags.namespace,
+    })
+    const url = workerOf(flags)
+    return url ? askWorker(url, flags, scope) : passHere(flags, scope)
+  },
+})
+
+async function askWorker(url: string, flags: SourceFlags, scope: Scope): Promise<number> {
+  for (const cluster of clustersAskedFor(flags) ?? [undefined]) {
     const response = await callWorker(
       url,
       '/api/v1/resync',
-      check('the options', resyncSchema, { cluster, controller, namespace }),
+      check('the options', resyncSchema, { cluster, ...scope }),
     )
     const { clusters } = z.object({ clusters: z.array(z.string()) }).parse(await response.json())
     console.log(`Queued: ${clusters.join(', ')}`)
-    return 0
-  },
-})
+  }
+  return 0
+}
+
+/** It claims as any pass does, so it is safe beside a running Worker. */
+async function passHere(flags: SourceFlags, scope: Scope): Promise<number> {
+  const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
+  const contexts = openContexts(flags)
+  const problems: string[] = []
+  for (const context of contexts) {
+    const site = await siteFor(context, file)
+    // Without the list of clusters, a fleet's pass would act on a guess at its members.
+    const controllers = CONTROLLERS.filter(({ name }) => !site.partial || name !== 'fleet')
+    let message: Message | undefined = {
+      cluster: context.name,
+      ...scope,
+      cause: 'change',
+      expiresAt: 0,
+    }
+    let moves = 0
+    while (message) {
+      const { log, wakes } = await runPass({
+        id: crypto.randomUUID(),
+        message,
+        site,
+        controllers,
+        locate: async ({ name }) => ({ url: name, headers: {} }),
+        runtime: directRuntime(contexts),
+        share: { requests: Infinity, bytes: Infinity },
+      })
+      moves += log.moves
+      problems.push(...log.problems.map((problem) => `cluster ${context.name}: ${problem}`))
+      message = wakes.find((wake) => wake.message.cursor)?.message
+    }
+    console.log(`${context.name}: made ${plural(moves, 'move')}`)
+  }
+  warnOf(problems)
+  return Number(problems.length > 0)
+}
