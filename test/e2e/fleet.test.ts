@@ -1,4 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { clientFor } from '../../src/cli/direct.ts'
+import { openContexts } from '../../src/cli/kubeconfig.ts'
+import { fleetMember } from '../../src/controllers/fleet/index.ts'
+import { Writer } from '../../src/engine/writer.ts'
+import { systemRuntime } from '../../src/kube/transport.ts'
+import { configSchema } from '../../src/protocol/config.ts'
 import {
   across,
   BINDINGS,
@@ -32,16 +38,16 @@ let eu
 let us
 let worker
 
+const startFleet = () =>
+  startHeadroom(planes, ['--hub', 'hub'], { config: { clusters: CLUSTERS }, interval: 2 })
+
 // Only the hub has our CRDs and our namespace.
 beforeAll(async () => {
   planes = await Promise.all(CLUSTERS.map(({ name }) => startControlPlane({ name })))
   ;[hub, eu, us] = planes
   await install(hub)
   kubelets = await Promise.all(planes.map((plane) => startKubelet(plane)))
-  worker = await startHeadroom(planes, ['--hub', 'hub'], {
-    config: { clusters: CLUSTERS },
-    interval: 2,
-  })
+  worker = await startFleet()
 }, LONG)
 
 afterAll(async () => {
@@ -103,7 +109,10 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     expect(await across(planes, mapPath('shop', 'web'))).toEqual(everywhere(true))
 
     await release('nginx:crash')
-    await web.reaches('TooManyFailures', /hub \(Deployment shop\/web still has old pods/)
+    await web.reaches(
+      'TooManyFailures',
+      /hub \(Deployment shop\/web has new pods that are not available/,
+    )
     expect(await images()).toEqual({ ...everywhere('nginx:1.27'), hub: 'nginx:crash' })
     await eventually(async () => /TooManyFailures/.test(await warningsAbout('web')), true)
 
@@ -176,7 +185,7 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
 
     await command(hub, 'approve', 'typo')
     await eventually(() => valuesOf('typo'), { hub: 'v1', eu: null, us: null })
-    await hub.api.delete(rollout.path, { propagationPolicy: 'Background' })
+    await hub.api.delete(rollout.path)
     await isGone(rollout.path)
     expect(await valuesOf('typo')).toEqual(everywhere(null))
   })
@@ -216,7 +225,6 @@ describe('a fleet', { timeout: LONG }, () => {
   test('gets no write once it has settled', async () => {
     await until(async () => {
       const passes = await worker.sweeps(1)
-      // The one write that is left is the apply that `denied` tries again, which does not land.
       expect(passes.map(({ writes }) => writes)).toEqual(passes.map(() => 0))
     })
     const { requests } = (await worker.sweeps(1)).find(({ cluster }) => cluster === 'us')
@@ -251,14 +259,51 @@ describe('a fleet', { timeout: LONG }, () => {
     await eventually(() => valuesOf('left'), { hub: 'v2', eu: 'v2', us: null })
   })
 
-  test('keeps its workloads while the hub is down, and after an uninstall', async () => {
+  test('keeps its workloads while the hub is down', async () => {
     await hub.killApiServer()
     await worker.sweeps(1)
+    expect(await valuesOf('late', [eu, us])).toEqual({ eu: 'v2', us: 'v2' })
+    await hub.startApiServer()
+  })
+
+  test('lets no delayed pass put an older revision over a newer one', async () => {
+    const rollout = rolloutOn(planes, 'race')
+    const both = (value) => [...holding('race-a', value), ...holding('race-b', value)]
+    await rollout.create({ clusterSelector: onClusters('eu'), manifests: both('v1') })
+    await rollout.reaches('Complete')
     await worker.stop()
+
+    // One write of this pass would correct a change, and the other would create a missing object.
+    await eu.api.patch(mapPath('default', 'race-a'), { data: { value: 'meddled' } })
+    await eu.api.delete(mapPath('default', 'race-b'))
+    const [onHub, cluster] = [hub, eu].map(({ kubeconfig }) =>
+      clientFor(openContexts({ kubeconfig })[0]),
+    )
+    const config = configSchema.parse({
+      clusters: CLUSTERS.map((listed) => ({ ...listed, hub: 'hub', url: hub.url })),
+    })
+    const now = Date.now()
+    const sources = { site: { cluster: config.clusters[1], config }, cluster, hub: onHub, now }
+    const [group] = await fleetMember.read(sources, { name: 'race' })
+    const turn = { now, granted: [], refused: [], rejected: [], seed: 'delayed' }
+    const { prepare } = fleetMember.step((await group.load())[0], turn)
+
+    await rollout.edit({ manifests: both('v2') })
+    worker = await startFleet()
+    await rollout.reaches('Complete')
+    await worker.stop()
+    const writer = new Writer('delayed', { cluster }, systemRuntime)
+    const outcomes = await Promise.all(prepare.map((write) => writer.send(write)))
+    expect(outcomes.map(({ result }) => result)).toEqual(['conflict', 'conflict'])
+    for (const name of ['race-a', 'race-b'])
+      expect(await valuesOf(name, [eu])).toEqual({ eu: 'v2' })
+  })
+
+  test('keeps its workloads after an uninstall', async () => {
     await command(eu, 'uninstall')
     const kept = await eu.api.get('/apis/apps/v1/namespaces/shop/deployments/web')
     expect(kept.metadata.labels).toBeUndefined()
     expect(await eu.api.list('/apis/coordination.k8s.io/v1/namespaces/default/leases')).toEqual([])
-    expect(await valuesOf('late', [eu, us])).toEqual({ eu: 'v2', us: 'v2' })
+    expect(await valuesOf('late', [eu])).toEqual({ eu: 'v2' })
   })
 })

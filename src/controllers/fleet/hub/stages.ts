@@ -46,13 +46,11 @@ export function stage(
   if (declared.length === 0) return staging
   const { policy, now } = situation
   const byStage = Map.groupBy(wanted, (cluster) => stageIndex(declared, cluster))
+  const stages = byStage.has(declared.length) ? [...declared, REST] : declared
   const progressOf = measure(situation)
   let gate: Gate | undefined
 
-  for (const [index, spec] of (byStage.has(declared.length)
-    ? [...declared, REST]
-    : declared
-  ).entries()) {
+  for (const [index, spec] of stages.entries()) {
     const clusters = byStage.get(index) ?? []
     const { updated, doneAt } = progressOf(clusters)
     const approval = approvalOf(spec, clusters.length, policy.revision)

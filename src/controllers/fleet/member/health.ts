@@ -55,7 +55,10 @@ const WORKLOADS: Record<string, Check> = {
   'apps/Deployment': (status, { replicas }) => {
     const progress = findCondition(status.conditions, 'Progressing')
     const trouble = pods(status, replicas, replicas)
-    const isOverdue = trouble && progress?.reason === 'ProgressDeadlineExceeded'
+    if (!trouble) return undefined
+    const refusal = holding(status.conditions, 'ReplicaFailure')
+    if (refusal) return { ...trouble, message: `${trouble.message}: ${wordsOf(refusal)}` }
+    const isOverdue = progress?.reason === 'ProgressDeadlineExceeded'
     return isOverdue && trouble.state !== 'Down' ? failed(progress) : trouble
   },
   'apps/StatefulSet': (status, { replicas, updateStrategy }) => {
@@ -132,7 +135,12 @@ function pods(
     return { state: 'Down', message: 'has no ready pod' }
   if (updatedReplicas < toUpdate)
     return waiting(`has ${updatedReplicas} of ${toUpdate} pods updated`)
-  if (replicas > wanted) return waiting('still has old pods')
+  if (replicas > wanted)
+    return waiting(
+      availableReplicas < replicas
+        ? 'has new pods that are not available, and still serves from old ones'
+        : 'still has old pods',
+    )
   if (availableReplicas >= wanted) return undefined
   return waiting(`has ${availableReplicas} of ${wanted} pods available`)
 }

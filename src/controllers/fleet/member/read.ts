@@ -63,7 +63,7 @@ export async function read(
   if (!bindings) return []
   const [tombstones, inventories] = await Promise.all([
     listTombstones(hub, own),
-    listInventories(cluster).catch(asOutage),
+    listInventories(cluster).catch((error) => unread(error, 'Unreachable')),
   ])
   const stored = 'task' in inventories ? [] : inventories
   const neighbours = new Set(bindings.map(({ spec }) => spec.rollout))
@@ -105,7 +105,10 @@ async function look(sweep: Sweep, known: Known): Promise<View> {
   if ('problem' in desired) return { task: 'report', state: 'Failed', message: desired.problem }
 
   const scopes = [...readable(inventory?.scopes ?? [], sweep.allowed), ...desired]
-  const objects = await sweep.lister.objectsOf(name, scopes, desired).catch(asOutage)
+  // One kind that cannot be listed is the revision's failure, so that another can replace it.
+  const objects = await sweep.lister
+    .objectsOf(name, scopes, desired)
+    .catch((error) => unread(error, 'Failed'))
   if ('task' in objects) return objects
   const view: View = isBound
     ? { task: 'place', binding, desired, objects }
@@ -168,9 +171,11 @@ function readable(scopes: Scope[], allowed: Allowed): Scope[] {
   })
 }
 
-/** A cluster that turns our reads down is as good as unreachable. One that is busy is not. */
-function asOutage(error: unknown): View {
-  if (error instanceof UnreachableError || (error instanceof ApiError && error.status !== 429))
+/** What to report of a read that failed. A cluster that is only busy is left to a later pass. */
+function unread(error: unknown, ifRefused: 'Unreachable' | 'Failed'): View {
+  if (error instanceof UnreachableError)
     return { task: 'report', state: 'Unreachable', message: error.message }
+  if (error instanceof ApiError && error.status !== 429)
+    return { task: 'report', state: ifRefused, message: error.message }
   throw error
 }

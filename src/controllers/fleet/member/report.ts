@@ -17,12 +17,10 @@ export interface Finding extends Pick<BindingStatus, 'message' | 'occupant'> {
 }
 
 export function onHub({ cluster, config }: Site, write: Write): Action {
-  const fleet = config.clusters.filter(({ hub }) => hub === cluster.hub)
-  const wakesHub = cluster.hub !== undefined && fleet.length <= LARGEST_WAKING_FLEET
-  const wakes: Action['wakes'] = wakesHub
-    ? [{ cluster: cluster.hub as string, controller: 'fleet' }]
-    : []
-  return { ...write, on: 'hub', wakes }
+  const { hub } = cluster
+  const fleet = config.clusters.filter((other) => other.hub === hub)
+  if (!hub || fleet.length > LARGEST_WAKING_FLEET) return { ...write, on: 'hub' }
+  return { ...write, on: 'hub', wakes: [{ cluster: hub, controller: 'fleet' }] }
 }
 
 /** Records a finding on the binding, and looks again soon if it may change by itself. */

@@ -1,0 +1,408 @@
+import { describe, expect, test } from 'vitest'
+import { fleetHub } from '../../src/controllers/fleet/index.ts'
+import { UNDO } from '../../src/controllers/fleet/schema.ts'
+import { ApiError, UnreachableError } from '../../src/kube/errors.ts'
+import { configMap, onClusters } from '../rig/fleet.ts'
+import { fleetOf, release, World } from './fleet-world.ts'
+
+const movesOf = async (world) =>
+  (await world.plans(fleetHub, 'hub'))[0].moves.map(({ move }) => `${move.action} ${move.member}`)
+
+function holdDeletion(world, cluster, state = 'Progressing') {
+  world.report(cluster, state)
+  world.hub.patch('FleetBinding', `web.${cluster}`, { metadata: { finalizers: ['example.com/x'] } })
+  world.hub.delete('FleetBinding', `web.${cluster}`)
+}
+
+async function cutOff(world, cluster) {
+  world.members[cluster].outage = new UnreachableError('no answer')
+  await world.pass(cluster)
+}
+
+describe('deleting bindings', () => {
+  async function twoDeleting(size, spec, state = undefined) {
+    const world = await fleetOf(size, { ...spec, strategy: { maxSurge: 0 } })
+    const held = world.bound().slice(0, 2)
+    for (const cluster of held) holdDeletion(world, cluster, state)
+    world.edit(release('v2'))
+    return { world, held }
+  }
+
+  test.each(['Progressing', 'Healthy'])('are unavailable, once, when %s', async (state) => {
+    const { world } = await twoDeleting(5, {}, state)
+    expect(await world.settle()).toEqual([])
+    expect(world.ledger).toMatchObject({ verdict: 'Waiting', available: 3, floor: 4 })
+    expect(world.ledger.holders).toMatchObject(
+      ['a', 'b'].map((member) => ({ member, state: 'leaving', until: world.now + 300_000 })),
+    )
+
+    world.wait(300)
+    expect(await world.settle()).toEqual([1, 1, 1])
+    expect(world.ledger).toMatchObject({ target: 3, available: 3, abandoned: ['a', 'b'] })
+    expect(world.events.filter(({ reason }) => reason === 'Abandoned')).toHaveLength(1)
+  })
+
+  test('are replaced after the timeout where the target is fixed, before the others roll', async () => {
+    const { world } = await twoDeleting(7, { numberOfClusters: 5 })
+    expect(await world.settle()).toEqual([])
+    world.wait(300)
+    expect((await movesOf(world)).map((move) => move.split(' ')[0])).toEqual(['create', 'create'])
+    expect(await world.settle()).toEqual([2, 1, 1, 1])
+    expect(world.values().match(/v2/g)).toHaveLength(5)
+    expect(world.values()).not.toContain('v1')
+  })
+
+  test('stall a fixed target that has no spare cluster', async () => {
+    const { world } = await twoDeleting(5, { numberOfClusters: 5 })
+    world.wait(300)
+    expect(await world.settle()).toEqual([])
+    expect(world.ledger).toMatchObject({
+      verdict: 'Stalled',
+      waysOut: ['add a cluster', 'lower the target', 'raise maxUnavailable'],
+    })
+  })
+
+  test('cost nothing when they are beyond the target', async () => {
+    const { world } = await twoDeleting(7, {})
+    world.edit({ numberOfClusters: 5 })
+    expect(await movesOf(world)).toEqual(['update c'])
+  })
+
+  test('hold only their own slot', async () => {
+    const world = await fleetOf(10, { strategy: { maxUnavailable: 2, maxSurge: 0 } })
+    holdDeletion(world, 'a')
+    world.edit(release('v2'))
+    expect(await world.settle()).toEqual(Array(9).fill(1))
+    expect(world.ledger.holders).toMatchObject([{ member: 'a', state: 'leaving' }])
+  })
+})
+
+describe('the budget', () => {
+  test('spends the same slot on each bad release, and repairs it first', async () => {
+    const world = await fleetOf(3)
+    for (const version of ['v2', 'v3', 'v4']) {
+      world.edit(release(version))
+      expect(await movesOf(world)).toEqual(['update a'])
+      await world.pass('hub')
+      world.report('a', 'Progressing')
+      expect(await movesOf(world)).toEqual([])
+    }
+    world.edit(release('v5'))
+    expect(await world.wave()).toEqual(['a'])
+    expect(await world.settle()).toEqual([1, 1])
+  })
+
+  test('removes every cluster when the number goes to 0, ready or not', async () => {
+    const world = await fleetOf(3, { numberOfClusters: 3 })
+    for (const cluster of ['a', 'b']) world.report(cluster, 'Progressing')
+    world.edit({ numberOfClusters: 0 })
+    expect(await world.settle()).toEqual([3])
+    expect([world.values(), world.bound(), world.ledger.verdict]).toEqual(['- - -', [], 'Complete'])
+  })
+
+  test('goes one at a time, and says why, when there is nowhere to surge', async () => {
+    const world = await fleetOf(4, { strategy: { maxUnavailable: 0, maxSurge: '25%' } })
+    world.edit(release('v2'))
+    await world.wave()
+    expect(world.ledger.message).toContain('No cluster can be added')
+    expect(await world.settle()).toEqual([1, 1, 1])
+  })
+
+  test('does not take clusters for free because they have turned unhealthy', async () => {
+    const world = await fleetOf(3)
+    for (const cluster of world.bound()) world.report(cluster, 'Failed')
+    world.edit(release('v2'))
+    expect(await movesOf(world)).toEqual([])
+  })
+
+  test('keeps its pick when clusters are added, and when the number rises', async () => {
+    const world = await fleetOf(8, { numberOfClusters: 2, clusterSelector: onClusters(...'abc') })
+    const picked = world.bound()
+    world.edit({ clusterSelector: null })
+    expect(await world.settle()).toEqual([])
+    world.edit({ numberOfClusters: 4 })
+    expect(await world.settle()).toEqual([2])
+    expect(world.bound()).toEqual(expect.arrayContaining(picked))
+  })
+
+  test('holds still while paused', async () => {
+    const world = await fleetOf(2)
+    world.edit({ ...release('v2'), paused: true })
+    expect([await world.settle(), world.ledger.verdict]).toEqual([[], 'Paused'])
+  })
+
+  test('covers a label change that brings an override', async () => {
+    const patch = [{ op: 'replace', path: '/data/value', value: 'big' }]
+    const target = { kind: 'ConfigMap', name: 'app' }
+    const clusterSelector = { matchLabels: { size: 'big' } }
+    const world = await fleetOf(3, { overrides: [{ clusterSelector, target, patch }] })
+    for (const cluster of world.config.clusters) cluster.labels = { size: 'big' }
+    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1], 'big big big'])
+  })
+
+  test('covers adoption, and a rollout that is deleted and made again', async () => {
+    const world = new World({ a: {}, b: {}, c: {} }, { adopt: true })
+    for (const store of Object.values(world.members)) store.put(release('theirs').manifests[0])
+    await world.wave()
+    expect(world.values()).toBe('theirs theirs theirs')
+    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1], 'v1 v1 v1'])
+
+    world.hub.delete('FleetRollout', 'web')
+    await world.settle()
+    world.create(release('v2'))
+    expect([await world.settle(), world.values()]).toEqual([[3, 1, 1, 1], 'v2 v2 v2'])
+  })
+})
+
+describe('stages', () => {
+  const stageOf = (name, extra = {}) => ({
+    name,
+    clusterSelector: { matchLabels: { name } },
+    ...extra,
+  })
+  const CLUSTERS = { a: { name: 'dev' }, b: { name: 'canary' }, c: { name: 'prod' }, d: {} }
+  async function staged(stages, spec = {}) {
+    const world = new World(CLUSTERS, { ...spec, strategy: { stages, ...spec.strategy } })
+    await world.settle()
+    return world
+  }
+
+  test("never pass on the previous revision's health, and soak from the new one's", async () => {
+    const world = await staged([], { strategy: { maxUnavailable: 4 } })
+    const stages = [stageOf('dev', { soakSeconds: 60 }), stageOf('canary'), stageOf('prod')]
+    world.edit({ ...release('v2'), strategy: { stages } })
+    await world.pass('hub')
+    world.wait(100)
+    expect(world.hub.find('FleetBinding', 'web.a').status.state).toBe('Healthy')
+    expect(await movesOf(world)).toEqual([])
+
+    await world.settle()
+    expect(world.ledger).toMatchObject({ reason: 'StageSoaking', nextDeadline: world.now + 60_000 })
+    world.wait(60)
+    expect([await world.wave(), await world.wave(), await world.wave()]).toEqual([
+      ['b'],
+      ['c'],
+      ['d'],
+    ])
+  })
+
+  test('need an approval for each revision, even one that was approved before', async () => {
+    const world = await staged([stageOf('dev'), stageOf('canary', { approval: true })])
+    expect([world.values(), world.ledger.reason]).toEqual(['v1 - - -', 'AwaitingApproval'])
+    world.approve()
+    // The clusters that have nothing yet must not keep the first stage from its next release.
+    for (const version of ['v2', 'v1']) {
+      world.edit(release(version))
+      await world.settle()
+      expect(world.values()).toBe(`${version} - - -`)
+    }
+    world.approve()
+    await world.settle()
+    expect(world.values()).toBe('v1 v1 v1 v1')
+  })
+
+  test('are skipped by an undo, which keeps to the budget', async () => {
+    const world = await staged([])
+    const good = world.rollout.status.revision
+    world.edit(release('v2'))
+    await world.settle()
+    expect(world.rollout.status.previousGoodRevision).toBe(good)
+    const stages = [stageOf('dev', { soakSeconds: 600, approval: true })]
+    world.edit({ ...release('v1'), strategy: { stages } })
+    expect(await movesOf(world)).toEqual([])
+    world.annotate({ [UNDO]: good })
+    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1, 1], 'v1 v1 v1 v1'])
+  })
+
+  test('never pass with no cluster, or with none that can be reached', async () => {
+    const empty = await staged([stageOf('typo')])
+    expect(empty.ledger).toMatchObject({ verdict: 'Stalled', reason: 'EmptyStage' })
+    expect(empty.values()).toBe('- - - -')
+
+    const world = await staged([stageOf('dev')])
+    await cutOff(world, 'a')
+    world.edit(release('v2'))
+    world.wait(901)
+    expect([await world.settle(), world.ledger.verdict]).toEqual([[], 'Stalled'])
+  })
+
+  test('each get a cluster when only some are picked', async () => {
+    const world = await staged([stageOf('prod'), stageOf('dev')], { numberOfClusters: 2 })
+    expect(world.bound()).toEqual(['a', 'c'])
+  })
+})
+
+describe('an unreachable cluster', () => {
+  test('holds the rollout until it is set aside, and catches up when it is back', async () => {
+    const world = await fleetOf(5)
+    await cutOff(world, 'e')
+    world.edit(release('v2'))
+    expect(await world.settle()).toEqual([])
+    expect(world.ledger.holders).toMatchObject([{ member: 'e', until: world.now + 900_000 }])
+    world.wait(900)
+    expect(await world.settle()).toEqual([1, 1, 1, 1])
+    expect(world.rollout.status).toMatchObject({ updatedClusters: 4, clusters: 5 })
+    world.members.e.outage = undefined
+    expect([await world.settle(), world.ledger.verdict]).toEqual([[1], 'Complete'])
+  })
+
+  test('is never set aside once it has been given the revision', async () => {
+    const world = await fleetOf(5)
+    world.edit(release('v2'))
+    await cutOff(world, (await world.wave())[0])
+    world.wait(10_000)
+    expect([await world.settle(), world.ledger.verdict]).toEqual([[], 'Stalled'])
+  })
+
+  test('can be deselected, and is cleaned whenever it returns', async () => {
+    const world = await fleetOf(3)
+    await cutOff(world, 'c')
+    world.edit({ ...release('v2'), clusterSelector: onClusters('a', 'b') })
+    await world.settle()
+    expect([world.values(), world.bound()]).toEqual(['v2 v2 v1', ['a', 'b', 'c']])
+    world.wait(300)
+    await world.settle()
+    expect(world.bound()).toEqual(['a', 'b'])
+    expect(world.ledger.message).toContain('left behind on: c')
+    world.members.c.outage = undefined
+    await world.settle()
+    expect([world.values(), world.ledger.notes]).toEqual(['v2 v2 -', []])
+  })
+})
+
+describe('nothing is lost', () => {
+  test('to a selector that drops most clusters, whatever was approved before', async () => {
+    const world = await fleetOf(5)
+    world.edit({ clusterSelector: onClusters('a', 'b') })
+    expect(await world.settle()).toEqual([])
+    world.approve()
+    world.edit({ clusterSelector: onClusters('typo') })
+    expect([await world.settle(), world.ledger.reason]).toEqual([[], 'AwaitingRemovalApproval'])
+    world.edit({ clusterSelector: onClusters('a', 'b', 'c') })
+    await world.settle()
+    expect(world.values()).toBe('v1 v1 v1 - -')
+  })
+
+  test('to a hub that is wiped, even with deletionPolicy Delete', async () => {
+    const world = await fleetOf(2, { deletionPolicy: 'Delete' })
+    world.hub.objects.clear()
+    await world.settle()
+    expect(world.values()).toBe('v1 v1')
+  })
+
+  test('to bindings that are deleted by hand', async () => {
+    const world = await fleetOf(2, { numberOfClusters: 2 })
+    for (const cluster of world.bound()) world.hub.delete('FleetBinding', `web.${cluster}`)
+    expect([await world.pass('a'), await world.pass('b')]).toEqual([[], []])
+    expect([await world.settle(), world.ledger.verdict]).toEqual([[2], 'Complete'])
+  })
+
+  test('to a second rollout of the same object, even one that adopts', async () => {
+    const world = await fleetOf(1)
+    world.create({ ...release('rival'), adopt: true }, 'other')
+    await world.settle()
+    expect(world.values()).toBe('v1')
+    expect(world.hub.find('FleetBinding', 'other.a').status.message).toContain('FleetRollout web')
+  })
+
+  test('to pruning: a copy of one of our objects is not ours', async () => {
+    const world = await fleetOf(1)
+    const original = world.members.a.find('ConfigMap', 'app')
+    world.members.a.put({ ...original, metadata: { ...original.metadata, name: 'backup' } })
+    expect(await world.pass('a')).toEqual([])
+  })
+})
+
+describe('a delayed member pass', () => {
+  test('writes nothing if the binding moves on while it reads', async () => {
+    const world = await fleetOf(1)
+    const store = world.members.a
+    store.delete('ConfigMap', 'app')
+    const list = store.list.bind(store)
+    store.list = async (resource, ...rest) => {
+      if (resource.kind !== 'ConfigMap') return list(resource, ...rest)
+      store.list = list
+      world.hub.delete('FleetBinding', 'web.a')
+      world.edit(release('v2'))
+      await world.settle()
+      return list(resource, ...rest)
+    }
+    expect([await world.pass('a'), world.values()]).toEqual([[], 'v2'])
+  })
+
+  test('leaves nothing behind if its create lands after the removal', async () => {
+    const world = await fleetOf(1, { deletionPolicy: 'Delete' })
+    const placed = world.members.a.find('ConfigMap', 'app')
+    world.hub.delete('FleetRollout', 'web')
+    await world.settle()
+    world.members.a.put(placed)
+    await world.settle()
+    world.wait(120)
+    await world.settle()
+    expect(world.members.a.objects.size).toBe(0)
+  })
+})
+
+test.each([
+  [{ strategy: { maxUnavailible: 2 } }, /spec.strategy: .*"maxUnavailible"/],
+  [
+    { strategy: { stages: [{ name: 'a' }, { name: 'a' }] } },
+    /stages\[1\].name: "a" is listed twice/,
+  ],
+  [{ manifests: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: {} }] }, /\[0\].metadata.name/],
+  [{ manifests: Array(2).fill(configMap('a', 'b', {})) }, /manifests\[1\]: .* listed twice/],
+  [release('x'.repeat(600_000)), /the limit is 524288/],
+  [{ overrides: [{ target: { kind: 'Job', name: 'app' }, patch: [] }] }, /matches no manifest/],
+  [
+    {
+      overrides: [
+        { target: { kind: 'ConfigMap', name: 'app' }, patch: [{ op: 'remove', path: '/x' }] },
+      ],
+    },
+    /overrides\[0\].patch\[0\]: cannot remove \/x: .*for cluster a/,
+  ],
+])('a bad spec is refused by name and changes nothing: %#', async (spec, message) => {
+  const world = await fleetOf(1)
+  world.edit(spec)
+  await world.settle()
+  expect(world.ledger).toMatchObject({
+    reason: 'InvalidSpec',
+    message: expect.stringMatching(message),
+  })
+  expect(world.values()).toBe('v1')
+})
+
+test('a release with a kind that the proxy will not list fails, and can be replaced', async () => {
+  const world = await fleetOf(1)
+  const list = world.members.a.list.bind(world.members.a)
+  world.members.a.list = (resource, ...rest) =>
+    resource.kind === 'Service'
+      ? Promise.reject(new ApiError(403, 'not allowed'))
+      : list(resource, ...rest)
+  world.edit({ manifests: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'app' } }] })
+  await world.settle()
+  expect(world.ledger.message).toMatch(/Stopped: .* a \(not allowed\)/)
+  world.edit(release('v2'))
+  await world.settle()
+  expect(world.values()).toBe('v2')
+})
+
+test('a selector that matches nothing is not called complete', async () => {
+  const world = await fleetOf(2, { clusterSelector: onClusters('typo') })
+  expect(world.ledger).toMatchObject({ verdict: 'Stalled', reason: 'NoClusters' })
+})
+
+test("a member's sweep costs the same in any fleet, and for any number of rollouts", async () => {
+  const costOf = async (world) => {
+    const stores = [world.hub, world.members.a]
+    for (const store of stores) Object.assign(store, { requests: 0, listed: 0 })
+    expect(await world.pass('a')).toEqual([])
+    return { requests: stores.map((store) => store.requests), listed: world.hub.listed }
+  }
+  const small = await fleetOf(1)
+  expect(await costOf(small)).toEqual({ requests: [3, 2], listed: 2 })
+  expect(await costOf(await fleetOf(10))).toEqual(await costOf(small))
+  small.create({ manifests: [configMap('default', 'other', {})] }, 'other')
+  await small.settle()
+  expect((await costOf(small)).requests).toEqual([3, 2])
+})
