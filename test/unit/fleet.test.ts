@@ -1,6 +1,8 @@
 import { describe, expect, test } from 'vitest'
+import { siteOf } from '../../src/cli/config-file.ts'
 import { fleetHub } from '../../src/controllers/fleet/index.ts'
 import { UNDO } from '../../src/controllers/fleet/schema.ts'
+import { report } from '../../src/engine/report.ts'
 import { ApiError, UnreachableError } from '../../src/kube/errors.ts'
 import { configMap, onClusters } from '../rig/fleet.ts'
 import { fleetOf, release, World } from './fleet-world.ts'
@@ -385,6 +387,17 @@ test('a release with a kind that the proxy will not list fails, and can be repla
   world.edit(release('v2'))
   await world.settle()
   expect(world.values()).toBe('v2')
+})
+
+test('a command with no configuration takes the fleet from the bindings', async () => {
+  const clusterSelector = { matchLabels: { tier: 'edge' } }
+  const world = new World({ a: { tier: 'edge' }, b: { tier: 'edge' }, c: {} }, { clusterSelector })
+  await world.settle()
+  world.edit(release('v2'))
+  const sources = { site: siteOf('local', undefined, []), cluster: world.hub, now: world.now }
+  expect((await report([fleetHub], sources)).rollouts).toMatchObject([
+    { target: 2, moves: [{ action: 'update', member: 'a' }] },
+  ])
 })
 
 test('a selector that matches nothing is not called complete', async () => {
