@@ -1,7 +1,13 @@
 import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { cloneSetIn } from '../rig/clonesets.ts'
-import { install, startControlPlane, startHeadroom, startKubelet } from '../rig/index.ts'
+import {
+  install,
+  runProcess,
+  startControlPlane,
+  startHeadroom,
+  startKubelet,
+} from '../rig/index.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startInspectedWorker } from './inspector.ts'
 import { median, record } from './measure.ts'
@@ -59,7 +65,10 @@ async function measureSweeps(plane, secret) {
 
 async function measureProxy(plane, secret) {
   const worker = await settle(plane, [cloneSetIn(plane, 'many')], { replicas: 800 })
-  const proxy = await startProxy(plane, secret, [...MANAGE, '--notify', worker.url])
+  // Compiled, as it is shipped: running TypeScript takes a compiler's worth of memory.
+  await runProcess('tsc', [])
+  const command = [process.execPath, 'bin/headroom.js']
+  const proxy = await startProxy(plane, secret, [...MANAGE, '--notify', worker.url], { command })
   await sleep(20_000)
   const resident =
     (Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${proxy.pid}/status`, 'utf8'))[1]) * 1024) /

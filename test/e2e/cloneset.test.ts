@@ -289,3 +289,18 @@ test('a sweep of settled sets writes nothing', async () => {
     sweeps.map(() => ({ writes: 0, problems: [] })),
   )
 })
+
+test('the requests of a sweep do not grow with the sets in a namespace', async () => {
+  const [before] = await worker.sweeps(1)
+  const more = Array.from({ length: 10 }, (_, index) =>
+    cloneSetIn(plane, `more-${index}`, { namespace: 'mixed' }),
+  )
+  await Promise.all(more.map((set) => set.create()))
+  for (const set of more) await set.reaches('Complete')
+  const [after] = await worker.sweeps(1)
+  expect([after.verdicts.Complete, after.requests]).toEqual([
+    before.verdicts.Complete + 10,
+    before.requests,
+  ])
+  expect(after.requests).toBeLessThan(50)
+})

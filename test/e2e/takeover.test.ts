@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { cloneSetIn, templateOf } from '../rig/clonesets.ts'
 import {
@@ -163,6 +165,16 @@ describe('where Kruise is stuck after maxSurge was raised', () => {
       stderr: expect.stringContaining('cloneset/typo was not found'),
     })
   })
+})
+
+test('resync with no Worker runs a pass itself, for what the configuration manages', async () => {
+  const config = join(plane.folder, 'headroom.yaml')
+  const resync = (...args) =>
+    headroom(['resync', '-n', 'stuck', '--kubeconfig', plane.kubeconfig, ...args])
+  writeFileSync(config, 'clusters: [{name: rig, manage: [cloneset]}]')
+  expect((await resync()).stdout).toBe('rig: made 0 moves\n')
+  expect((await resync('--config', config)).stdout).toBe('rig: made 2 moves\n')
+  expect(await beta('stuck').images()).toEqual({ 'app:v1': 4, 'app:v2': 4 })
 })
 
 describe("by polling alone, within the Free plan's 50 subrequests", () => {
