@@ -14,13 +14,14 @@ let dead
 let liar
 let isLiarUp = true
 
-/** Repeats what the real cluster says of one namespace, with names that no API server would admit. */
+/** Repeats what the real cluster says of two namespaces, with names that no API server would admit. */
 async function lie({ method, url }, response) {
   if (!isLiarUp || method !== 'GET') return sendJson(response, { message: HOSTILE }, 504)
   if (url.includes('headroom-heartbeat')) return sendJson(response, { message: HOSTILE }, 403)
   const { status, body } = await plane.api.request('GET', url)
-  body.items &&= body.items.filter(({ metadata }) => metadata.namespace === 'broken')
-  for (const { metadata } of body.items ?? []) metadata.name += HOSTILE
+  body.items &&= body.items.filter(({ metadata }) => ['aaa', 'broken'].includes(metadata.namespace))
+  for (const { metadata } of body.items ?? [])
+    if (body.kind === 'PodList' || metadata.name === 'aaa') metadata.name += HOSTILE
   sendJson(response, body, status)
 }
 
@@ -131,6 +132,7 @@ test("counts down by the Worker's clock, however wrong the browser's is", async 
   expect(first).toMatch(/^4\dm \d+s left$/)
   await expect.poll(() => clock.textContent()).not.toBe(first)
   expect(await card(page, 'soaking').locator('.more').textContent()).toBe('and 3 more')
+  expect(await card(page, 'soaking').locator('.message').textContent()).not.toContain('until')
 })
 
 test('refreshes by itself, and leaves unchanged cards in place', async () => {
@@ -156,7 +158,7 @@ test('runs a pass over a rollout when its button is pressed', async () => {
 
 test('shows hostile names and messages as text, and keeps the last cards of a cluster that dies', async () => {
   const page = await open('/?cluster=liar')
-  await expect.poll(() => titles(page)).toEqual([`broken/broken${HOSTILE}`])
+  await expect.poll(() => titles(page)).toEqual(['broken/broken', `aaa/aaa${HOSTILE}`])
   for (const part of ['.cluster .facts', '.problem', '.message', '.holders'])
     expect(await page.locator(part).first().textContent()).toContain(HOSTILE)
   expect(await page.locator('main img, main script').count()).toBe(0)
@@ -165,7 +167,7 @@ test('shows hostile names and messages as text, and keeps the last cards of a cl
   onTestFinished(() => {
     isLiarUp = true
   })
-  await expect.poll(() => page.locator('.rollout.stale').count()).toBe(1)
+  await expect.poll(() => page.locator('.rollout.stale').count()).toBe(2)
   expect(await page.locator('#summary').textContent()).toBe('1 cluster unreachable')
 })
 
@@ -198,7 +200,7 @@ test('fits a phone, in light and in dark', async () => {
       colorScheme,
       viewport: { width: 360, height: 740 },
     })
-    await expect.poll(() => titles(page)).toHaveLength(4)
+    await expect.poll(() => titles(page)).toHaveLength(5)
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360)
     backgrounds.push(await page.evaluate(() => getComputedStyle(document.body).backgroundColor))
   }
