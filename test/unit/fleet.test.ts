@@ -117,6 +117,19 @@ describe('the budget', () => {
     expect(await movesOf(world)).toEqual([])
   })
 
+  test('calls a cluster with no ready pod starting, unless it has been healthy', async () => {
+    const fresh = new World({ a: {} }, {})
+    await fresh.pass('hub')
+    for (const [world, state] of [
+      [fresh, 'starting'],
+      [await fleetOf(1), 'down'],
+    ]) {
+      world.report('a', 'Down')
+      await world.pass('hub')
+      expect(world.ledger.holders).toMatchObject([{ state }])
+    }
+  })
+
   test('keeps its pick when clusters are added, and when the number rises', async () => {
     const world = await fleetOf(8, { numberOfClusters: 2, clusterSelector: onClusters(...'abc') })
     const picked = world.bound()

@@ -35,7 +35,8 @@ export function memberOf(binding: Binding, wanted: Wanted | undefined, isListed:
   if (report.state === 'Healthy') return { ...member, health: 'serving' }
 
   const hasServed = report.healthyGeneration === metadata.generation
-  if (report.state === 'Down') return { ...member, health: 'down', hasServed }
+  if (report.state === 'Down')
+    return { ...member, health: hasServed ? 'down' : 'starting', hasServed }
   // Trouble after it has been healthy is no evidence that it has stopped serving.
   if (hasServed) return { ...member, health: 'changing', hasServed, changedAt: since }
   return { ...member, health: report.state === 'Progressing' ? 'changing' : 'failed' }
