@@ -52,7 +52,7 @@ function parse(text: string, name: string): unknown[] {
   try {
     return [JSON.parse(text)]
   } catch {
-    return parseYaml(text, name)
+    return parseYaml(text.replace(/\r\n?/g, '\n'), name)
   }
 }
 

@@ -49,7 +49,10 @@ export async function startWorker({
   for (const [name, text] of Object.entries(projectFiles(DEFAULT_PROJECT, config, WORKER_MODULE))) {
     await writeFile(join(folder, name), text)
   }
-  Object.assign(process.env, OFFLINE, { WRANGLER_REGISTRY_PATH: join(folder, 'registry') })
+  Object.assign(process.env, OFFLINE, {
+    WRANGLER_LOG: 'error',
+    WRANGLER_REGISTRY_PATH: join(folder, 'registry'),
+  })
   const { unstable_startWorker } = await import('wrangler')
   const removeFolder = (): Promise<void> =>
     rm(folder, { recursive: true, force: true, maxRetries: 3 })

@@ -46,8 +46,10 @@ export function newsOf(
       message: ledger.message,
     })
   }
+  const announced =
+    /being deleted: (.*?)\.(?: |$)/.exec(before?.message ?? '')?.[1]?.split(', ') ?? []
   const abandoned = listSome(ledger.abandoned, String)
-  if (abandoned && !before?.message?.includes(`being deleted: ${abandoned}.`)) {
+  if (abandoned !== '' && abandoned.split(', ').some((name) => !announced.includes(name))) {
     const message = `Still being deleted after the deletion timeout, and now treated as gone: ${abandoned}. Something may be left behind.`
     news.push({ about, type: 'Warning', reason: 'Abandoned', message })
   }

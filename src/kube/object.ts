@@ -30,7 +30,7 @@ export const metadataSchema = z.object({
 export type Metadata = z.infer<typeof metadataSchema>
 
 /** Any object, with its metadata checked and the rest left for whoever knows the kind. */
-export const objectSchema = z.looseObject({ metadata: metadataSchema })
+export const objectSchema = z.compile(z.looseObject({ metadata: metadataSchema }))
 export type KubeObject = z.infer<typeof objectSchema>
 
 /** One version of one kind. */

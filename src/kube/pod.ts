@@ -14,34 +14,39 @@ const containerStatusSchema = z.object({
     .optional(),
 })
 
-/** As much of a pod as tells who owns it and whether it serves. */
-export const podSchema = z.object({
-  metadata: metadataSchema,
-  spec: z
-    .object({
-      nodeName: z.string().optional(),
-      readinessGates: z.array(z.object({ conditionType: z.string() })).optional(),
-    })
-    .optional(),
-  status: z
-    .object({
-      phase: z.string().optional(),
-      startTime: z.string().nullish(),
-      conditions: z
-        .array(
-          z.object({
-            type: z.string(),
-            status: z.string(),
-            reason: z.string().optional(),
-            lastTransitionTime: z.string().nullish(),
-          }),
-        )
-        .optional(),
-      containerStatuses: z.array(containerStatusSchema).optional(),
-      initContainerStatuses: z.array(containerStatusSchema).optional(),
-    })
-    .optional(),
-})
+/**
+ * As much of a pod as tells who owns it and whether it serves. Like the other schemas that every
+ * sweep runs, it is compiled as the module loads, the only time that workerd lets code be generated.
+ */
+export const podSchema = z.compile(
+  z.object({
+    metadata: metadataSchema,
+    spec: z
+      .object({
+        nodeName: z.string().optional(),
+        readinessGates: z.array(z.object({ conditionType: z.string() })).optional(),
+      })
+      .optional(),
+    status: z
+      .object({
+        phase: z.string().optional(),
+        startTime: z.string().nullish(),
+        conditions: z
+          .array(
+            z.object({
+              type: z.string(),
+              status: z.string(),
+              reason: z.string().optional(),
+              lastTransitionTime: z.string().nullish(),
+            }),
+          )
+          .optional(),
+        containerStatuses: z.array(containerStatusSchema).optional(),
+        initContainerStatuses: z.array(containerStatusSchema).optional(),
+      })
+      .optional(),
+  }),
+)
 export type Pod = z.infer<typeof podSchema>
 
 /** The paths that {@link podSchema} reads, for a query's `keep`. */

@@ -13,14 +13,16 @@ import { GROUP } from '../../protocol/names.ts'
 import { type Template, templateSchema } from './schema.ts'
 import { normalize } from './template.ts'
 
-export const revisionSchema = z.object({
-  metadata: metadataSchema,
-  revision: z.number().default(0),
-  data: z.unknown(),
-})
+export const revisionSchema = z.compile(
+  z.object({
+    metadata: metadataSchema,
+    revision: z.number().default(0),
+    data: z.unknown(),
+  }),
+)
 export type Revision = z.infer<typeof revisionSchema>
 
-const dataSchema = z.object({ spec: z.object({ template: templateSchema }) })
+const dataSchema = z.compile(z.object({ spec: z.object({ template: templateSchema }) }))
 
 /** On a revision that Kruise wrote: the hash that we compute for the template that it stands for. */
 const STANDS_FOR = `${GROUP}/template-hash`
@@ -76,20 +78,23 @@ export function ensureRevision(
 ): { name: string; collisionCount: number; write?: Write } {
   const own = revisionsOf(history)
   const data = { spec: { template: { $patch: 'replace', ...template } } }
-  const fingerprint = revisionHash(data, 0)
   const wanted = canonicalJson(template)
+  const fingerprint = (): string => revisionHash(data, 0)
   const standsForIt = (revision: Revision): boolean =>
-    revision.metadata.annotations?.[STANDS_FOR] === fingerprint ||
-    canonicalJson(templateOf(revision)) === wanted
-  const found =
-    own.find(({ metadata }) => metadata.name === history.recorded) ?? own.find(standsForIt)
+    canonicalJson(templateOf(revision)) === wanted ||
+    revision.metadata.annotations?.[STANDS_FOR] === fingerprint()
+  const recorded = own.find(({ metadata }) => metadata.name === history.recorded)
+  const found = recorded ?? own.find(standsForIt)
   const next = (own[0]?.revision ?? 0) + 1
   if (!found) return createRevision(history, template, data, next)
 
   const changes = {
     revision: found === own[0] ? undefined : next,
     // Our defaults may differ from Kruise's in some corner. Record the match while the status proves it.
-    metadata: standsForIt(found) ? undefined : { annotations: { [STANDS_FOR]: fingerprint } },
+    metadata:
+      recorded && !standsForIt(recorded)
+        ? { annotations: { [STANDS_FOR]: fingerprint() } }
+        : undefined,
   }
   const write =
     changes.revision || changes.metadata

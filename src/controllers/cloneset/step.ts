@@ -42,7 +42,7 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
   const template = normalize(spec.template)
   const update = ensureRevision(history, template)
   const good = revisionsOf(history).find(({ metadata }) => metadata.name === before.currentRevision)
-  const goodTemplate = templateOf(good)
+  const goodTemplate = good?.metadata.name === update.name ? template : templateOf(good)
   const lastGood = good && goodTemplate ? good.metadata.name : update.name
 
   const { own = [], strayed = [] } = Object.groupBy(subject.pods, (pod) =>

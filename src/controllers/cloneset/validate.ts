@@ -28,17 +28,19 @@ export interface Invalid {
 /** Kruise's way of saying that there is no deadline. */
 const NO_DEADLINE = 2 ** 31 - 1
 
-const setSchema = z.object({
-  metadata: z.object({
-    annotations: annotationSettings(
-      'failure-policy',
-      'max-failures',
-      'progress-deadline-seconds',
-      'deletion-timeout-seconds',
-    ),
+const setSchema = z.compile(
+  z.object({
+    metadata: z.object({
+      annotations: annotationSettings(
+        'failure-policy',
+        'max-failures',
+        'progress-deadline-seconds',
+        'deletion-timeout-seconds',
+      ),
+    }),
+    spec: specSchema,
   }),
-  spec: specSchema,
-})
+)
 
 /** Does the work of upstream's webhooks, which do not run without Kruise. */
 export function validate(set: KubeObject, resource: Resource): Valid | Invalid {
