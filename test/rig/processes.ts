@@ -12,6 +12,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
  */
 const TIED_TO_US = 'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
+const ENVIRONMENT = {
+  KUBECONFIG: '/dev/null',
+  // Saves each start of the command from stripping the same types again.
+  NODE_COMPILE_CACHE: join(import.meta.dirname, '../../node_modules/.cache/node'),
+}
+
 /** Starts a program that cannot outlive this process. */
 export function startProcess(
   program,
@@ -21,7 +27,7 @@ export function startProcess(
   const child = spawn('sh', ['-c', TIED_TO_US, 'sh', program, ...args], {
     detached: true,
     cwd,
-    env: { ...process.env, KUBECONFIG: '/dev/null', ...env },
+    env: { ...process.env, ...ENVIRONMENT, ...env },
   })
   const lines = []
   for (const stream of [child.stdout, child.stderr]) {
@@ -62,7 +68,7 @@ export function startProcess(
 export async function runProcess(program, args, { env = {}, input = '', cwd = undefined } = {}) {
   const child = spawn(program, args, {
     cwd,
-    env: { ...process.env, KUBECONFIG: '/dev/null', ...env },
+    env: { ...process.env, ...ENVIRONMENT, ...env },
   })
   child.stdin.on('error', () => {}).end(input)
   const text = async (stream) => Buffer.concat(await stream.toArray()).toString()

@@ -84,10 +84,11 @@ describe.concurrent('the command', () => {
     )
     expect(names).toHaveLength(16)
     const reference = readFileSync('docs/cli.md', 'utf8')
+    expect((await headroom(['plan', '--help'])).stdout).toContain('-f, --filename FILE')
+    const modules = Object.values(import.meta.glob('../../src/cli/commands/*.ts', { eager: true }))
+    const commands = Object.assign({}, ...modules)
     for (const name of names) {
-      expect((await headroom([name, '--help'])).stdout).toMatch(
-        new RegExp(`Examples:\\n.*headroom ${name}`),
-      )
+      expect(commands[name].help(name)).toMatch(new RegExp(`Examples:\\n.*headroom ${name}`))
       expect(reference).toContain(`\`${name}`)
     }
   })
