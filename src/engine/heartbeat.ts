@@ -22,7 +22,8 @@ async function getLease(
   namespace: string,
   name: string,
 ): Promise<Lease | undefined> {
-  return leaseSchema.optional().parse(await reader.get(LEASES, namespace, name))
+  const lease = await reader.get(LEASES, namespace, name)
+  return lease === undefined ? undefined : leaseSchema.parse(lease)
 }
 
 /** When a sweep last got to the end in this cluster, to within five minutes. */

@@ -11,6 +11,17 @@ function render(object) {
   return rendered.get(object)
 }
 
+const queries = new Map()
+
+/** The same few queries come again and again, and parsing them would be most of a list's cost. */
+function parseQuery(search) {
+  if (!queries.has(search)) {
+    const query = Object.fromEntries(new URLSearchParams(search))
+    queries.set(search, { ...query, hasLabels: labelTest(query.labelSelector ?? '') })
+  }
+  return queries.get(search)
+}
+
 export function statusReply(status, message) {
   return { status, text: JSON.stringify({ kind: 'Status', code: status, message }) }
 }
@@ -29,7 +40,7 @@ export function serve(store, { method, path, type = '', body = undefined }, quir
   const target = { namespace, name: name && decodeURIComponent(name) }
   try {
     if (method === 'GET' && !name)
-      return list(store, resource, namespace, new URLSearchParams(search), quirks)
+      return list(store, resource, namespace, parseQuery(search), quirks)
     const isNew = method === 'POST' || (type.includes('apply') && !store.get(resource, target))
     const content = body && JSON.parse(body)
     const object = act(store, resource, target, { method, type, subresource, content })
@@ -54,15 +65,15 @@ function act(store, resource, target, { method, type, subresource, content }) {
 }
 
 function list(store, resource, namespace, query, { pageSize, compacted, cacheLag = 0 }) {
-  const token = query.get('continue')
+  const token = query.continue
   if (token && compacted) throw new Refusal(410, 'injected: the continue token is too old')
-  const lag = query.get('resourceVersion') === '0' ? cacheLag : 0
+  const lag = query.resourceVersion === '0' ? cacheLag : 0
   const [version, start] = token?.split('-').map(Number) ?? [
     Math.max(0, store.history.length - lag),
     0,
   ]
-  const hasLabels = labelTest(query.get('labelSelector') ?? '')
-  const [field, value] = query.get('fieldSelector')?.split('=') ?? []
+
+  const [field, value] = query.fieldSelector?.split('=') ?? []
   const hasField = (object) =>
     !field || String(field.split('.').reduce((part, key) => part?.[key], object)) === value
   const items = store
@@ -71,9 +82,9 @@ function list(store, resource, namespace, query, { pageSize, compacted, cacheLag
       (object) =>
         (!namespace || object.metadata.namespace === namespace) &&
         hasField(object) &&
-        hasLabels(object.metadata.labels),
+        query.hasLabels(object.metadata.labels),
     )
-  const end = start + (pageSize ?? Number(query.get('limit') ?? Infinity))
+  const end = start + (pageSize ?? Number(query.limit ?? Infinity))
   const next = end < items.length ? `,"continue":"${version}-${end}"` : ''
   const page = items.slice(start, end).map(render).join(',')
   return {

@@ -1,5 +1,4 @@
 // Runs seeded schedules, or replays one. See docs/simulation.md.
-import 'zod/compile'
 import { setImmediate } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { runSchedule } from './schedule.ts'

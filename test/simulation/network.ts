@@ -57,7 +57,7 @@ function checkKey(sim, request) {
   sim.writesByKey.set(key, first)
   if (!key || first.by !== by || first.path !== path || first.body !== body)
     sim.fail('key', `two different writes have the idempotency key ${key}`)
-  if (!path.includes('headroom-heartbeat') && !body.includes('headroom-heartbeat')) {
+  if (!body.includes('"holderIdentity":"headroom"')) {
     sim.writes++
     sim.lastWrite = request
   }

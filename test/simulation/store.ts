@@ -148,10 +148,10 @@ export class Store {
     }
   }
 
-  #collection({ group, plural }) {
-    const name = `${plural}.${group}`
-    if (!this.#collections.has(name)) this.#collections.set(name, new Map())
-    return this.#collections.get(name)
+  /** No world has two kinds of one plural. */
+  #collection({ plural }) {
+    if (!this.#collections.has(plural)) this.#collections.set(plural, new Map())
+    return this.#collections.get(plural)
   }
 
   #existing(resource, target) {
