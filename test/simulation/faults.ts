@@ -17,10 +17,12 @@ const TIMEOUT = 10_000
 export const PROMPT = { lands: [1], wait: 1 }
 
 const soon = (random) => random.between(1, 40)
-const late = (random) => random.toExtremes(1, REQUEST_LIFE)
+const late = (random) => random.pick([random.between(1, REQUEST_LIFE), REQUEST_LIFE])
 /** What a sender that got no answer cannot know. */
 const unknown = (random) =>
-  random.pick([[], [soon], [late], [soon, late]]).map((delay) => delay(random))
+  random
+    .pick([[], [soon], [late], [late], [soon, late], [soon, late]])
+    .map((delay) => delay(random))
 
 export const REQUEST_FAULTS = {
   death: (random) => ({ lands: unknown(random), failure: 'death', wait: 0 }),
@@ -60,7 +62,7 @@ export function drawWeather(random) {
     kinds: Object.keys(REQUEST_FAULTS).filter((kind) => present.has(kind)),
     has: (fault) => present.has(fault),
     readRate: random.pick([0, 0.02, 0.08]),
-    writeRate: random.pick([0.05, 0.2, 0.5]),
+    writeRate: random.pick([0.1, 0.3, 0.6]),
     latency: random.pick([10, 40, 400]),
   }
 }

@@ -20,6 +20,8 @@ export function runtimeOf(sim, invocation) {
         const request = requestOf(url, init, invocation)
         const { lands, failure, wait, fault } = fateOf(sim, request)
         if (fault) sim.inject(fault, request)
+        const delay = request.path.includes('/leases') ? wait : Math.max(...lands)
+        if (delay > 2000 && mayMove(request)) sim.onStraggler?.(delay)
         const answer = (reply) => resume(wait, () => resolve(responseOf(reply)))
 
         const replies = []
@@ -35,6 +37,8 @@ export function runtimeOf(sim, invocation) {
       }),
   }
 }
+
+const mayMove = ({ method, path }) => method !== 'GET' && !/\/(events|status)\b/.test(path)
 
 function requestOf(url, { method, headers, body }, by) {
   const [, cluster, path] = /^http:\/\/([^.]+)\.invalid(.*)$/.exec(url)

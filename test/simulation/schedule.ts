@@ -52,6 +52,12 @@ async function storm(sim, { release, disturbances }) {
       clock.after(random.between(0, 3 * sim.weather.latency), () => sim.cue(cluster))
     }
   }
+  const disturb = () => {
+    const [name, change] = random.pick(Object.entries(disturbances))
+    sim.note?.(`world: ${name}`)
+    change()
+    race()
+  }
   sim.weather = drawWeather(random)
   // Polls that find nothing are most of a schedule's cost, and the queue may lose any message.
   sim.delivers = ({ quiet = 0 }) => quiet < 2
@@ -60,13 +66,13 @@ async function storm(sim, { release, disturbances }) {
   race()
   for (let at = INTERVAL; at < length; at += INTERVAL) clock.after(at, () => sim.tick())
   for (let races = Math.floor(length / 12_000); races > 0; races--) sometime(race)
-  for (let edits = random.between(0, sim.isLarge ? 5 : 2); edits > 0; edits--) {
-    sometime(() => {
-      const [name, disturb] = random.pick(Object.entries(disturbances))
-      sim.note?.(`world: ${name}`)
-      disturb()
-      race()
-    })
+  for (let edits = random.between(0, sim.isLarge ? 4 : 1); edits > 0; edits--) sometime(disturb)
+  // A write that is slow to land does harm only if the world changes, and a pass runs, before it does.
+  let ambushes = sim.isLarge ? 4 : 2
+  sim.onStraggler = (delay) => {
+    if (ambushes-- <= 0) return
+    if (random.chance(0.8)) clock.after(random.between(0, delay / 2), disturb)
+    clock.after(Math.max(0, delay - 20 * sim.weather.latency), () => sim.cue(clusters[0]))
   }
   if (sim.weather.has('outage') && random.chance(0.5)) {
     const cluster = random.pick(clusters)
@@ -74,6 +80,9 @@ async function storm(sim, { release, disturbances }) {
     sometime(() => sim.unreachable.delete(cluster))
   }
   await clock.run(length)
+  // No new request fails, but those that are on their way still meet edits and skewed clocks.
+  sim.weather = { ...sim.weather, kinds: [] }
+  await clock.run()
   sim.weather = CALM
   sim.unreachable.clear()
   sim.note?.('the faults stop')

@@ -23,6 +23,8 @@ export class Simulation {
   script = []
   /** Whether the queue delivers a wake-up that a pass asked for. */
   delivers = (_message) => true
+  /** Told how long a write to a member, or the answer to a claim, is going to take, if that is long. */
+  onStraggler
   /** The first check that failed. */
   failure
   /** The last ledger of each rollout, by name. */
