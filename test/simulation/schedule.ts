@@ -34,6 +34,8 @@ export async function simulate(seed, trace, play) {
   crypto.subtle.digest = async (algorithm, data) => hash(algorithm, data, 'buffer')
   try {
     await play(sim)
+  } catch (error) {
+    sim.fail('crash', error.stack)
   } finally {
     AbortSignal.timeout = timeout
     delete crypto.subtle.digest

@@ -73,7 +73,7 @@ function startAgents(sim, store, { bad, sick, dead }) {
       conditionOf(binding, 'Available').status === available.status
     )
       return
-    const others = status.conditions.filter(({ type }) => type !== 'Available')
+    const others = status?.conditions.filter(({ type }) => type !== 'Available') ?? []
     store.setStatus(BINDINGS, metadata, { conditions: [...others, available] })
   }
   const soon = (binding) =>
