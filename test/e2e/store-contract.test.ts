@@ -219,6 +219,12 @@ describe.for(Object.keys(SERVERS))('%s', (name) => {
     expect(names(await get('/api/v1/namespaces/other/configmaps'))).toEqual([])
   })
 
+  test('selects by a field of the spec', async () => {
+    await create(PODS, { name: 'here' }, { spec: { containers, nodeName: 'here' } })
+    await create(PODS, { name: 'there' }, { spec: { containers, nodeName: 'there' } })
+    expect(names(await get(`${PODS}?fieldSelector=spec.nodeName%3Dhere`))).toEqual(['here'])
+  })
+
   test('serves every page of a list from one snapshot', async () => {
     const labels = { suite: 'pages' }
     for (const name of ['page-c', 'page-a', 'page-b']) await create(MAPS, { name, labels })
