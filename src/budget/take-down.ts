@@ -1,6 +1,6 @@
 import type { Census } from './census.ts'
 import type { Seat } from './classify.ts'
-import { type Goal, isHeld } from './goal.ts'
+import { type Goal, goalOf, isHeld } from './goal.ts'
 import { leastUsefulFirst } from './order.ts'
 
 export interface TakeDown {
@@ -67,7 +67,9 @@ export function chooseTakeDowns(
   if (goal.update + goal.retire > 0) {
     const candidates = outdated.toSorted(order)
     const alreadyGoing = candidates.filter((seat) => chosen.has(seat)).length
-    take(candidates, goal.retire - alreadyGoing, 'delete', false)
+    // Each current member that goes as excess leaves room for one more outdated member to stay.
+    const { retire } = goalOf({ ...census, current: current.filter((seat) => !chosen.has(seat)) })
+    take(candidates, Math.min(goal.retire, retire) - alreadyGoing, 'delete', false)
     take(candidates, goal.update - Math.max(0, alreadyGoing - goal.retire), 'update', false)
   }
   // A seat under a grant used up its share of a quota, so that no real member goes in the place

@@ -34,9 +34,13 @@ export function clientFor(context: Context): Client {
   return new Client({ url: context.name, headers: {}, runtime: directRuntime([context]) })
 }
 
-/** Without the Worker's configuration, a controller's claims are the only sign that it manages a cluster. */
-export async function siteFor(context: Context, file: LocalConfig | undefined): Promise<Site> {
-  const claims = file ? [] : [...(await listClaims(clientFor(context), undefined)).values()]
+/** For reading only. Without the Worker's configuration, a controller's claims are the only sign that it manages a cluster. */
+export async function siteFor(
+  context: Context,
+  file: LocalConfig | undefined,
+  namespace: string | undefined,
+): Promise<Site> {
+  const claims = file ? [] : [...(await listClaims(clientFor(context), namespace)).values()]
   const manage = CONTROLLER_NAMES.filter((name) =>
     claims.some(({ labels }) => labels?.[CLAIM_KEY] === name),
   )

@@ -32,7 +32,7 @@ const URGENCY: Rollout['verdict'][] = [
 const BAR = 20
 const HOLDERS_SHOWN = 10
 
-export function titleOf({ kind, namespace, name }: Rollout): string {
+function titleOf({ kind, namespace, name }: Rollout): string {
   return `${kind} ${namespace && namespace !== name ? `${namespace}/` : ''}${name}`
 }
 

@@ -3,6 +3,7 @@ import { CONTROLLERS } from '../controllers/index.ts'
 import { type Report, report } from '../engine/report.ts'
 import { messageOf } from '../kube/errors.ts'
 import { PROBLEMS_HEADER, rolloutSchema } from '../protocol/api.ts'
+import type { Scope } from '../protocol/message.ts'
 import { dnsLabel } from '../protocol/names.ts'
 import { check, type Options, UsageError, type Values } from './command.ts'
 import { localConfigSchema, readConfigAs } from './config-file.ts'
@@ -33,19 +34,19 @@ export const SOURCE_OPTIONS = {
 } as const satisfies Options
 export type SourceFlags = Values<typeof SOURCE_OPTIONS>
 
-type Filter = { namespace?: string; name?: string }
+type Filter = Scope & { name?: string }
 
 /** Reads rollouts afresh each time. A cluster that fails is a problem, and does not hide the others. */
-export type Source = (name?: string) => Promise<Report>
+export type Source = (only?: Omit<Filter, 'namespace'>) => Promise<Report>
 
 export async function openSource(flags: SourceFlags): Promise<Source> {
   const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
   const url = workerOf(flags)
   const clusters = url ? await fromWorker(url, flags) : await fromKubeconfig(flags)
-  return async (name) => {
+  return async (only) => {
     const reports = await Promise.all(
       Array.from(clusters, async ([cluster, read]) => {
-        const { rollouts, problems } = await read({ namespace, name }).catch((error) => ({
+        const { rollouts, problems } = await read({ namespace, ...only }).catch((error) => ({
           rollouts: [],
           problems: [messageOf(error)],
         }))
@@ -101,7 +102,7 @@ async function fromKubeconfig(flags: SourceFlags): Promise<Readers> {
   const read =
     (context: Context) =>
     async (filter: Filter): Promise<Report> => {
-      const site = await siteFor(context, file)
+      const site = await siteFor(context, file, filter.namespace)
       return report(CONTROLLERS, { site, cluster: clientFor(context), now: Date.now() }, filter)
     }
   return new Map(openContexts(flags).map((context) => [context.name, read(context)]))

@@ -8,7 +8,11 @@ export async function readTarget(source: Source, target: string | undefined): Pr
   if (target === undefined) return source()
   const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(target) ?? []
   if (!kind || !name) throw new UsageError(`"${target}" must be KIND/NAME, such as cloneset/web`)
-  const { rollouts, problems } = await source(name)
+  // Another controller's failure to read is no concern of this rollout's.
+  const controller = CONTROLLERS.find(({ kinds }) =>
+    kinds.some(({ versions }) => isKind(CONTROLLERS, versions[0]?.kind ?? '', kind)),
+  )?.name
+  const { rollouts, problems } = await source({ name, controller })
   const found = rollouts.filter(
     (rollout) => rollout.name === name && isKind(CONTROLLERS, rollout.kind, kind),
   )

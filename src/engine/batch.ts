@@ -43,6 +43,6 @@ function merge(a: Message, b: Message): Message {
     namespace: a.namespace === b.namespace ? a.namespace : undefined,
     cause: STRENGTH.indexOf(a.cause) > STRENGTH.indexOf(b.cause) ? a.cause : b.cause,
     expiresAt: Math.max(a.expiresAt, b.expiresAt),
-    quiet: Math.min(a.quiet ?? 0, b.quiet ?? 0),
+    quiet: (a.quiet ?? b.quiet) === undefined ? undefined : Math.min(a.quiet ?? 0, b.quiet ?? 0),
   }
 }

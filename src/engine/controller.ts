@@ -97,7 +97,7 @@ export interface Subject {
   namespace?: string
   name: string
   /** The claim lasts as long as this object, whose `managed` annotation is obeyed. */
-  owner?: { resource: Resource; metadata: Metadata }
+  owner?: { resource: Resource; metadata: Metadata; status?: unknown }
   /** Of our own API group, and so reconciled whatever the cluster's `manage` says. */
   ours?: boolean
   /** A sign that upstream's controller is at work here, as a clause: "Kruise holds its Lease". */

@@ -5,6 +5,7 @@ import type { Rollout } from '../protocol/api.ts'
 import type { Scope } from '../protocol/message.ts'
 import type { Controller, Plan, Sources } from './controller.ts'
 import { whyObserved } from './mode.ts'
+import { withRecordedRejection } from './status.ts'
 import { type Reading, survey, takeStep } from './survey.ts'
 
 export interface Report {
@@ -39,7 +40,7 @@ export async function report(
 
 function rolloutOf(reading: Reading, plan: Plan, ledger: Ledger, { site }: Sources): Rollout {
   const { controller, subject } = reading
-  const { holders, nextDeadline: _, ...figures } = ledger
+  const { holders, nextDeadline: _, ...figures } = withRecordedRejection(ledger, subject.owner)
   return {
     cluster: site.cluster.name,
     controller: controller.name,

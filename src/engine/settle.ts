@@ -36,18 +36,35 @@ export function settle(
   const refusals = new Map(before)
   for (const { holds, outcome } of attempts)
     if (outcome.result === 'landed') refusals.delete(keyOf(holds))
-  for (const { holds, move, outcome } of attempts) {
-    if (outcome.result !== 'refused') continue
+  const refuse = (holds: Attempt['holds'], message: string): void => {
     const attempts = (before.get(keyOf(holds))?.attempts ?? 0) + 1
+    const retryAt = step.now + backoff(attempts)
     refusals.set(keyOf(holds), {
       ...holds,
-      // Each attempt has a new name, which would make the same refusal look like news.
-      message: holds.member ? outcome.message : outcome.message.replaceAll(`"${move.member}" `, ''),
-      retryAt: step.now + Math.min(FIRST_BACKOFF * 2 ** (attempts - 1), LONGEST_BACKOFF),
+      message,
+      retryAt,
       attempts,
       generation: step.generation,
     })
   }
-  const latestFirst = [...refusals.values()].sort((a, b) => b.retryAt - a.retryAt)
-  return { entries, refusals: latestFirst.slice(0, MAX_REFUSALS) }
+  let latest: string | undefined
+  for (const { holds, move, outcome } of attempts) {
+    if (outcome.result !== 'refused') continue
+    // Each attempt has a new name, which would make the same refusal look like news.
+    latest = outcome.message.replaceAll(`"${move.member}" `, '')
+    refuse(holds, holds.member ? outcome.message : latest)
+  }
+  // A member that the claim has no room to list would be tried again at once, so all must wait.
+  if (latest && refusals.size > MAX_REFUSALS)
+    refuse({}, `more than ${MAX_REFUSALS} were refused, as in: ${latest}`)
+  const isBlanket = ({ member, revision }: StoredRefusal): number => Number(!member && !revision)
+  const ranked = [...refusals.values()].sort(
+    (a, b) => isBlanket(b) - isBlanket(a) || b.retryAt - a.retryAt,
+  )
+  return { entries, refusals: ranked.slice(0, MAX_REFUSALS) }
+}
+
+/** How long to wait after something has gone wrong so many times in a row. */
+export function backoff(attempts: number): number {
+  return Math.min(FIRST_BACKOFF * 2 ** (attempts - 1), LONGEST_BACKOFF)
 }

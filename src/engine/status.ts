@@ -1,9 +1,10 @@
+import * as z from 'zod'
 import { type Ledger, listSome } from '../budget/index.ts'
-import { type Condition, findCondition } from '../kube/conditions.ts'
+import { type Condition, conditionSchema, findCondition } from '../kube/conditions.ts'
 import { type JsonObject, wouldChange } from '../kube/json.ts'
 import type { KubeObject, Resource } from '../kube/object.ts'
 import { describeWrite, patchStatus } from '../kube/write.ts'
-import type { Action, Notice, Rejection } from './controller.ts'
+import type { Action, Notice, Rejection, Subject } from './controller.ts'
 
 /** The condition types that {@link conditionsOf} owns. */
 export const LEDGER_CONDITIONS = ['Ready', 'Reconciling', 'Stalled']
@@ -59,15 +60,28 @@ export function newsOf(
 /** Makes a ledger say that an unbudgeted write was turned down, since nothing else would. */
 export function withRejections(ledger: Ledger, rejected: readonly Rejection[]): Ledger {
   const [first] = rejected.map(({ write, message }) => `${describeWrite(write)}: ${message}`).sort()
-  if (first === undefined) return ledger
-  const waysOut = ['remove the cause, and the write is tried again by itself']
-  return {
-    ...ledger,
-    verdict: 'Stalled',
-    reason: 'WriteRefused',
-    message: `Could not ${first}. Way out: ${waysOut}.`,
-    waysOut,
-  }
+  return first === undefined
+    ? ledger
+    : writeRefused(ledger, `Could not ${first}. Way out: ${RETRIED}.`)
+}
+
+/** For a reader that writes nothing: the rejection that the last pass met, and recorded in the status. */
+export function withRecordedRejection(ledger: Ledger, owner: Subject['owner']): Ledger {
+  const { observedGeneration, conditions } = recordedSchema.safeParse(owner?.status).data ?? {}
+  const { reason, message = '' } = findCondition(conditions, 'Ready') ?? {}
+  const isCurrent = observedGeneration === owner?.metadata.generation
+  return isCurrent && reason === WRITE_REFUSED ? writeRefused(ledger, message) : ledger
+}
+
+const WRITE_REFUSED = 'WriteRefused'
+const RETRIED = 'remove the cause, and the write is tried again by itself'
+const recordedSchema = z.object({
+  observedGeneration: z.number(),
+  conditions: z.array(conditionSchema),
+})
+
+function writeRefused(ledger: Ledger, message: string): Ledger {
+  return { ...ledger, verdict: 'Stalled', reason: WRITE_REFUSED, message, waysOut: [RETRIED] }
 }
 
 /** A status patch with its events, or undefined if it would change nothing. `null` removes a field. */

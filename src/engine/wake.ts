@@ -43,7 +43,8 @@ export function wakeTime(
 ): number | undefined {
   const isChain = startsOrContinuesChain(message, wrote)
   // A cue that changed nothing is an echo or a duplicate: whoever made the change holds the wake-up.
-  if (!isChain && !wrote) return message.cursor?.wakeAt
+  const isCue = message.quiet === undefined
+  if (isCue && !isChain && !wrote) return message.cursor?.wakeAt
   const pause = Math.min(
     POLL_AFTER * 2 ** Math.max(0, quietPolls(message, wrote) - 2),
     SLOWEST_POLL,

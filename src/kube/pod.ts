@@ -30,6 +30,7 @@ export const podSchema = z.compile(
     status: z
       .object({
         phase: z.string().optional(),
+        reason: z.string().optional(),
         startTime: z.string().nullish(),
         conditions: z
           .array(
@@ -55,6 +56,7 @@ export const POD_FIELDS = [
   'spec.nodeName',
   'spec.readinessGates',
   'status.phase',
+  'status.reason',
   'status.startTime',
   'status.conditions',
   ...['containerStatuses', 'initContainerStatuses'].flatMap((list) =>

@@ -41,7 +41,7 @@ export const clusterSchema = z.strictObject({
 })
 export type Cluster = z.infer<typeof clusterSchema>
 
-export const MAX_CLUSTERS = 5000
+const MAX_CLUSTERS = 5000
 
 /** The settings that hold for every cluster. */
 export const settingsSchema = z.strictObject({

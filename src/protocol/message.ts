@@ -30,9 +30,9 @@ export const messageSchema = z.object({
    * - `change`: something changed, or a deadline has come.
    */
   cause: z.enum(['tick', 'poll', 'resync', 'change']),
-  /** The next tick, which makes this message redundant. */
+  /** About the time of the next tick, which makes this message redundant. */
   expiresAt: z.number(),
-  /** How many polls in a row found nothing to write. */
+  /** On a pass's successor: how many passes in a row have found nothing to write. */
   quiet: z.int().min(0).optional(),
   cursor: cursorSchema.optional(),
 })

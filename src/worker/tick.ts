@@ -1,5 +1,4 @@
 import type { Wake } from '../engine/wake.ts'
-import { nextTick } from '../protocol/message.ts'
 import type { Deployment } from './deployment.ts'
 import { enqueue } from './enqueue.ts'
 import { type Env, secretsOf } from './env.ts'
@@ -8,9 +7,10 @@ import { type Env, secretsOf } from './env.ts'
 export async function tick({ config, runtime }: Deployment, env: Env): Promise<void> {
   secretsOf(env)
   const { clusters, intervalSeconds } = config
-  const expiresAt = nextTick(runtime.now(), intervalSeconds)
+  // A whole interval, and not the next whole minute: cron may fire at any second of its minute.
+  const expiresAt = runtime.now() + intervalSeconds * 1000
   // Under a backlog the last messages expire unread, so each tick starts with another cluster.
-  const first = Math.round(expiresAt / (intervalSeconds * 1000)) % clusters.length
+  const first = Math.floor(expiresAt / (intervalSeconds * 1000)) % clusters.length
   const sweeps = [...clusters.slice(first), ...clusters.slice(0, first)].map(
     ({ name }): Wake => ({ message: { cluster: name, cause: 'tick', expiresAt }, delaySeconds: 0 }),
   )

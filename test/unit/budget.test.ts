@@ -294,6 +294,13 @@ describe('scaling', () => {
     ).toEqual(['p3', 'p2'])
   })
 
+  test('down under a partition deletes no more than it must', () => {
+    const pods = [...members('old', 8), ...members('n', 2, { revision: 'v2' })]
+    const model = rollout(pods, { target: 5, maxUnavailable: '20%', partition: '80%' })
+    model.settle()
+    expect([model.moved('create'), model.revisions()]).toEqual([[], { v1: 4, v2: 1 }])
+  })
+
   test('up starts no more at once than maxStarting', () => {
     const model = rollout([], { target: 5, maxUnavailable: 1, maxStarting: 2 })
     model.settle()

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { cloneSet } from '../../src/controllers/cloneset/index.ts'
 import { revisionHash } from '../../src/controllers/cloneset/revisions.ts'
 import { normalize } from '../../src/controllers/cloneset/template.ts'
+import { report } from '../../src/engine/report.ts'
 import { DumpReader } from '../../src/kube/dump.ts'
 import { mergePatch } from '../../src/kube/json.ts'
 import { templateOf } from '../rig/clonesets.ts'
@@ -83,6 +84,7 @@ describe('a template', () => {
 test.each([
   [{ selector: {} }, 'spec.selector: must not be empty'],
   [{ selector: { matchLabels: { app: 'other' } } }, 'spec.selector: does not match'],
+  [{ selector: { matchLabels: { 'pod-template-hash': 'x' } } }, 'must not use pod-template-hash'],
   [{ replicas: -1 }, 'spec.replicas'],
   [{ replicas: 50_001 }, 'spec.replicas'],
   [
@@ -168,4 +170,42 @@ test('pods that fail in different ways cause one status write, in whatever order
       [],
     ])
   }
+})
+
+test('pods that their nodes keep turning down are replaced with a backoff, and the cause is named', async () => {
+  const set = setOf()
+  const { prepare, moves } = await planFor([set])
+  const ended = {
+    metadata: { creationTimestamp: new Date(NOW).toISOString() },
+    status: { phase: 'Failed', reason: 'OutOfcpu' },
+  }
+  const pods = moves.map(({ write }) => mergePatch(write.body, ended))
+  expect((await planFor([set, prepare[0].body, pods[0]])).moves).toHaveLength(3)
+  expect(await planFor([set, prepare[0].body, ...pods])).toMatchObject({
+    moves: [],
+    ledger: {
+      verdict: 'Stalled',
+      message: expect.stringContaining('OutOfcpu'),
+      nextDeadline: NOW + 2000,
+    },
+  })
+  expect((await planFor([set, prepare[0].body, ...pods], NOW + 2000)).moves).toHaveLength(3)
+})
+
+test('a reader learns from the status of a write that was turned down, until the spec changes', async () => {
+  const conditions = [
+    { type: 'Ready', status: 'False', reason: 'WriteRefused', message: 'Could not create Lease' },
+  ]
+  const verdictAt = async (observedGeneration) => {
+    const cluster = new DumpReader([
+      { origin: 'test', value: { ...setOf(), status: { observedGeneration, conditions } } },
+    ])
+    const { rollouts } = await report([cloneSet], {
+      cluster,
+      site: { cluster: { manage: [] }, config: {} },
+      now: NOW,
+    })
+    return rollouts[0].verdict
+  }
+  expect([await verdictAt(1), await verdictAt(0)]).toEqual(['Stalled', 'Progressing'])
 })

@@ -76,6 +76,22 @@ describe('a claim', () => {
     expect(settled.entries.map(({ member }) => member)).toEqual(['shared', 'doubtful'])
   })
 
+  test('holds every move once more members are refused than it can list', () => {
+    const outcome = { result: 'refused', message: 'denied', inDoubt: false }
+    const attempts = Array.from({ length: 60 }, (_, index) => ({
+      move: { action: 'delete', member: `p${index}` },
+      holds: { member: `p${index}` },
+      outcome,
+    }))
+    const { refusals } = settle({ entries: [], refusals: [] }, attempts, { id: 'step', now: 0 })
+    expect(refusals).toHaveLength(50)
+    expect(refusals[0]).toEqual({
+      message: 'more than 50 were refused, as in: denied',
+      retryAt: 2000,
+      attempts: 1,
+    })
+  })
+
   test('backs off a refusal up to a minute, in words that do not change with the name', () => {
     let claim = { entries: [], refusals: [] }
     const waits = ['a', 'b', 'c', 'd', 'e', 'f', 'g'].map((name) => {
@@ -115,6 +131,11 @@ describe('wake-ups', () => {
       message: { cause: 'change' },
     })
     expect(successor(message('tick'), [{ poll: false, at: 60_000 }], true, 0)).toBeUndefined()
+  })
+
+  test('keep a later deadline although an earlier one found nothing left to write', () => {
+    const first = successor(message('change'), [{ at: 10_000 }, { at: 20_000 }], true, 0)
+    expect(successor(first.message, [{ at: 20_000 }], false, 10_000).delaySeconds).toBe(10)
   })
 
   test('slow down while nothing happens', () => {

@@ -5,8 +5,8 @@ import { runPass } from '../../engine/pass.ts'
 import { resyncSchema } from '../../protocol/api.ts'
 import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
 import { check, defineCommand } from '../command.ts'
-import { localConfigSchema, readConfigAs } from '../config-file.ts'
-import { directRuntime, siteFor } from '../direct.ts'
+import { localConfigSchema, readConfigAs, siteOf } from '../config-file.ts'
+import { directRuntime } from '../direct.ts'
 import { openContexts } from '../kubeconfig.ts'
 import { warnOf } from '../render.ts'
 import { clustersAskedFor, SOURCE_OPTIONS, type SourceFlags, workerOf } from '../source.ts'
@@ -51,7 +51,7 @@ async function passHere(flags: SourceFlags, scope: Scope): Promise<number> {
   const contexts = openContexts(flags)
   const problems: string[] = []
   for (const context of contexts) {
-    const site = await siteFor(context, file)
+    const site = siteOf(context.name, file, [])
     // Without the list of clusters, a fleet's pass would act on a guess at its members.
     const controllers = CONTROLLERS.filter(({ name }) => !site.partial || name !== 'fleet')
     let message: Message | undefined = {

@@ -161,7 +161,7 @@ async function keepTicking(worker: LocalWorker, intervalSeconds: number): Promis
   for (;;) {
     const next = nextTick(Date.now(), intervalSeconds)
     await worker.tick().catch((error) => console.error(`headroom: ${messageOf(error)}`))
-    // A timer may fire a moment early, and a tick before the boundary would expire at it.
+    // Cues expire at the boundary, so the tick that covers them must not come a moment before it.
     await sleep(Math.max(0, next - Date.now()) + 5)
   }
 }

@@ -76,7 +76,7 @@ function exitCode(
 ): number | undefined {
   if (!wait) return isLate ? EXIT.complete : undefined
   // A refused move is retried by itself, so it is given until the timeout.
-  if (rollouts.some((rollout) => isStuck(rollout) && rollout.reason !== 'Refused'))
+  if (rollouts.some((rollout) => isStuck(rollout) && !rollout.reason.endsWith('Refused')))
     return EXIT.stuck
   if (problems.length === 0 && rollouts.every(({ verdict }) => verdict === 'Complete'))
     return EXIT.complete

@@ -20,6 +20,9 @@ export const INSTANCE_ID = 'apps.kruise.io/cloneset-instance-id'
 const SPECIFIED_DELETE = 'apps.kruise.io/specified-delete'
 const REVISION = 'controller-revision-hash'
 const LIFECYCLE = 'lifecycle.apps.kruise.io/state'
+const TEMPLATE_HASH = 'pod-template-hash'
+/** A new pod's values for these are not the template's, so a selector on one would never match it. */
+export const OUR_LABELS = [INSTANCE_ID, REVISION, TEMPLATE_HASH, LIFECYCLE]
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost'
 const IN_PLACE_GATE = 'InPlaceUpdateReady'
 const KRUISE_GATE = 'KruisePodReady'
@@ -29,6 +32,8 @@ const IN_PLACE_PENDING = 'apps.kruise.io/inplace-update-grace'
 /** What is kept of a pod once it has been read. A namespace may hold tens of thousands. */
 export interface SetPod extends Target, Readiness {
   ownerUid: string
+  /** Why it has finished for good. Such a pod counts nowhere, and is left for its owner to look at. */
+  ended: string | undefined
   /** It no longer matches its set's selector. */
   strayed: boolean
   markedForDeletion: boolean
@@ -45,7 +50,7 @@ export interface SetPod extends Target, Readiness {
   shutGates: string[] | undefined
 }
 
-/** Undefined for a pod that no CloneSet counts: one of another owner, or a finished one. */
+/** Undefined for a pod that no CloneSet owns. */
 export function parsePod(
   item: unknown,
   selectors: ReadonlyMap<string, Selector>,
@@ -54,7 +59,7 @@ export function parsePod(
   const { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences } =
     pod.metadata
   const owner = controllerOf(pod.metadata)
-  if (owner?.kind !== 'CloneSet' || isFinished(pod)) return undefined
+  if (owner?.kind !== 'CloneSet') return undefined
   const { ready, since, hasServed, fault } = readinessOf(pod)
   const requestedAt = deletionRequestedAt(pod.metadata)
   const shutGates = shutGatesOf(pod)
@@ -63,6 +68,7 @@ export function parsePod(
     namespace,
     uid,
     resourceVersion,
+    ended: isFinished(pod) ? (pod.status?.reason ?? pod.status?.phase) : undefined,
     strayed: !matches(selectors.get(owner.uid) ?? {}, labels),
     markedForDeletion: labels?.[SPECIFIED_DELETE] !== undefined,
     isNormal: (labels?.[LIFECYCLE] ?? 'Normal') === 'Normal',
@@ -195,7 +201,7 @@ export function createPod(
     [INSTANCE_ID]: name.slice(-ID_LENGTH),
     // A label holds 63 characters, and the bare hash identifies the revision as well.
     [REVISION]: revision.length > 63 ? hashOf(revision) : revision,
-    'pod-template-hash': hashOf(revision),
+    [TEMPLATE_HASH]: hashOf(revision),
   }
   const annotations = { ...template.metadata?.annotations, ...normal.annotations }
   const { finalizers } = template.metadata ?? {}

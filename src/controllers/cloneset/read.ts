@@ -21,7 +21,7 @@ export interface CloneSetSubject extends Subject {
   resource: Resource
   set: KubeObject
   settings: Valid | Invalid
-  /** The pods that name the set as their controller, and have not finished. */
+  /** The pods that name the set as their controller. */
   pods: SetPod[]
   revisions: Revision[]
 }
@@ -37,7 +37,7 @@ export async function read(
   )
   if (!found?.items.length) return []
   const { resource, items } = found
-  const mayFight = site.cluster.manage.includes('cloneset')
+  const mayFight = !site.partial && site.cluster.manage.includes('cloneset')
   let kruise: Promise<boolean> | undefined
 
   return perNamespace(items, async (namespace, sets) => {
@@ -65,7 +65,7 @@ export async function read(
       kind: resource.kind,
       namespace,
       name: set.metadata.name,
-      owner: { resource, metadata: set.metadata },
+      owner: { resource, metadata: set.metadata, status: set.status },
       rival: isKruiseLive ? 'Kruise holds its Lease' : undefined,
       resource,
       set,

@@ -14,7 +14,7 @@ const version = (name: string): Resource => ({
 export const V1ALPHA1 = version('v1alpha1')
 export const V1BETA1 = version('v1beta1')
 
-export const MAX_REPLICAS = 50_000
+const MAX_REPLICAS = 50_000
 
 const anyObject = z.looseObject({})
 

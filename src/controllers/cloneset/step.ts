@@ -18,6 +18,7 @@ import {
 } from './revisions.ts'
 import { type Status, statusSchema } from './schema.ts'
 import { refusedStatus, rolloutStatus } from './status.ts'
+import { stillbornRefusal } from './stillborn.ts'
 import { normalize } from './template.ts'
 import type { Valid } from './validate.ts'
 
@@ -45,9 +46,11 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
   const goodTemplate = good?.metadata.name === update.name ? template : templateOf(good)
   const lastGood = good && goodTemplate ? good.metadata.name : update.name
 
-  const { own = [], strayed = [] } = Object.groupBy(subject.pods, (pod) =>
-    pod.strayed ? 'strayed' : 'own',
-  )
+  const {
+    own = [],
+    strayed = [],
+    ended = [],
+  } = Object.groupBy(subject.pods, (pod) => (pod.ended ? 'ended' : pod.strayed ? 'strayed' : 'own'))
   const active = own.filter((pod) => !pod.deletion)
   const counted = own.filter(
     ({ deletion }) => !deletion || settings.deletionTimeout > 0 || now > deletion.dueAt + LINGERING,
@@ -64,7 +67,10 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
       spares: podNamer(subject.name, turn.seed, taken),
     },
     granted: turn.granted,
-    refused: turn.refused,
+    refused: [
+      ...turn.refused,
+      ...[update.name, lastGood].flatMap((name) => stillbornRefusal(ended, name, now)),
+    ],
     now,
   })
 

@@ -5,6 +5,7 @@ import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, MAX_NESTING } from '../../kube/json.ts'
 import type { KubeObject, Resource } from '../../kube/object.ts'
 import { formatSelector, matches } from '../../kube/selector.ts'
+import { OUR_LABELS } from './pods.ts'
 import { rollingFields, type Spec, specSchema, V1ALPHA1 } from './schema.ts'
 
 /** A CloneSet that Headroom can run, in one shape for both versions, with upstream's defaults. */
@@ -112,7 +113,13 @@ function contradictions(valid: Valid, resource: Resource): string[] {
   const isAlpha = resource === V1ALPHA1 || flatFields.length > 0
   const isZero = (amount: Amount): boolean => Number.parseInt(String(amount), 10) === 0
   const doomed = scaleStrategy?.podsToDelete ?? []
+  const selected = [
+    ...Object.keys(selector.matchLabels ?? {}),
+    ...(selector.matchExpressions ?? []).map(({ key }) => key),
+  ]
+  const reserved = selected.find((key) => OUR_LABELS.includes(key))
   return [
+    reserved && `spec.selector: must not use ${reserved}, which is set on each pod`,
     formatSelector(selector) === '' && 'spec.selector: must not be empty',
     !matches(selector, template.metadata?.labels) &&
       'spec.selector: does not match spec.template.metadata.labels',

@@ -38,7 +38,7 @@ export async function read(
       kind: op.resource.kind,
       namespace,
       name: op.metadata.name,
-      owner: { resource: op.resource, metadata: op.metadata },
+      owner: { resource: op.resource, metadata: op.metadata, status: op.status },
       ours: op.resource === OUR_OPS,
       rival: op.metadata.finalizers?.includes(UPSTREAM_FINALIZER)
         ? "it carries the finalizer of upstream's controller"

@@ -55,7 +55,7 @@ export async function read(
         return {
           kind: ROLLOUTS.kind,
           name: metadata.name,
-          owner: { resource: ROLLOUTS, metadata },
+          owner: { resource: ROLLOUTS, metadata, status: rollout.status },
           ours: true,
           versions: new Map(own.map((one) => [one.spec.cluster, one.metadata.resourceVersion])),
           rollout,
