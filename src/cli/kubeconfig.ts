@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import { KubeConfig } from '@kubernetes/client-node'
 import { dnsLabel } from '../protocol/names.ts'
+import { KubeConfig } from '../proxy/kube-config.ts'
 import { type Upstream, upstreamOf } from '../proxy/upstream.ts'
 import { type Options, UsageError } from './command.ts'
 

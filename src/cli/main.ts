@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8'
 import { messageOf } from '../kube/errors.ts'
 import { type Command, table, UsageError } from './command.ts'
 import { PACKAGE } from './version.ts'
@@ -6,7 +5,7 @@ import { PACKAGE } from './version.ts'
 /** Loaded on demand: the proxy should not carry wrangler, nor `plan` a Kubernetes client. */
 const COMMANDS = new Map<string, () => Promise<Command>>([
   ['run', async () => (await import('./commands/run.ts')).run],
-  ['proxy', loadProxy],
+  ['proxy', async () => (await import('./commands/proxy.ts')).proxy],
   ['status', async () => (await import('./commands/status.ts')).status],
   ['explain', async () => (await import('./commands/explain.ts')).explain],
   ['plan', async () => (await import('./commands/plan.ts')).plan],
@@ -22,14 +21,6 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['uninstall', async () => (await import('./commands/uninstall.ts')).uninstall],
   ['manifests', async () => (await import('./commands/manifests.ts')).manifests],
 ])
-
-/** Loading the Kubernetes client would swell V8's young generation by 25 MB, which an idle proxy keeps. */
-async function loadProxy(): Promise<Command> {
-  setFlagsFromString('--semi-space-growth-factor=1')
-  const { proxy } = await import('./commands/proxy.ts')
-  setFlagsFromString('--semi-space-growth-factor=2')
-  return proxy
-}
 
 async function overview(): Promise<string> {
   const rows = await Promise.all(

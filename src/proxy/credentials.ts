@@ -1,5 +1,5 @@
 import type { RequestOptions } from 'node:https'
-import { KubeConfig } from '@kubernetes/client-node'
+import { KubeConfig } from './kube-config.ts'
 
 /** What a kubeconfig's current context adds to a request: authority, certificate and token. */
 export class Credentials {

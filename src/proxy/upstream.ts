@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from 'node:http'
 import https from 'node:https'
-import type { KubeConfig } from '@kubernetes/client-node'
 import { Credentials } from './credentials.ts'
+import type { KubeConfig } from './kube-config.ts'
 
 export interface UpstreamRequest {
   method: string
