@@ -14,7 +14,7 @@ const USEFULNESS: Record<State, number> = {
 /** The order in which members are taken down. It is total, so input order changes nothing. */
 export function leastUsefulFirst(a: Seat, b: Seat): number {
   return (
-    USEFULNESS[a.state] - USEFULNESS[b.state] ||
+    (a.state === b.state ? 0 : USEFULNESS[a.state] - USEFULNESS[b.state]) ||
     Number(b.free) - Number(a.free) ||
     (a.member.cost ?? 0) - (b.member.cost ?? 0) ||
     b.member.changedAt - a.member.changedAt ||
@@ -26,4 +26,22 @@ export function leastUsefulFirst(a: Seat, b: Seat): number {
 
 export function compareIds(a: string, b: string): number {
   return a < b ? -1 : Number(a > b)
+}
+
+/** The first `count` of a sort, without sorting the many that cannot be among them. */
+export function firstInOrder<T>(
+  items: readonly T[],
+  count: number,
+  order: (a: T, b: T) => number,
+): T[] {
+  if (count <= 0) return []
+  let best: T[] = []
+  let last: T | undefined
+  for (const item of items) {
+    if (last !== undefined && order(item, last) > 0) continue
+    if (best.push(item) < 2 * count) continue
+    best = best.sort(order).slice(0, count)
+    last = best.at(-1)
+  }
+  return best.sort(order).slice(0, count)
 }

@@ -1,7 +1,7 @@
-import type { Census } from './census.ts'
+import { type Census, count } from './census.ts'
 import type { Seat } from './classify.ts'
 import { type Goal, goalOf, isHeld } from './goal.ts'
-import { leastUsefulFirst } from './order.ts'
+import { firstInOrder, leastUsefulFirst } from './order.ts'
 
 export interface TakeDown {
   seat: Seat
@@ -65,8 +65,9 @@ export function chooseTakeDowns(
   take(dismissed, Infinity, 'delete', false)
 
   if (goal.update + goal.retire > 0) {
-    const candidates = outdated.toSorted(order)
-    const alreadyGoing = candidates.filter((seat) => chosen.has(seat)).length
+    const open = outdated.filter((seat) => !seat.gate && !chosen.has(seat))
+    const candidates = shortlist(open, available - floor, order)
+    const alreadyGoing = count([...chosen.keys()], ({ standing }) => standing === 'outdated')
     // Each current member that goes as excess leaves room for one more outdated member to stay.
     const { retire } = goalOf({ ...census, current: current.filter((seat) => !chosen.has(seat)) })
     take(candidates, Math.min(goal.retire, retire) - alreadyGoing, 'delete', false)
@@ -77,12 +78,21 @@ export function chooseTakeDowns(
   return [...chosen.values()].filter(({ seat }) => !seat.grant)
 }
 
+/** In order, less the available members that the floor would not let go anyway. */
+function shortlist(seats: Seat[], room: number, order: Order): Seat[] {
+  const affordable = firstInOrder(seats.filter(isAvailable), room, order)
+  return [...seats.filter((seat) => !isAvailable(seat)), ...affordable].sort(order)
+}
+
+function isAvailable(seat: Seat): boolean {
+  return seat.state === 'available'
+}
+
 /**
  * Least useful first. Among available members, the outdated ones that the partition keeps go last,
  * and a held rollout keeps all that the target has room for, so that shrinking never advances it.
  */
 function excessOrder(census: Census, order: Order): Seat[] {
-  const isAvailable = (seat: Seat): boolean => seat.state === 'available'
   const kept = isHeld(census) ? census.policy.target : census.partition
   const outdated = census.outdated.filter(isAvailable).sort(order)
   const spare = Math.max(0, outdated.length - kept)
