@@ -103,9 +103,12 @@ export function table(rows: string[][]): string {
     .join('\n')
 }
 
-/** Resolves on Ctrl-C or SIGTERM, so that a server can clean up. */
+/** Resolves on Ctrl-C or SIGTERM, so that a server can clean up. A second one ends it at once. */
 export function untilSignalled(): Promise<void> {
   return new Promise((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => resolve())
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      // wrangler's own handlers would exit before anything is closed.
+      process.removeAllListeners(signal).once(signal, () => resolve())
+    }
   })
 }

@@ -1,4 +1,5 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises'
+import { rmSync } from 'node:fs'
+import { mkdtemp, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -7,7 +8,7 @@ import { DEFAULT_PROJECT, projectFiles } from './project.ts'
 
 export interface LocalWorker {
   url: string
-  /** A private folder that is removed with the Worker. */
+  /** A private folder that is removed when the process exits. */
   folder: string
   /** Fires the cron trigger once. */
   tick(): Promise<void>
@@ -46,6 +47,7 @@ export async function startWorker({
   inspectorPort,
 }: LocalWorkerOptions): Promise<LocalWorker> {
   const folder = await mkdtemp(join(tmpdir(), 'headroom-'))
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }))
   for (const [name, text] of Object.entries(projectFiles(DEFAULT_PROJECT, config, WORKER_MODULE))) {
     await writeFile(join(folder, name), text)
   }
@@ -54,38 +56,31 @@ export async function startWorker({
     WRANGLER_REGISTRY_PATH: join(folder, 'registry'),
   })
   const { unstable_startWorker } = await import('wrangler')
-  const removeFolder = (): Promise<void> =>
-    rm(folder, { recursive: true, force: true, maxRetries: 3 })
-  try {
-    const worker = await unstable_startWorker({
-      config: join(folder, 'wrangler.toml'),
-      bindings: Object.fromEntries(
-        Object.entries(secrets).map(([name, value]) => [name, { type: 'secret_text', value }]),
-      ),
-      dev: {
-        server: { hostname: '127.0.0.1', port },
-        inspector:
-          inspectorPort === undefined ? false : { hostname: '127.0.0.1', port: inspectorPort },
-        persist: false,
-        watch: false,
-        logLevel: 'error',
-        structuredLogsHandler: ({ message }) => onLog(message),
-      },
-    })
-    await worker.ready
-    const url = (await worker.url).origin
-    return {
-      url,
-      folder,
-      async tick() {
-        const response = await fetch(`${url}/cdn-cgi/local/scheduled`)
-        const text = await response.text()
-        if (!response.ok) throw new Error(`the cron trigger failed: ${text}`)
-      },
-      close: () => worker.dispose().finally(removeFolder),
-    }
-  } catch (error) {
-    await removeFolder()
-    throw error
+  const worker = await unstable_startWorker({
+    config: join(folder, 'wrangler.toml'),
+    bindings: Object.fromEntries(
+      Object.entries(secrets).map(([name, value]) => [name, { type: 'secret_text', value }]),
+    ),
+    dev: {
+      server: { hostname: '127.0.0.1', port },
+      inspector:
+        inspectorPort === undefined ? false : { hostname: '127.0.0.1', port: inspectorPort },
+      persist: false,
+      watch: false,
+      logLevel: 'error',
+      structuredLogsHandler: ({ message }) => onLog(message),
+    },
+  })
+  await worker.ready
+  const url = (await worker.url).origin
+  return {
+    url,
+    folder,
+    async tick() {
+      const response = await fetch(`${url}/cdn-cgi/local/scheduled`)
+      const text = await response.text()
+      if (!response.ok) throw new Error(`the cron trigger failed: ${text}`)
+    },
+    close: () => worker.dispose(),
   }
 }

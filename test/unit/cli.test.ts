@@ -77,6 +77,13 @@ describe.concurrent('the command', () => {
     ])
   })
 
+  test('plan says what it found when that is no rollout', async () => {
+    const input = EXAMPLE.replace('kind: CloneSet', 'kind: Cloneset')
+    expect((await headroom(['plan', '-f', '-'], { input })).stderr).toContain(
+      'found no rollouts; the files hold Cloneset (apps.kruise.io/v1alpha1)',
+    )
+  })
+
   test('has help with an example for everything that it does', async () => {
     const names = Array.from(
       (await headroom(['--help'])).stdout.matchAll(/^ {2}([a-z]+) /gm),

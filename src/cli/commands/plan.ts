@@ -1,4 +1,5 @@
 import * as z from 'zod'
+import { listSome } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { report } from '../../engine/report.ts'
 import { DumpReader } from '../../kube/dump.ts'
@@ -58,9 +59,8 @@ export const plan = defineCommand({
         'local',
     )
 
-    const dump = new DumpReader(
-      (await Promise.all(flags.filename.map((path) => readDocuments(path)))).flat(),
-    )
+    const documents = (await Promise.all(flags.filename.map((path) => readDocuments(path)))).flat()
+    const dump = new DumpReader(documents)
     const site = siteOf(name, file, [...CONTROLLER_NAMES])
     const { rollouts, problems } = await report(
       CONTROLLERS,
@@ -74,10 +74,14 @@ export const plan = defineCommand({
           `${dump.originOf(kind, namespace ?? undefined, name)}: ${message}`,
       )
 
-    const text =
-      rollouts.map((rollout) => explanation(rollout, now)).join('\n\n') ||
-      'The files hold no rollouts.'
+    const text = rollouts.map((rollout) => explanation(rollout, now)).join('\n\n')
     console.log(isJson ? JSON.stringify(rollouts, null, 2) : text)
+    if (rollouts.length === 0) {
+      const kinds = [
+        ...new Set(documents.map(({ value }) => `${value.kind} (${value.apiVersion})`)),
+      ]
+      warnOf([`found no rollouts; the files hold ${listSome(kinds, String) || 'no objects'}`])
+    }
     warnOf([...problems, ...mistakes])
     return Number(problems.length + mistakes.length > 0)
   },

@@ -32,7 +32,6 @@ export const proxy = defineCommand({
     'headroom proxy --context prod= --host 0.0.0.0   # in a pod, with its service account',
   ],
   async run(flags) {
-    const stopped = untilSignalled()
     const rules = rulesFor(CONTROLLERS, permissionsOf(flags))
     const worker = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
     const contexts = openContexts(flags)
@@ -50,7 +49,7 @@ export const proxy = defineCommand({
     )
     if (worker) running.notify(worker, (entry) => console.log(JSON.stringify(entry)))
     for (const { name } of clusters) console.error(`Serving ${running.url}/clusters/${name}`)
-    await stopped
+    await untilSignalled()
     await running.close()
     return 0
   },

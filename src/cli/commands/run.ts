@@ -40,7 +40,6 @@ export const run = defineCommand({
     'headroom run --context eu=prod-eu --context us=prod-us --hub eu',
   ],
   async run(flags) {
-    const stopped = untilSignalled()
     const file = flags.config
       ? await readConfigAs(localConfigSchema, flags.config)
       : localConfigSchema.parse({})
@@ -64,6 +63,7 @@ export const run = defineCommand({
     const proxy = await startProxy(await Promise.all(served), '127.0.0.1', 0)
     for (const { cluster } of local) cluster.url = `${proxy.url}/clusters/${cluster.name}`
     const worker = await startWorker({ config, secrets, port, onLog: console.log })
+    const stopped = untilSignalled()
     try {
       if (!flags['no-notify'])
         proxy.notify(worker.url, (entry) => console.log(JSON.stringify(entry)))
