@@ -4,9 +4,10 @@ FROM node:24-slim AS install
 WORKDIR /app
 COPY kube-headroom-*.tgz ./package.tgz
 # The proxy never loads wrangler, which is most of the package's weight.
-RUN tar --strip-components=1 -xzf package.tgz && rm package.tgz \
+RUN tar --strip-components=1 -xzf package.tgz && cp package.json whole.json \
   && npm pkg delete dependencies.wrangler devDependencies scripts \
-  && npm install --ignore-scripts --no-audit --no-fund
+  && npm install --ignore-scripts --no-audit --no-fund \
+  && mv whole.json package.json && rm package.tgz
 
 FROM node:24-slim
 COPY --from=install /app /app
