@@ -13,7 +13,7 @@ export function planFor(
   if (daily <= FREE_OPERATIONS_A_DAY) {
     return {
       free: true,
-      advice: `${usage}, within the Free plan's 10,000. Rollouts use more, so take Workers Paid ($5 a month) for production.`,
+      advice: `${usage}, within the Free plan's 10,000. Rollouts use more, and sweeping 200 pods takes more than its 10 ms of CPU, so take Workers Paid ($5 a month) for production.`,
     }
   }
   const monthly = PAID.base + (Math.max(0, daily * 30 - PAID.operations) / 1e6) * PAID.perMillion
