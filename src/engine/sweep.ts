@@ -29,6 +29,7 @@ export async function sweep(
   const { allowance, runtime, sources } = context
   const swept: Swept = { verdicts: {}, observed: 0, wishes: [] }
   const stops: { position: Cursor; done: boolean }[] = []
+  let subjects = 0
 
   try {
     await inParallel(
@@ -37,7 +38,8 @@ export async function sweep(
       async (finding) => {
         const stop = { position: finding.position, done: false }
         stops.push(stop)
-        if (finding.reading && stops.length > 1 && allowance.isOverdrawn(runtime.now()))
+        // The first subject is always taken, or the reading of a large one would only be repeated.
+        if (finding.reading && ++subjects > 1 && allowance.isOverdrawn(runtime.now()))
           throw new AllowanceSpent()
         await visit(context, finding, swept, stops.length === 1)
         stop.done = true
