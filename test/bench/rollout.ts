@@ -19,7 +19,7 @@ const READY_AFTER = 500
 const BUDGET = { maxSurge: '10%', maxUnavailable: '10%' }
 /** A fifth of the pods can be starting at once. */
 const WAVES = 5
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5)
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3)
 const SIZES = (process.env.BENCH_PODS ?? '200,1000').split(',').map(Number)
 const LONG = { timeout: 600_000, every: 500 }
 

@@ -1,5 +1,5 @@
 // `npm start [-- SCENE...]`: real control planes, the proxy and the Worker, and a tour of each controller.
-import { readdirSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import {
   install,
@@ -11,9 +11,7 @@ import {
 } from '../rig/index.ts'
 import { createStage } from './stage.ts'
 
-const SCENES = ['cloneset', 'sandbox-update', 'sandbox-disruption', 'fleet'].filter((name) =>
-  readdirSync(import.meta.dirname).includes(`${name}.ts`),
-)
+const SCENES = ['cloneset', 'sandbox-update', 'sandbox-disruption', 'fleet']
 const CLUSTERS = [
   { name: 'hub', labels: { tier: 'canary' } },
   { name: 'eu', labels: { tier: 'prod' } },
