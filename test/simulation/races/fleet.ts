@@ -2,7 +2,7 @@ import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
 import { comeToRest } from '../schedule.ts'
 import { auditFleet, checkFleet } from '../worlds/fleet.ts'
 import { deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
-import { dies, landsAfter } from './script.ts'
+import { answeredAfter, dies, landsAfter } from './script.ts'
 
 /** A race over two clusters that run `v1`. `round` is a pass of the hub, and two of `m1`. */
 const over = (play) => async (sim, controls) => {
@@ -61,5 +61,13 @@ export const FLEET_RACES = {
   'a rollout that orphans its objects is deleted': over(({ sim, fleet }) => {
     fleet.hub.delete(ROLLOUTS, WEB)
     return () => fleet.members.every(fleet.workloadOf) || sim.fail('floor', 'an orphan was removed')
+  }),
+
+  'objects are orphaned while a pass waits for their revision': over(async (race) => {
+    race.next(/GET hub.*controllerrevisions/, answeredAfter(2000))
+    await race.member()
+    race.fleet.hub.delete(ROLLOUTS, WEB)
+    await race.pass()
+    await race.member()
   }),
 }

@@ -34,7 +34,7 @@ export function place(
   const obstacle = rivalry(existing, binding, neighbours) ?? occupancy(existing, binding)
   if (obstacle) return report(site, binding, obstacle, now)
 
-  const due = desired.filter((object) => isDue(object, byKey.get(keyOf(object)), binding))
+  const due = dueOf(desired, objects, binding)
   const finding: Finding = due[0]
     ? (refusal(rejected, desired) ?? {
         state: 'Progressing',
@@ -61,6 +61,12 @@ export function place(
       now,
     ),
   }
+}
+
+/** The objects to apply: those that are missing, from another generation of the binding, or drifted. */
+export function dueOf(desired: Desired[], objects: Listed[], binding: Binding): Desired[] {
+  const byKey = new Map(objects.map((live) => [keyOf(live), live]))
+  return desired.filter((object) => isDue(object, byKey.get(keyOf(object)), binding))
 }
 
 function isDue(desired: Desired, live: Listed | undefined, binding: Binding): boolean {

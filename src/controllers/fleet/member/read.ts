@@ -23,6 +23,7 @@ import { type Fate, fateOf } from './fate.ts'
 import { type Inventory, listInventories } from './inventory.ts'
 import { type Listed, Lister } from './lister.ts'
 import { type Desired, desiredOf, type Scope } from './objects.ts'
+import { dueOf } from './place.ts'
 
 /** One rollout in one member cluster. */
 export interface Placement extends Subject {
@@ -115,14 +116,9 @@ async function look(sweep: Sweep, known: Known): Promise<View> {
     : { task: await fateFor(sweep, known), objects }
 
   // Objects, then the binding: with each write conditional on its object's version, that order
-  // keeps a delayed pass from undoing a later one. At rest it needs no second read.
+  // keeps a delayed pass from undoing a later one. Only a pass with no object to write skips it.
   const isAtRest =
-    isBound &&
-    objects.length === desired.length &&
-    objects.every(
-      ({ stamp }) =>
-        stamp?.binding === binding.metadata.uid && stamp.generation === binding.metadata.generation,
-    )
+    isBound && objects.length === desired.length && dueOf(desired, objects, binding).length === 0
   return isAtRest || (await isUnchanged(sweep, known)) ? view : { task: 'retry' }
 }
 
