@@ -1,4 +1,4 @@
-import type { Message } from '../protocol/message.ts'
+import { coveringScope, type Message } from '../protocol/message.ts'
 import type { Share } from './allowance.ts'
 
 /** With fewer requests than this, a pass spends most of them on finding its way. */
@@ -39,8 +39,7 @@ export function planBatch(messages: Message[], subrequests: number, now: number)
 function merge(a: Message, b: Message): Message {
   return {
     ...a,
-    controller: a.controller === b.controller ? a.controller : undefined,
-    namespace: a.namespace === b.namespace ? a.namespace : undefined,
+    ...coveringScope([a, b]),
     cause: STRENGTH.indexOf(a.cause) > STRENGTH.indexOf(b.cause) ? a.cause : b.cause,
     expiresAt: Math.max(a.expiresAt, b.expiresAt),
     quiet: (a.quiet ?? b.quiet) === undefined ? undefined : Math.min(a.quiet ?? 0, b.quiet ?? 0),

@@ -1,5 +1,5 @@
 import { earliest } from '../budget/index.ts'
-import type { Message, Scope } from '../protocol/message.ts'
+import { coveringScope, type Message, type Scope } from '../protocol/message.ts'
 import type { Result } from './reconcile.ts'
 
 const POLL_AFTER = 1000
@@ -70,15 +70,12 @@ export function successor(
 
   const waiting = wishes.filter((wish) => wish.poll || (wish.at ?? Infinity) < message.expiresAt)
   // Earlier parts of a continued sweep had wishes of their own, so it keeps its whole scope.
-  const scopes: Scope[] = message.cursor ? [message] : waiting
-  const shared = <K extends keyof Scope>(key: K): Scope[K] =>
-    scopes.every((scope) => scope[key] === scopes[0]?.[key]) ? scopes[0]?.[key] : undefined
+  const scope = coveringScope(message.cursor ? [message] : waiting)
   return {
     delaySeconds,
     message: {
       cluster: message.cluster,
-      controller: shared('controller'),
-      namespace: shared('namespace'),
+      ...scope,
       cause: startsOrContinuesChain(message, wrote) ? 'poll' : 'change',
       expiresAt: message.expiresAt,
       quiet: quietPolls(message, wrote),

@@ -8,6 +8,13 @@ export const scopeSchema = z.strictObject({
 })
 export type Scope = z.infer<typeof scopeSchema>
 
+/** The narrowest scope that covers all of these. */
+export function coveringScope(scopes: readonly Scope[]): Scope {
+  const shared = <K extends keyof Scope>(key: K): Scope[K] =>
+    scopes.every((scope) => scope[key] === scopes[0]?.[key]) ? scopes[0]?.[key] : undefined
+  return { controller: shared('controller'), namespace: shared('namespace') }
+}
+
 /** Where a sweep that ran out of allowance or time goes on. */
 const cursorSchema = z.object({
   /** A position in the list of controllers. */

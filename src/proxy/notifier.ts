@@ -4,7 +4,7 @@ import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { formatSelector } from '../kube/selector.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
-import type { Scope } from '../protocol/message.ts'
+import { coveringScope, type Scope } from '../protocol/message.ts'
 import type { ControllerName } from '../protocol/names.ts'
 import { signWebhook } from '../protocol/signature.ts'
 import type { StoredReply } from './replies.ts'
@@ -92,9 +92,7 @@ export class Notifier {
       )
       this.#changes = []
       if (news.length === 0) break
-      const shared = <K extends keyof Scope>(key: K): Scope[K] =>
-        news.every((change) => change[key] === news[0]?.[key]) ? news[0]?.[key] : undefined
-      const scope = { controller: shared('controller'), namespace: shared('namespace') }
+      const scope = coveringScope(news)
       const isSent = await this.#send(scope)
       if (!isSent) this.#changes.push(scope)
       await sleep(isSent ? REST_FOR : RETRY_AFTER, undefined, { ref: false })
