@@ -19,8 +19,8 @@ export interface Share {
 }
 
 /**
- * Counts a pass against its share. Requests are a hard limit, as Cloudflare's is. Bytes and time
- * are checked only between subjects, so that a large rollout is slow and not starved.
+ * Counts a pass against its share. Requests are a hard limit, as Cloudflare's is. Time is checked
+ * only between subjects and bytes between groups, so that a large rollout is slow and not starved.
  */
 export class Allowance implements Meter {
   requests = 0
@@ -53,7 +53,11 @@ export class Allowance implements Meter {
     return Math.floor(this.#left / this.lanes) - RESERVE
   }
 
+  isOverdue(now: number): boolean {
+    return now >= this.#limits.deadline
+  }
+
   isOverdrawn(now: number): boolean {
-    return now >= this.#limits.deadline || this.bytes >= this.#limits.bytes
+    return this.isOverdue(now) || this.bytes >= this.#limits.bytes
   }
 }

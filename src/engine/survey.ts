@@ -18,6 +18,8 @@ export interface Finding {
   /** With neither of these, the stop only marks the end of a controller. */
   reading?: Reading
   failure?: { controller: string; group?: string; error: unknown }
+  /** Its reading came from the same lists as the one before. */
+  sharesLists?: boolean
 }
 
 /**
@@ -79,7 +81,8 @@ async function* surveyController(part: {
       const claim = parseClaim(claims?.get(`${namespace}/${name}`), sources.now)
       // The last subject ends its group, which a later survey then need not load.
       const position = { controller: index, after: subject === ordered.at(-1)?.[1] ? end : key }
-      yield { position, reading: { controller, subject, claim, at: sources.now } }
+      const sharesLists = subject !== ordered[0]?.[1]
+      yield { position, sharesLists, reading: { controller, subject, claim, at: sources.now } }
     }
   }
 }

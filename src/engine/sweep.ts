@@ -38,9 +38,10 @@ export async function sweep(
       async (finding) => {
         const stop = { position: finding.position, done: false }
         stops.push(stop)
-        // The first subject is always taken, or the reading of a large one would only be repeated.
-        if (finding.reading && ++subjects > 1 && allowance.isOverdrawn(runtime.now()))
-          throw new AllowanceSpent()
+        // To stop at the first subject, or within a group for its bytes, would only repeat the lists.
+        const now = runtime.now()
+        const isSpent = finding.sharesLists ? allowance.isOverdue(now) : allowance.isOverdrawn(now)
+        if (finding.reading && ++subjects > 1 && isSpent) throw new AllowanceSpent()
         await visit(context, finding, swept, stops.length === 1)
         stop.done = true
       },
