@@ -133,7 +133,7 @@ export interface Plan {
   /** Sent first, one by one. Unless all land, nothing else is sent. */
   prepare?: Action[]
   /** Claimed, then sent in any order. */
-  moves?: { move: Move; write: Action }[]
+  moves?: PlannedMove[]
   /** Sent after the moves, in any order, each on its own. */
   upkeep?: Action[]
   /** Sent last, when nothing else is left to do. Leave it out if it would change nothing. */
@@ -142,6 +142,16 @@ export interface Plan {
   poll?: boolean
   /** A deadline besides the ledger's. */
   wakeAt?: number
+}
+
+export interface PlannedMove {
+  move: Move
+  write: Action
+  /**
+   * Pure. Admission may store an object that is of no use. Given the API server's reply, this says
+   * why, and how to take it back. The move then counts as refused.
+   */
+  vet?(reply: string): { message: string; undo: Write } | undefined
 }
 
 /** A write, with what follows if it lands. Writes are conditional, so each follows only once. */

@@ -12,12 +12,10 @@ import {
   withGrants,
 } from './claim.ts'
 import type { PassContext } from './context.ts'
-import type { Plan, Rejection } from './controller.ts'
+import type { PlannedMove, Rejection } from './controller.ts'
 import { type Attempt, settle } from './settle.ts'
 import type { Reading } from './survey.ts'
-import { UNSENT } from './writer.ts'
-
-type PlannedMove = NonNullable<Plan['moves']>[number]
+import { type Outcome, UNSENT, type Writer } from './writer.ts'
 
 const SETTLE_ATTEMPTS = 3
 
@@ -116,10 +114,11 @@ async function makeMoves(
 ): Promise<Attempt[]> {
   const attempts: Attempt[] = []
   const refusedRevisions = new Set<string | undefined>()
-  await inParallel(moves, writer.width, async ({ move, write }) => {
+  await inParallel(moves, writer.width, async (planned) => {
+    const { move } = planned
     const speaksForAll = controller.interchangeable === true && move.action === 'create'
     const isHopeless = speaksForAll && refusedRevisions.has(move.revision)
-    const outcome = isHopeless ? UNSENT : await writer.send(write, sendBy)
+    const outcome = isHopeless ? UNSENT : await makeMove(writer, planned, sendBy)
     if (speaksForAll && outcome.result === 'refused') refusedRevisions.add(move.revision)
     attempts.push({
       move,
@@ -128,4 +127,16 @@ async function makeMoves(
     })
   })
   return attempts
+}
+
+async function makeMove(
+  writer: Writer,
+  { write, vet }: PlannedMove,
+  sendBy: number,
+): Promise<Outcome> {
+  const outcome = await writer.send(write, sendBy)
+  const unfit = outcome.result === 'landed' ? vet?.(outcome.text) : undefined
+  if (!unfit) return outcome
+  await writer.send(unfit.undo)
+  return { result: 'refused', message: unfit.message, inDoubt: outcome.inDoubt }
 }

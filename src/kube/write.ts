@@ -45,6 +45,11 @@ export function remove(resource: Resource, target: Target): Write {
   return { verb: 'delete', resource, namespace, name, body, version: resourceVersion }
 }
 
+/** A delete of that very object, whatever has become of it since it was read. */
+export function removeAnyVersion(resource: Resource, { name, namespace, uid }: Target): Write {
+  return { verb: 'delete', resource, namespace, name, body: { preconditions: { uid } } }
+}
+
 /** Says what a write is aimed at, for a log or a message, and never what it carries. */
 export function describeWrite({ verb, resource, namespace, name, subresource }: Write): string {
   const action = verb.endsWith('merge') ? 'patch' : verb

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { rewriteAppLabel } from '../rig/admission.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import { install, startControlPlane, startHeadroom, startKubelet, until } from '../rig/index.ts'
 
@@ -7,7 +8,12 @@ let kubelet
 let worker
 
 beforeAll(async () => {
-  plane = await startControlPlane()
+  plane = await startControlPlane({
+    apiFlags: {
+      'feature-gates': 'MutatingAdmissionPolicy=true',
+      'runtime-config': 'admissionregistration.k8s.io/v1beta1=true',
+    },
+  })
   await install(plane, ['cloneset'])
   kubelet = await startKubelet(plane)
   worker = await startHeadroom(plane, ['--manage', 'cloneset'])
@@ -238,6 +244,20 @@ describe.concurrent('a CloneSet', () => {
       expect((await plane.api.get(path)).metadata.ownerReferences).toBeUndefined(),
     )
     await hasImages(set, { 'app:v1': 1 })
+  })
+
+  test('takes back the pods whose labels admission rewrites, says so, and goes on once it stops', async () => {
+    const set = cloneSetIn(plane, 'relabelled')
+    const pods = `/api/v1/namespaces/${set.namespace}/pods`
+    await set.create({ replicas: 0 })
+    const stop = await rewriteAppLabel(plane, set.namespace)
+    await set.edit({ replicas: 3 })
+    expect((await set.reaches('Refused')).ready.message).toContain(
+      "admission changed a new pod's labels, so that it did not match app=relabelled",
+    )
+    await stop()
+    await set.reaches('Complete')
+    await until(async () => expect(await plane.api.list(pods)).toHaveLength(3))
   })
 
   test('is refused by field name, while its neighbour goes on', async () => {

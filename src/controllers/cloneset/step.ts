@@ -18,7 +18,7 @@ import {
 } from './revisions.ts'
 import { type Status, statusSchema } from './schema.ts'
 import { refusedStatus, rolloutStatus } from './status.ts'
-import { stillbornRefusal } from './stillborn.ts'
+import { stillbornRefusal, vetLabels } from './stillborn.ts'
 import { normalize } from './template.ts'
 import type { Valid } from './validate.ts'
 
@@ -89,7 +89,11 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
   return {
     ledger,
     prepare: update.write ? [update.write] : [],
-    moves: decision.moves.map((move) => ({ move, write: writeFor(move) })),
+    moves: decision.moves.map((move) => ({
+      move,
+      write: writeFor(move),
+      vet: move.action === 'create' ? vetLabels(spec.selector) : undefined,
+    })),
     upkeep: [
       ...active.flatMap((pod) => takeOver(pod, now)),
       ...strayed.filter((pod) => !pod.deletion).map(disown),
