@@ -157,6 +157,8 @@ export interface PlannedMove {
 /** A write, with what follows if it lands. Writes are conditional, so each follows only once. */
 export interface Action extends Write {
   on?: 'hub'
+  /** For an unbudgeted write: it is not sent at or after this time. A move has its claim's expiry. */
+  sendBy?: number
   events?: Notice[]
   /** Who has work to do because of it. */
   wakes?: { cluster: string; controller: ControllerName }[]

@@ -46,7 +46,7 @@ export class Writer {
   }
 
   /** Never throws. Nothing is sent at or after `sendBy`. */
-  async send(action: Action, sendBy = Infinity): Promise<Outcome> {
+  async send(action: Action, sendBy = action.sendBy ?? Infinity): Promise<Outcome> {
     if (this.#runtime.now() >= sendBy) return UNSENT
     const outcome = await this.#write(action, action.on, sendBy)
     if (outcome.result !== 'landed') return outcome

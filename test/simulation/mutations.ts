@@ -280,6 +280,20 @@ export const MUTATIONS = [
     check: 'floor',
   },
   {
+    rule: 'An inventory outlasts the creates that can still land',
+    edits: [['controllers/fleet/member/step.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
+    race: 'objects are orphaned while a create is on its way',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'No object is applied long after it was read',
+    edits: [['controllers/fleet/member/place.ts', 'sendBy: now + APPLY_WINDOW,', '']],
+    race: 'a pass wakes to create an object long after the rest were orphaned',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
     rule: 'A status that would not change is not written',
     edits: [['engine/status.ts', 'if (!wouldChange(object.status, status)) return undefined', '']],
     world: 'cloneset',

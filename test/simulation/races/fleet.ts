@@ -1,7 +1,7 @@
 import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
 import { comeToRest } from '../schedule.ts'
 import { auditFleet, checkFleet } from '../worlds/fleet.ts'
-import { deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
+import { DEPLOYMENTS, deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
 import { answeredAfter, dies, landsAfter } from './script.ts'
 
 /** A race over two clusters that run `v1`. `round` is a pass of the hub, and two of `m1`. */
@@ -68,6 +68,27 @@ export const FLEET_RACES = {
     await race.member()
     race.fleet.hub.delete(ROLLOUTS, WEB)
     await race.pass()
+    await race.member()
+  }),
+
+  'objects are orphaned while a create is on its way': over(async (race) => {
+    race.sim.stores.m1.delete(DEPLOYMENTS, race.fleet.workloadOf('m1').metadata)
+    race.next(/PATCH m1.*deployments/, dies(9000))
+    await race.member()
+    race.fleet.hub.delete(ROLLOUTS, WEB)
+    await race.pass()
+    await race.member()
+  }),
+
+  'a pass wakes to create an object long after the rest were orphaned': over(async (race) => {
+    race.sim.stores.m1.delete(DEPLOYMENTS, race.fleet.workloadOf('m1').metadata)
+    // The first answer is slow enough for the pass to read again, and it stalls in that reading.
+    race.next(/GET hub.*web\.m1/, answeredAfter(3500))
+    race.next(/GET hub.*web\.m1/, answeredAfter(200_000))
+    await race.member(4000)
+    race.fleet.hub.delete(ROLLOUTS, WEB)
+    await race.pass()
+    await race.member(130_000)
     await race.member()
   }),
 }

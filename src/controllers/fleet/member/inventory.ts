@@ -14,8 +14,10 @@ import type { Scope } from './objects.ts'
 export const INVENTORY_NAMESPACE = 'default'
 const INVENTORY_KEY = `${GROUP}/inventory`
 
-/** Longer than a pass can take, so that by then no create of an earlier revision can land. */
-export const STRAGGLERS = 120_000
+/** No object is applied later than this after the reading that called for it began... */
+export const APPLY_WINDOW = 60_000
+/** ...so by this time none can land. The rest covers a request's life, clock skew and a slow read. */
+export const STRAGGLERS = 2 * APPLY_WINDOW
 
 const word = z.string().regex(/^[-A-Za-z0-9.]*$/)
 const contentSchema = z.object({
@@ -34,6 +36,8 @@ const contentSchema = z.object({
   ),
   /** When this cluster began to remove the rollout. */
   removingSince: z.number().optional(),
+  /** When it began to let the rollout's objects go. */
+  orphaningSince: z.number().optional(),
 })
 type Content = z.infer<typeof contentSchema>
 

@@ -6,7 +6,7 @@ import { freshStatus } from '../bindings.ts'
 import { type Binding, ROLLOUT_LABEL } from '../schema.ts'
 import { hasDrifted } from './drift.ts'
 import { isWorkload, troubleWith } from './health.ts'
-import { record, STRAGGLERS } from './inventory.ts'
+import { APPLY_WINDOW, record, STRAGGLERS } from './inventory.ts'
 import type { Listed } from './lister.ts'
 import {
   apply,
@@ -51,7 +51,10 @@ export function place(
   return {
     prepare: [
       ...record(name, inventory, { rolloutUid: binding.spec.rolloutUid, scopes }),
-      ...due.map((object) => apply(object, binding, byKey.get(keyOf(object)))),
+      ...due.map((object) => ({
+        ...apply(object, binding, byKey.get(keyOf(object))),
+        sendBy: now + APPLY_WINDOW,
+      })),
     ],
     upkeep: finding.state === 'Healthy' ? discard(strays) : [],
     ...report(

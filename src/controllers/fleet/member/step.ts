@@ -1,8 +1,8 @@
 import type { Plan, Turn } from '../../../engine/controller.ts'
 import { LEASES } from '../../../kube/resources.ts'
-import { remove } from '../../../kube/write.ts'
+import { remove, type Write } from '../../../kube/write.ts'
 import { BINDINGS } from '../schema.ts'
-import { record, STRAGGLERS } from './inventory.ts'
+import { type Inventory, record, STRAGGLERS } from './inventory.ts'
 import { belongsTo, describe, discard, type Live, letGo } from './objects.ts'
 import { place, refusalText } from './place.ts'
 import type { Placement } from './read.ts'
@@ -22,14 +22,21 @@ export function step(placement: Placement, turn: Turn): Plan {
   }
   const own = view.objects.filter((live) => belongsTo(name, live))
   if (view.task === 'remove') return vacate(placement, own, turn)
-  return {
-    prepare: [...own.map(letGo), ...(inventory ? [remove(LEASES, inventory.metadata)] : [])],
-  }
+  return { prepare: [...own.map(letGo), ...retire(inventory, turn.now)] }
+}
+
+/** An orphaned rollout's inventory stays a while, to catch an object that a delayed pass creates. */
+function retire(inventory: Inventory | undefined, now: number): Write[] {
+  if (!inventory) return []
+  const { rollout, metadata, rolloutUid, scopes, orphaningSince = now } = inventory
+  return now < orphaningSince + STRAGGLERS
+    ? record(rollout, inventory, { rolloutUid, scopes, orphaningSince })
+    : [remove(LEASES, metadata)]
 }
 
 /**
  * Removes the objects, and once they are gone, whatever on the hub asked for that. The inventory
- * stays a while longer, to catch an object that a delayed pass creates.
+ * stays a while longer, as in {@link retire}.
  */
 function vacate(placement: Placement, objects: Live[], { now, rejected }: Turn): Plan {
   const { name, site, binding, tombstone, inventory } = placement
