@@ -287,6 +287,20 @@ export const MUTATIONS = [
     check: 'leftover',
   },
   {
+    rule: 'A tombstone outlasts them too',
+    edits: [['controllers/fleet/member/step.ts', 'ensureTombstone(tombstone, clean)', '[]']],
+    race: 'objects are removed, and their rollout goes, while a create is on its way',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'Only the hub orders a removal',
+    edits: [['controllers/fleet/member/read.ts', '|| isOrdered)', '|| inventory?.removingSince)']],
+    race: 'a tenant of the default namespace forges a removal',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
     rule: 'No object is applied long after it was read',
     edits: [['controllers/fleet/member/place.ts', 'sendBy: now + APPLY_WINDOW,', '']],
     race: 'a pass wakes to create an object long after the rest were orphaned',

@@ -1,4 +1,5 @@
 import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { LEASES } from '../../../src/kube/resources.ts'
 import { comeToRest } from '../schedule.ts'
 import { auditFleet, checkFleet } from '../worlds/fleet.ts'
 import { DEPLOYMENTS, deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
@@ -78,6 +79,29 @@ export const FLEET_RACES = {
     race.fleet.hub.delete(ROLLOUTS, WEB)
     await race.pass()
     await race.member()
+  }),
+
+  'objects are removed, and their rollout goes, while a create is on its way': over(
+    async (race) => {
+      race.fleet.edit({ deletionPolicy: 'Delete' })
+      race.sim.stores.m1.delete(DEPLOYMENTS, race.fleet.workloadOf('m1').metadata)
+      race.next(/PATCH m1.*deployments/, dies(20_000))
+      await race.member()
+      race.fleet.hub.delete(ROLLOUTS, WEB)
+      await race.round()
+      await race.pass(200, { cluster: 'm2' })
+      await race.pass()
+      return () => checkFleet(race.sim, race.fleet, 'Delete')
+    },
+  ),
+
+  'a tenant of the default namespace forges a removal': over(({ sim, fleet }) => {
+    const key = 'kube-headroom.dev/inventory'
+    const [{ metadata }] = sim.stores.m1.list(LEASES).filter((one) => one.metadata.labels?.[key])
+    const forged = JSON.stringify({ ...JSON.parse(metadata.annotations[key]), removingSince: 1 })
+    sim.stores.m1.patch(LEASES, metadata, { metadata: { annotations: { [key]: forged } } })
+    fleet.hub.restore(fleet.hub.history.filter(({ resource }) => resource.kind === 'Namespace'))
+    return () => fleet.workloadOf('m1') || sim.fail('floor', 'a workload was removed')
   }),
 
   'a pass wakes to create an object long after the rest were orphaned': over(async (race) => {

@@ -1,4 +1,5 @@
 import { BINDINGS, ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { LEASES } from '../../../src/kube/resources.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
 import { comeToRest } from '../schedule.ts'
 import { DEPLOYMENTS, deployFleet, imageOf, isUp, TIMEOUTS, WEB } from './fleet-clusters.ts'
@@ -152,6 +153,11 @@ export function checkFleet(sim, fleet, deletionPolicy) {
     const isOrphan = !rollout && deletionPolicy === 'Orphan' && !workload?.metadata.labels
     if (workload && !fleet.bindingOf(member) && !isOrphan)
       sim.fail('leftover', `${member} has the workload and no binding`)
+  }
+  for (const { metadata } of fleet.hub.list(LEASES)) {
+    const cluster = metadata.labels?.['kube-headroom.dev/cluster']
+    if (reachable.includes(cluster))
+      sim.fail('leftover', `the hub keeps a tombstone for ${cluster}`)
   }
   const bound = fleet.members.filter(fleet.bindingOf)
   if (!rollout) return bound[0] && sim.fail('leftover', `${bound[0]} keeps its binding`)

@@ -74,6 +74,7 @@ function explain(ledger: Ledger, subject: RolloutSubject, { spec, selected }: Va
     return { ...ledger, verdict: 'Stalled', reason: 'NoClusters', message, waysOut }
   }
   const unclean = subject.tombstones
+    .filter(({ isAbandoned }) => isAbandoned)
     .map(({ cluster }) => cluster)
     .filter((cluster) => subject.clusters.has(cluster))
   if (unclean.length === 0) return ledger

@@ -14,7 +14,7 @@ import {
   ROLLOUT_LABEL,
   ROLLOUTS,
 } from '../schema.ts'
-import { createTombstone } from '../tombstone.ts'
+import { ensureTombstone } from '../tombstone.ts'
 import type { RolloutSubject } from './read.ts'
 import type { Valid } from './validate.ts'
 
@@ -76,12 +76,17 @@ export function withdraw({ metadata }: Binding, now: number): Write {
 /** Replaces each binding that its cluster did not remove in time by a tombstone, in two steps. */
 export function abandon(subject: RolloutSubject, abandoned: readonly string[]): Action[] {
   const overdue = new Set(abandoned)
-  const marked = new Set(subject.tombstones.map(({ cluster }) => cluster))
+  const tombstones = new Map(subject.tombstones.map((one) => [one.cluster, one]))
   return subject.bindings
     .filter(({ metadata, spec }) => overdue.has(spec.cluster) && !metadata.deletionTimestamp)
     .map((binding) => {
-      const { cluster } = binding.spec
-      if (!marked.has(cluster)) return createTombstone(binding)
+      const { rollout, cluster } = binding.spec
+      const [mark] = ensureTombstone(tombstones.get(cluster), {
+        rollout,
+        cluster,
+        isAbandoned: true,
+      })
+      if (mark) return mark
       const about = { resource: ROLLOUTS, metadata: subject.rollout.metadata }
       const message = `Cluster ${cluster} did not confirm the removal within the deletion timeout. Objects may be left behind there, and are removed when it answers again.`
       return {

@@ -131,7 +131,9 @@ function desiredFor(sweep: Sweep, binding: Binding): Desired[] | { problem: stri
 
 async function fateFor({ hub, site }: Sweep, known: Known): Promise<Fate> {
   const { binding, tombstone, inventory } = known
-  if (binding?.spec.withdrawnAt || tombstone || inventory?.removingSince) return 'remove'
+  // Whoever can write to the inventory's namespace can forge it, so only the hub can order a removal.
+  const isOrdered = tombstone && (tombstone.isAbandoned || !inventory || inventory.removingSince)
+  if (binding?.spec.withdrawnAt || isOrdered) return 'remove'
   return inventory ? fateOf(hub, site.cluster, inventory) : 'keep'
 }
 

@@ -2,6 +2,7 @@ import type { Plan, Turn } from '../../../engine/controller.ts'
 import { LEASES } from '../../../kube/resources.ts'
 import { remove, type Write } from '../../../kube/write.ts'
 import { BINDINGS } from '../schema.ts'
+import { ensureTombstone } from '../tombstone.ts'
 import { type Inventory, record, STRAGGLERS } from './inventory.ts'
 import { belongsTo, describe, discard, type Live, letGo } from './objects.ts'
 import { place, refusalText } from './place.ts'
@@ -35,13 +36,13 @@ function retire(inventory: Inventory | undefined, now: number): Write[] {
 }
 
 /**
- * Removes the objects, and once they are gone, whatever on the hub asked for that. The inventory
- * stays a while longer, as in {@link retire}.
+ * Removes the objects, and once they are gone, the binding. The inventory stays a while longer, as
+ * in {@link retire}, and with it a tombstone, by whose authority a late object is removed.
  */
 function vacate(placement: Placement, objects: Live[], { now, rejected }: Turn): Plan {
   const { name, site, binding, tombstone, inventory } = placement
   const { rolloutUid = '', scopes = [], removingSince = now } = inventory ?? {}
-  const prepare = inventory && record(name, inventory, { rolloutUid, scopes, removingSince })
+  const prepare = inventory ? record(name, inventory, { rolloutUid, scopes, removingSince }) : []
   const isRecent = now < removingSince + STRAGGLERS
   if (objects[0]) {
     const message = refusalText(rejected) ?? `removing ${describe(objects[0])}`
@@ -52,16 +53,19 @@ function vacate(placement: Placement, objects: Live[], { now, rejected }: Turn):
       poll: isRecent,
     }
   }
+  const isWatching = inventory !== undefined && isRecent
+  const clean = { rollout: name, cluster: site.cluster.name, isAbandoned: false }
+  const marks = isWatching ? ensureTombstone(tombstone, clean) : []
   const isDeletable = binding && !binding.metadata.deletionTimestamp
   const requests = [
     ...(isDeletable ? [remove(BINDINGS, binding.metadata)] : []),
-    ...(tombstone ? [remove(LEASES, tombstone.metadata)] : []),
+    ...(tombstone && !isWatching ? [remove(LEASES, tombstone.metadata)] : []),
   ]
   return {
-    prepare,
+    prepare: [...prepare, ...marks.map((write) => onHub(site, write))],
     upkeep: [
       ...requests.map((write) => onHub(site, write)),
-      ...(inventory && !isRecent ? [remove(LEASES, inventory.metadata)] : []),
+      ...(inventory && !isWatching ? [remove(LEASES, inventory.metadata)] : []),
     ],
   }
 }
