@@ -1,20 +1,9 @@
 import { createReadStream } from 'node:fs'
-import { LineCounter, parseAllDocuments, type ScalarTag, stringify, type Tags } from 'yaml'
 import { messageOf } from '../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
+import { parseYaml } from './yaml.ts'
 
 const MAX_FILE_MIB = 64
-
-/** kubectl reads these as YAML 1.1 does: `defaultMode: 0644` is octal, and `yes` is true. */
-const KUBECTL_SCALARS = [
-  scalar('int', /^[-+]?0[0-7]+$/, (text) => Number.parseInt(text, 8)),
-  scalar('bool', /^(?:[Yy]es|YES|[Oo]n|ON)$/, () => true),
-  scalar('bool', /^(?:[Nn]o|NO|[Oo]ff|OFF)$/, () => false),
-]
-
-function scalar(type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
-  return { tag: `tag:yaml.org,2002:${type}`, default: true, test, resolve }
-}
 
 /** One object of a file, with where to find it. */
 export interface Document {
@@ -56,24 +45,6 @@ function parse(text: string, name: string): unknown[] {
   }
 }
 
-function parseYaml(text: string, name: string): unknown[] {
-  const lineCounter = new LineCounter()
-  const customTags = (usual: Tags): Tags => [...KUBECTL_SCALARS, ...usual]
-  // Without pretty errors, no message quotes the file, which may hold a secret.
-  return parseAllDocuments(text, { merge: true, prettyErrors: false, lineCounter, customTags }).map(
-    (document) => {
-      const [error] = document.errors
-      if (error)
-        throw new Error(`${name}, line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`)
-      try {
-        return document.toJS()
-      } catch (cause) {
-        throw new Error(`${name}: ${messageOf(cause)}`)
-      }
-    },
-  )
-}
-
 function unwrap(value: unknown, origin: string): Document[] {
   if (value === null || value === undefined) return []
   if (isNestedTooDeep(value))
@@ -95,18 +66,4 @@ function unwrap(value: unknown, origin: string): Document[] {
     ...item,
     value: { ...inherited, ...item.value },
   }))
-}
-
-/** YAML 1.1, as kubectl reads it, so that a string such as `on` or `010` is quoted. */
-export function toYaml(objects: readonly object[]): string {
-  return objects
-    .map((object) =>
-      stringify(object, {
-        version: '1.1',
-        compat: 'core',
-        aliasDuplicateObjects: false,
-        lineWidth: 0,
-      }),
-    )
-    .join('---\n')
 }

@@ -11,11 +11,11 @@ import {
 } from '../../protocol/names.ts'
 import { check, defineCommand, listOf } from '../command.ts'
 import { crdOf } from '../crd.ts'
-import { toYaml } from '../documents.ts'
 import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
 import { proxyManifests } from '../proxy-deployment.ts'
 import { ACCOUNT, rbacFor } from '../rbac.ts'
 import { PACKAGE } from '../version.ts'
+import { toYaml } from '../yaml.ts'
 
 export const manifests = defineCommand({
   summary:

@@ -9,8 +9,9 @@ import { describeIssues } from '../../kube/errors.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { apiVersionOf } from '../../kube/object.ts'
 import { defineCommand, UsageError } from '../command.ts'
-import { type Document, readDocuments, toYaml } from '../documents.ts'
+import { type Document, readDocuments } from '../documents.ts'
 import { nameIn } from '../rollout-name.ts'
+import { toYaml } from '../yaml.ts'
 
 /** Room for comments and indentation around the most that a rollout can hold. */
 const MAX_INPUT_MIB = 4
