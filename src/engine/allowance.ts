@@ -1,4 +1,5 @@
 import type { Meter } from '../kube/transport.ts'
+import type { Action } from './controller.ts'
 
 export class AllowanceSpent extends Error {
   override name = 'AllowanceSpent'
@@ -8,6 +9,8 @@ export class AllowanceSpent extends Error {
 /** What a subject needs after its writes: to settle its claim, be read again and report. */
 const RESERVE = 12
 const MOST_LANES = 4
+/** A round holds all its bodies and their replies at once, in a Worker's 128 MB. */
+const ROUND_BYTES = 2 * 1024 * 1024
 
 /** What one pass may use of its invocation. */
 export interface Share {
@@ -51,6 +54,17 @@ export class Allowance implements Meter {
   /** The requests that one subject may spend on writes now. */
   get forWrites(): number {
     return Math.floor(this.#left / this.lanes) - RESERVE
+  }
+
+  /** Says of each write in turn whether one round still has room for it, and counts it if so. */
+  forRound(): (write: Action) => boolean {
+    let [requests, bytes] = [this.forWrites, ROUND_BYTES]
+    return ({ body, events = [] }) => {
+      if (requests <= 0 || bytes <= 0) return false
+      requests -= 1 + events.length
+      bytes -= JSON.stringify(body).length
+      return true
+    }
   }
 
   isOverdue(now: number): boolean {

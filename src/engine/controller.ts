@@ -146,6 +146,7 @@ export interface Plan {
 
 export interface PlannedMove {
   move: Move
+  /** Read only for the few moves that a round takes up, so a getter saves building the rest. */
   write: Action
   /**
    * Pure. Admission may store an object that is of no use. Given the API server's reply, this says

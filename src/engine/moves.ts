@@ -12,7 +12,7 @@ import {
   withGrants,
 } from './claim.ts'
 import type { PassContext } from './context.ts'
-import type { PlannedMove, Rejection } from './controller.ts'
+import type { Action, PlannedMove, Rejection } from './controller.ts'
 import { type Attempt, settle } from './settle.ts'
 import type { Reading } from './survey.ts'
 import { type Outcome, UNSENT, type Writer } from './writer.ts'
@@ -34,15 +34,18 @@ export interface Made {
   settle(): Promise<Claim | undefined>
 }
 
-/** Claims the moves and makes them. If another pass claimed first, does nothing. */
+/** Claims the moves that it can and makes them. If another pass claimed first, does nothing. */
 export async function claimAndMove(
   context: PassContext,
   reading: Reading,
   planned: PlannedMove[],
+  affords: (write: Action) => boolean,
   stepId: string,
 ): Promise<{ made?: Made; rejection?: Rejection }> {
   const live = liveEntries(reading.claim.entries, reading.subject.versions, reading.at)
-  const moves = fitting(probing(planned, reading.claim), new Set(live.map(entryKey)))
+  const moves = fitting(probing(planned, reading.claim), new Set(live.map(entryKey))).filter(
+    ({ write }) => affords(write),
+  )
   if (moves.length === 0) return {}
 
   const expiresAt = context.runtime.now() + SEND_WINDOW

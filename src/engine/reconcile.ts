@@ -118,24 +118,14 @@ async function carryOut(
     if (outcome.result === 'refused') reject({ write, message: outcome.message })
     return outcome.result === 'landed'
   }
-  let left = context.allowance.forWrites
-  const affords = (write: Action): boolean => {
-    const hasSome = left > 0
-    left -= 1 + (write.events?.length ?? 0)
-    return hasSome
-  }
+  const affords = context.allowance.forRound()
 
   if (reading.claim.unreadable) {
     reject((await storeClaim(context, reading, quarantine(context.runtime.now()))).rejection)
     return undefined
   }
   for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
-  const { made, rejection } = await claimAndMove(
-    context,
-    reading,
-    moves.filter(({ write }) => affords(write)),
-    stepId,
-  )
+  const { made, rejection } = await claimAndMove(context, reading, moves, affords, stepId)
   reject(rejection)
   await inParallel(
     upkeep.filter(affords),

@@ -2,10 +2,11 @@ import { expect, test } from 'vitest'
 import { cloneSet } from '../../src/controllers/cloneset/index.ts'
 import { V1BETA1 } from '../../src/controllers/cloneset/schema.ts'
 import { runPass } from '../../src/engine/pass.ts'
+import { LEASES } from '../../src/kube/resources.ts'
 import { templateOf } from '../rig/clonesets.ts'
 import { runtimeOf } from './network.ts'
 import { comeToRest, simulate } from './schedule.ts'
-import { deployCloneSets } from './worlds/cloneset.ts'
+import { addCloneSet, deployCloneSets } from './worlds/cloneset.ts'
 
 test('a sweep that is out of bytes ends its namespace, and goes on at the next', async () => {
   const verdicts = []
@@ -38,4 +39,24 @@ test('a sweep that is out of bytes ends its namespace, and goes on at the next',
     }
   })
   expect([failure, verdicts]).toEqual([undefined, [{ Complete: 3 }, { Complete: 3 }]])
+})
+
+test('large pods are claimed about 2 MiB at a time, until all are there', async () => {
+  const waves = []
+  let web
+  const { failure } = await simulate(1, undefined, async (sim) => {
+    const store = deployCloneSets(sim, { subrequests: 10_000 })
+    store.observe([LEASES], ({ after }) => {
+      const claim = after.metadata.annotations?.['kube-headroom.dev/claim']
+      if (claim) waves.push(JSON.parse(claim).entries.length)
+    })
+    web = addCloneSet(sim, store, 'web', {
+      replicas: 0,
+      rolling: { maxUnavailable: 1, maxSurge: 0 },
+    })
+    web.edit({ replicas: 10, template: { spec: { hostname: 'x'.repeat(2 ** 19) } } })
+    sim.cue('main')
+    await sim.clock.run(1000)
+  })
+  expect([failure, Math.max(...waves), web.pods().length]).toEqual([undefined, 4, 10])
 })

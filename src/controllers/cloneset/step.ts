@@ -84,6 +84,7 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
       now,
     )
   }
+  const vet = vetLabels(spec.selector)
   const inUse = new Set([updateHash, hashOf(lastGood), ...active.map((pod) => pod.hash)])
   const ledger = withRejections(decision.ledger, turn.rejected)
   return {
@@ -91,8 +92,10 @@ function roll(subject: CloneSetSubject, settings: Valid, before: Status, turn: T
     prepare: update.write ? [update.write] : [],
     moves: decision.moves.map((move) => ({
       move,
-      write: writeFor(move),
-      vet: move.action === 'create' ? vetLabels(spec.selector) : undefined,
+      get write(): Write {
+        return writeFor(move)
+      },
+      vet: move.action === 'create' ? vet : undefined,
     })),
     upkeep: [
       ...active.flatMap((pod) => takeOver(pod, now)),

@@ -20,11 +20,7 @@ export type Progress =
   | { stage: 'updated' }
   | { stage: 'failed'; why: string }
 
-export type Target = Progress & {
-  sandbox: Sandbox
-  /** Its template with the patch applied. */
-  template: JsonObject
-}
+export type Target = Progress & { sandbox: Sandbox }
 
 export const DEADLINE_EXCEEDED = 'ProgressDeadlineExceeded'
 
@@ -50,19 +46,23 @@ export function targetsOf(
   const running = others.filter(({ status }) => status.phase === 'Updating')
   const classify = (sandbox: Sandbox): Target => {
     const before = sandbox.spec.template ?? {}
-    const template = strategicMerge(before, settings.patch)
+    const template = patchedTemplate(sandbox, settings)
     const isMatch = isSameTemplate(before, template)
     const progress =
       whyIneligible(sandbox, running) ??
       (isStartedBy(sandbox, op) ? progressOf(sandbox, isMatch) : undefined) ??
       whyUnfit(before, template) ??
       candidacyOf(sandbox, settings, isMatch)
-    return { ...progress, sandbox, template }
+    return { ...progress, sandbox }
   }
   return sandboxes
     .filter((one) => isStartedBy(one, op) || matches(settings.selector, one.metadata.labels))
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
     .map(classify)
+}
+
+export function patchedTemplate({ spec }: Sandbox, { patch }: Settings): JsonObject {
+  return strategicMerge(spec.template ?? {}, patch)
 }
 
 function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | undefined {
@@ -91,7 +91,8 @@ function flawOf({ spec }: JsonObject): string | undefined {
     .flat()
     .filter(isRecord)
     .find(({ image }) => !image)
-  return bare && `container ${String(bare.name).slice(0, 63)} without an image`
+  const name = typeof bare?.name === 'string' ? bare.name.slice(0, 63) : 'with no name and'
+  return bare && `container ${name} without an image`
 }
 
 function candidacyOf(sandbox: Sandbox, { states }: Settings, isMatch: boolean): Progress {

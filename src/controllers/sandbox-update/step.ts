@@ -54,7 +54,7 @@ function run(op: Op, settings: Settings, seen: Target[], turn: Turn): Plan {
   const byName = new Map(targets.map((target) => [target.sandbox.metadata.name, target]))
   const upkeep = targets.flatMap((target) =>
     target.stage === 'resumed' && !settings.paused
-      ? [patchResumed(target, op, now)]
+      ? [patchResumed(target, op, settings, now)]
       : noteResult(target, op, now),
   )
 
@@ -67,7 +67,9 @@ function run(op: Op, settings: Settings, seen: Target[], turn: Turn): Plan {
     prepare: setFinalizer(op, true),
     moves: decision.moves.map((move) => ({
       move,
-      write: start(byName.get(move.member) as Target, op, settings, now),
+      get write(): Action {
+        return start(byName.get(move.member) as Target, op, settings, now)
+      },
     })),
     upkeep,
     // A finished op is never looked at again, so its last labels and events come first.

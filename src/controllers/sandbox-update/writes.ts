@@ -1,7 +1,7 @@
 import type { Action, Notice } from '../../engine/controller.ts'
 import { canonicalJson, isRecord, type JsonObject, wouldChange } from '../../kube/json.ts'
 import { patch, type Write } from '../../kube/write.ts'
-import { DEADLINE_EXCEEDED, type Target } from './classify.ts'
+import { DEADLINE_EXCEEDED, patchedTemplate, type Target } from './classify.ts'
 import { hasFinalizer, type Op, type Settings } from './op.ts'
 import {
   FAILED_LABEL,
@@ -15,14 +15,13 @@ import {
 import { FINALIZER, SANDBOXES } from './schema.ts'
 
 /** The budgeted write. Policy and template go together: a template alone would skip the hooks. */
-export function start(target: Target, op: Op, settings: Settings, now: number): Action {
-  const { sandbox, template } = target
+export function start({ sandbox }: Target, op: Op, settings: Settings, now: number): Action {
   const { metadata, spec } = sandbox
   const mustResume = sandbox.phase === 'Paused'
   const changes = {
     upgradePolicy: { type: settings.type },
     lifecycle: difference(spec.lifecycle, settings.lifecycle),
-    template: mustResume ? undefined : difference(spec.template, template),
+    template: mustResume ? undefined : templateChange(sandbox, settings),
   }
   const write = patch(SANDBOXES, metadata, {
     metadata: {
@@ -39,11 +38,11 @@ export function start(target: Target, op: Op, settings: Settings, now: number): 
 }
 
 /** The second step for a paused sandbox. It has held its slot since the first. */
-export function patchResumed({ sandbox, template }: Target, op: Op, now: number): Action {
+export function patchResumed({ sandbox }: Target, op: Op, settings: Settings, now: number): Action {
   const record = canonicalJson({ ...recordOf(sandbox, op, now), patched: true })
   const write = patch(SANDBOXES, sandbox.metadata, {
     metadata: { annotations: { [RESUME_TRIGGER]: null, [RECORD]: record } },
-    spec: { template: difference(sandbox.spec.template, template) },
+    spec: { template: templateChange(sandbox, settings) },
   })
   const message = `Upgrading sandbox ${sandbox.metadata.name}, which has resumed.`
   return { ...write, events: [notice(op, 'Normal', 'SandboxUpgrading', message)] }
@@ -126,6 +125,10 @@ function nudge(spec: JsonObject): JsonObject {
     if (canonicalJson(spec[field]) === canonicalJson(blank)) return { [field]: null }
   }
   return {}
+}
+
+function templateChange(sandbox: Sandbox, settings: Settings): unknown {
+  return difference(sandbox.spec.template, patchedTemplate(sandbox, settings))
 }
 
 /** The JSON merge patch that turns one value into another. Undefined if they are equal. */
