@@ -84,3 +84,8 @@ export function formatSelector({ matchLabels = {}, matchExpressions = [] }: Sele
     .map(({ text }) => text)
     .join(',')
 }
+
+/** Servers and gateways refuse an address from about 8 KiB, and escaping can triple a selector. */
+export function fitsInUrl(selector: Selector): boolean {
+  return formatSelector(selector).length <= 2000
+}

@@ -8,11 +8,16 @@ export function slimList(text: string, keep: string): string {
   const list = parseJson(text)
   if (!isRecord(list) || !Array.isArray(list.items)) return text
   const shape = shapeOf(keep)
-  const items = list.items.map((item) => {
-    if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
-    return project(item, shape)
-  })
-  return JSON.stringify({ ...list, items })
+  try {
+    const items = list.items.map((item) => {
+      if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
+      return project(item, shape)
+    })
+    return JSON.stringify({ ...list, items })
+  } catch {
+    // Kubernetes stores objects deep enough to overflow the stack. The Worker refuses just that one.
+    return text
+  }
 }
 
 function shapeOf(keep: string): Shape {

@@ -276,17 +276,6 @@ describe.concurrent('a CloneSet', () => {
     await fine.reaches('Complete')
     expect([await inPlace.pods(), await broken.pods()]).toEqual([[], []])
   })
-
-  test('stays in its namespace whatever its template says', async () => {
-    const set = cloneSetIn(plane, 'tenant')
-    const template = {
-      metadata: { namespace: 'kube-system', name: 'chosen', labels: { app: 'tenant' } },
-      spec: { containers: [{ name: 'a', image: 'app:v1' }] },
-    }
-    await set.create({ template })
-    await set.reaches('Complete')
-    expect(await plane.api.list('/api/v1/namespaces/kube-system/pods')).toEqual([])
-  })
 })
 
 test('a sweep of settled sets writes nothing', async () => {

@@ -7,7 +7,7 @@ export function createApi({ url, ca, token }) {
   const agent = new https.Agent({ ca, keepAlive: true, maxSockets: 64 })
   const open = (method, path, body, type = 'application/json', signal = undefined) =>
     new Promise((resolve, reject) => {
-      const text = body === undefined ? '' : JSON.stringify(body)
+      const text = typeof body === 'object' ? JSON.stringify(body) : (body ?? '')
       const headers = {
         authorization: `Bearer ${token}`,
         'content-type': type,

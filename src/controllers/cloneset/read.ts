@@ -11,7 +11,7 @@ import { type KubeObject, objectSchema, type Resource } from '../../kube/object.
 import { POD_FIELDS } from '../../kube/pod.ts'
 import { listServed } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../kube/resources.ts'
-import type { Selector } from '../../kube/selector.ts'
+import { fitsInUrl, type Selector } from '../../kube/selector.ts'
 import { parsePod, type SetPod } from './pods.ts'
 import { type Revision, revisionSchema } from './revisions.ts'
 import { V1ALPHA1, V1BETA1 } from './schema.ts'
@@ -44,7 +44,7 @@ export async function read(
     const validated = sets.map((set) => ({ set, settings: validate(set, resource) }))
     const selectors = selectorsOf(validated)
     // A sweep lists every pod, so that it also finds those that no longer match their set.
-    const selector = selection.name ? selectors.values().next().value : undefined
+    const selector = selection.name ? [...selectors.values()].find(fitsInUrl) : undefined
     if (mayFight) kruise ??= isLeaseHeld(cluster, 'kruise-system', 'kruise-manager', now)
     const [pods, revisions, isKruiseLive] = await Promise.all([
       cluster.list(PODS, { namespace, selector, keep: POD_FIELDS }, (item) =>

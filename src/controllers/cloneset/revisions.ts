@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { canonicalJson, fnv1, type JsonObject } from '../../kube/json.ts'
+import { canonicalJson, fnv1, isNestedTooDeep, type JsonObject } from '../../kube/json.ts'
 import {
   controllerOf,
   type Metadata,
@@ -52,9 +52,10 @@ export function hashOf(revisionName: string): string {
   return revisionName.slice(revisionName.lastIndexOf('-') + 1)
 }
 
+/** Undefined if the revision holds none that can be used. */
 export function templateOf(revision: Revision | undefined): Template | undefined {
   const template = dataSchema.safeParse(revision?.data).data?.spec.template
-  return template && normalize(template)
+  return template && !isNestedTooDeep(template) ? normalize(template) : undefined
 }
 
 /** The set's own revisions and those that nobody owns, the newest first. */
@@ -79,7 +80,8 @@ export function ensureRevision(
   const own = revisionsOf(history)
   const data = { spec: { template: { $patch: 'replace', ...template } } }
   const wanted = canonicalJson(template)
-  const fingerprint = (): string => revisionHash(data, 0)
+  let hash: string | undefined
+  const fingerprint = (): string => (hash ??= revisionHash(data, 0))
   const standsForIt = (revision: Revision): boolean =>
     canonicalJson(templateOf(revision)) === wanted ||
     revision.metadata.annotations?.[STANDS_FOR] === fingerprint()
@@ -110,10 +112,11 @@ function createRevision(
   revision: number,
 ): { name: string; collisionCount: number; write: Write } {
   const { set, owner, revisions } = history
+  const taken = new Set(revisions.map(({ metadata }) => metadata.name))
   for (let collisionCount = history.collisionCount; ; collisionCount++) {
     const hash = revisionHash(data, collisionCount)
     const name = `${set.name.slice(0, 223)}-${hash}`
-    if (revisions.some(({ metadata }) => metadata.name === name)) continue
+    if (taken.has(name)) continue
     const labels = { ...template.metadata?.labels, 'controller.kubernetes.io/hash': hash }
     const annotations = { 'kruise.io/cloneset-volumeclaimtemplate-hash': '' }
     const metadata = {

@@ -99,7 +99,7 @@ export const statusSchema = z
     expectedUpdatedReplicas: z.int(),
     currentRevision: z.string(),
     updateRevision: z.string(),
-    collisionCount: z.int(),
+    collisionCount: z.int32(),
     labelSelector: z.string(),
     conditions: z.array(conditionSchema),
   })

@@ -75,11 +75,11 @@ export function normalize(template: Template): Template {
 
 function normalizeValue(value: unknown, field: string, parent: string): unknown {
   if (Array.isArray(value)) return value.map((item) => normalizeValue(item, field, parent))
-  if (field === 'sizeLimit' || field === 'divisor') return canonicalQuantity(String(value))
+  if (field === 'sizeLimit' || field === 'divisor') return normalizeQuantity(value)
   if (!isRecord(value) || VERBATIM.has(field)) return value
   if (!QUANTITIES.has(field)) return normalizeObject(value, field, parent)
   return Object.fromEntries(
-    Object.entries(value).map(([name, amount]) => [name, canonicalQuantity(String(amount))]),
+    Object.entries(value).map(([name, amount]) => [name, normalizeQuantity(amount)]),
   )
 }
 
@@ -90,9 +90,14 @@ function normalizeObject(object: JsonObject, field: string, parent: string): Jso
   const defaults =
     parent === 'volumes' && VOLUMES_WITH_MODE.has(field) ? FILE_MODE : DEFAULTS.get(field)
   const pullPolicy = field === 'initContainers' && {
-    imagePullPolicy: pullPolicyOf(String(object.image)),
+    imagePullPolicy: pullPolicyOf(typeof object.image === 'string' ? object.image : ''),
   }
   return { ...defaults, ...pullPolicy, ...Object.fromEntries(entries) }
+}
+
+/** What is no quantity is left for the API server to refuse. */
+function normalizeQuantity(value: unknown): unknown {
+  return typeof value === 'object' ? value : canonicalQuantity(String(value))
 }
 
 function isAbsent(key: string, value: unknown): boolean {
