@@ -11,22 +11,27 @@ import {
 } from '../rig/index.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startRelay } from '../rig/relay.ts'
+import { startSandboxController } from '../rig/sandbox-controller.ts'
+import { OURS, opOf, sandboxesIn, sandboxOf } from '../rig/sandbox-updates.ts'
 
 const SECRET = newSecret()
 const PATIENTLY = { timeout: 240_000, every: 250 }
 
 let plane
-let kubelet
+let standIns
 
 beforeAll(async () => {
   // Without the watch cache, a watch resumes across a restart, so the auditor misses no event.
   plane = await startControlPlane({ controllers: false, apiFlags: { 'watch-cache': false } })
-  await install(plane, ['cloneset'])
-  kubelet = await startKubelet(plane, { readyAfter: 200 })
+  await install(plane, ['cloneset', 'sandbox-update'])
+  standIns = [
+    await startKubelet(plane, { readyAfter: 200 }),
+    await startSandboxController(plane, { stepTakes: 200 }),
+  ]
 })
 
 afterAll(async () => {
-  kubelet?.stop()
+  for (const standIn of standIns ?? []) standIn.stop()
   await plane?.stop()
 })
 
@@ -75,14 +80,20 @@ test.each(Object.keys(PROXIES))(
       await surging.create({ replicas: 30, updateStrategy: { maxUnavailable: 2, maxSurge: 2 } })
       await surging.reaches('Complete', PATIENTLY)
 
-      const audits = [await surging.audit(28, 32), await small.audit(2, 3)]
+      const boxes = sandboxesIn(plane, `boxes-${kind}`)
+      await boxes.create(Array.from({ length: 16 }, (_, index) => sandboxOf(`box-${index}`)))
+
+      const audits = [await surging.audit(28, 32), await small.audit(2, 3), await boxes.audit(2)]
       const afterCreating = (pods) =>
         until(() => audits[0].created >= pods, { ...PATIENTLY, every: 10 })
       network.isFaulty = true
+      const op = await boxes.run(opOf(OURS, 'op', { updateStrategy: { maxUnavailable: 2 } }))
       await Promise.all([surging.release('app:v2'), small.release('app:v2')])
       await afterCreating(5)
       await workers[0].stop('SIGKILL')
+      workers[0] = await startWorker()
       await afterCreating(10)
+      await workers[1].stop('SIGKILL')
       await proxy.stop('SIGKILL')
       proxy = await PROXIES[kind].start(port)
       await afterCreating(16)
@@ -92,7 +103,9 @@ test.each(Object.keys(PROXIES))(
       await Promise.all([
         surging.reaches('Complete', PATIENTLY),
         small.reaches('Complete', PATIENTLY),
+        op.reaches('Complete', PATIENTLY),
       ])
+      expect(await boxes.images()).toEqual(Array(16).fill('agent:v2'))
       expect([await surging.images(), await small.images()]).toEqual([
         { 'app:v2': 30 },
         { 'app:v2': 3 },
