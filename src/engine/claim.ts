@@ -22,6 +22,8 @@ const HORIZON = 600_000
 
 /** The label that marks a Lease as a claim, and the annotation that holds its content. */
 export const CLAIM_KEY = `${GROUP}/claim`
+/** On a claim that has been written by a pass that knew its owner was being deleted. */
+const CLOSED_KEY = `${GROUP}/closed`
 
 const name = z.string().min(1).max(320)
 
@@ -178,6 +180,16 @@ export function quarantine(now: number): Content {
   }
 }
 
+/**
+ * Whether the claim must be written as it is, and the owner read again, so that no move outlasts a
+ * finalizer. Before a clean-up, that fails the claim of any pass that has not seen the deletion.
+ * Before a first move, it shows that the Lease was not absent for having gone with its owner.
+ */
+export function needsFence({ owner }: Subject, { lease }: Claim, hasMoves: boolean): boolean {
+  if (!owner?.metadata.deletionTimestamp) return hasMoves && !lease
+  return !hasMoves && !lease?.annotations?.[CLOSED_KEY]
+}
+
 /** The compare-and-swap that decides between passes. It conflicts unless the claim is as it was read. */
 export function claimWrite(
   controller: string,
@@ -187,7 +199,10 @@ export function claimWrite(
 ): Write {
   const metadata = {
     labels: { [CLAIM_KEY]: controller },
-    annotations: { [CLAIM_KEY]: JSON.stringify({ format: 1, entries, refusals }) },
+    annotations: {
+      [CLAIM_KEY]: JSON.stringify({ format: 1, entries, refusals }),
+      ...(subject.owner?.metadata.deletionTimestamp && { [CLOSED_KEY]: 'true' }),
+    },
   }
   if (claim.lease) return patch(LEASES, claim.lease, { metadata })
   const ownerReferences = subject.owner && [ownedBy(subject.owner.resource, subject.owner.metadata)]

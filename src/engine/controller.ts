@@ -20,6 +20,8 @@ export interface Controller<S extends Subject = Subject> {
   needs(access: Access): Rule[]
   /** It makes no moves, so it is given no claim and runs even if its cluster cannot list claims. */
   unbudgeted?: boolean
+  /** Its finalizer cleans up after its moves, so the engine sees to it that no move comes later. */
+  finalizes?: boolean
   /** Its members come from one template, so one refused create speaks for the rest. */
   interchangeable?: boolean
   /**

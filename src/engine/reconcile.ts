@@ -1,7 +1,7 @@
 import { inParallel } from '../kube/pool.ts'
 import { describeWrite } from '../kube/write.ts'
 import { AllowanceSpent } from './allowance.ts'
-import { type Claim, getClaim, NO_CLAIM, quarantine } from './claim.ts'
+import { type Claim, getClaim, NO_CLAIM, needsFence, quarantine } from './claim.ts'
 import type { PassContext } from './context.ts'
 import type { Action, Plan, Rejection } from './controller.ts'
 import { whyObserved } from './mode.ts'
@@ -34,7 +34,7 @@ export async function reconcile(context: PassContext, first: Reading): Promise<R
     const plan = takeStep(reading, stepId, rejected)
     if (whyObserved(reading, sources.site)) return { plan, observed: true, unfinished: false }
 
-    const work = remainingWork(plan, rejected)
+    const work = remainingWork(reading, plan, rejected)
     const hasWork =
       work !== undefined || (reading.claim.unreadable === true && rejected.length === 0)
     const canAfford = allowance.forWrites > 0
@@ -81,10 +81,11 @@ function advance(reading: Reading, { attempts, claim }: Made, now: number): Read
   return subject && { ...reading, subject, claim }
 }
 
-type Work = Pick<Plan, 'prepare' | 'moves' | 'upkeep'>
+type Work = Pick<Plan, 'prepare' | 'moves' | 'upkeep'> & { fence?: boolean }
 
 /** The plan's writes, less those already rejected and those that depend on one. */
 function remainingWork(
+  { controller, subject, claim }: Reading,
   { prepare = [], moves = [], upkeep = [] }: Plan,
   rejected: Rejection[],
 ): Work | undefined {
@@ -92,8 +93,12 @@ function remainingWork(
   const isRejected = (write: Action): boolean => known.size > 0 && known.has(describeWrite(write))
   if (prepare.some(isRejected)) return undefined
   const canClaim = !rejected.some(({ write }) => write.resource.kind === 'Lease')
+  const fence = controller.finalizes && needsFence(subject, claim, moves.length > 0)
+  // A namespace that is being deleted refuses a new Lease, and must not wait for the finalizer.
+  if (fence && !canClaim && claim.lease) return undefined
   const work = {
     prepare,
+    fence: fence && canClaim,
     moves: canClaim ? moves : [],
     upkeep: upkeep.filter((write) => !isRejected(write)),
   }
@@ -104,7 +109,7 @@ function remainingWork(
 async function carryOut(
   context: PassContext,
   reading: Reading,
-  { prepare = [], moves = [], upkeep = [] }: Work,
+  { prepare = [], fence, moves = [], upkeep = [] }: Work,
   stepId: string,
   rejected: Rejection[],
 ): Promise<Made | undefined> {
@@ -125,6 +130,10 @@ async function carryOut(
     return undefined
   }
   for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
+  if (fence) {
+    reject((await storeClaim(context, reading, reading.claim)).rejection)
+    return undefined
+  }
   const { made, rejection } = await claimAndMove(context, reading, moves, affords, stepId)
   reject(rejection)
   await inParallel(

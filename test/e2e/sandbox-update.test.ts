@@ -189,6 +189,19 @@ describe.concurrent('a SandboxUpdateOps', () => {
   })
 })
 
+test('an op does not hold up the deletion of its namespace, where no Lease can be made', async () => {
+  const space = await namespaceOf('doomed', 1)
+  const op = await space.run(opOf(OURS, 'op'))
+  await op.reaches('Complete')
+  // What the namespace controller would do.
+  await plane.api.delete('/api/v1/namespaces/doomed')
+  const leases = '/apis/coordination.k8s.io/v1/namespaces/doomed/leases'
+  await plane.api.delete(leases)
+  await op.remove()
+  expect(await plane.api.list(leases)).toEqual([])
+  expect((await space.list())[0].metadata.labels).toEqual({ app: 'agent' })
+})
+
 test('an op counts 200 sandboxes exactly when one in ten fails, and a second run retries only those', async () => {
   const space = await namespaceOf('many', 200, (index) =>
     index % 10 === 3 ? { annotations: { [FAILS_AT]: 'PostUpgrade' } } : {},

@@ -308,6 +308,20 @@ export const MUTATIONS = [
     check: 'leftover',
   },
   {
+    rule: 'A claim is closed before a finalizer goes',
+    edits: [['engine/claim.ts', '!hasMoves && !lease?.annotations?.[CLOSED_KEY]', 'false']],
+    race: 'an op is deleted while a claim is on its way',
+    world: 'sandbox-update',
+    check: 'leftover',
+  },
+  {
+    rule: 'An owner with a finalizer is read again once its Lease exists',
+    edits: [['engine/claim.ts', 'return hasMoves && !lease', 'return false']],
+    race: 'an op and its Lease are gone when the first claim arrives',
+    world: 'sandbox-update',
+    check: 'leftover',
+  },
+  {
     rule: 'A status that would not change is not written',
     edits: [['engine/status.ts', 'if (!wouldChange(object.status, status)) return undefined', '']],
     world: 'cloneset',

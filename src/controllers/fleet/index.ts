@@ -23,6 +23,7 @@ const READY = '.status.conditions[?(@.type=="Ready")]'
 /** Runs the budget over a rollout's bindings, and touches no member cluster. */
 export const fleetHub: Controller<RolloutSubject> = {
   name: 'fleet',
+  finalizes: true,
   read: readRollouts,
   step: stepRollout,
   uninstall: uninstallHub,

@@ -41,6 +41,7 @@ const OP_KIND: Omit<Kind, 'versions' | 'spec'> = {
 /** Upgrades the Sandboxes of OpenKruise Agents in batches that a failure does not stall. */
 export const sandboxUpdate: Controller<OpSubject> = {
   name: 'sandbox-update',
+  finalizes: true,
   needs: ({ managed }) => [
     ...opRules(OUR_OPS),
     ...(managed ? opRules(UPSTREAM_OPS) : readOnly(opRules(UPSTREAM_OPS))),

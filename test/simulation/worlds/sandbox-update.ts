@@ -30,7 +30,7 @@ function viewOf(op, sandboxes, now) {
   }
 }
 
-function startSandboxController(sim, store) {
+export function startSandboxController(sim, store) {
   const slowest = sim.random.pick([300, 4000])
   const step = (sandbox) => {
     const status = nextSandboxStatus(sandbox, sim.clock.now)
@@ -112,7 +112,7 @@ export function sandboxUpdateWorld(sim) {
 }
 
 /** `untouched` names the sandboxes that no op had any reason to skip. */
-function checkOps(sim, store, untouched) {
+export function checkOps(sim, store, untouched) {
   const ops = store.list(OPS)
   const sandboxes = store.list(SANDBOXES)
   const isBad = (sandbox) =>
@@ -138,24 +138,7 @@ function checkOps(sim, store, untouched) {
     })
   }
   for (const sandbox of sandboxes) {
-    if (
-      opOf(sandbox) &&
-      !ops.some(({ metadata }) => metadata.name === opOf(sandbox)) &&
-      !wasStartedLate(store, sandbox)
-    )
+    if (opOf(sandbox) && !ops.some(({ metadata }) => metadata.name === opOf(sandbox)))
       sim.fail('leftover', `${sandbox.metadata.name} is still marked by ${opOf(sandbox)}`)
   }
-}
-
-/** A pass that read an op before it was deleted may still start an upgrade, whose marks then stay. */
-function wasStartedLate({ history }, sandbox) {
-  const op = opOf(sandbox)
-  const deleted = history.findIndex(
-    ({ after }) => after?.metadata.name === op && after.metadata.deletionTimestamp,
-  )
-  const started = history.findLastIndex(
-    ({ before, after }) =>
-      before?.metadata.uid === sandbox.metadata.uid && opOf(before) !== opOf(after),
-  )
-  return started > deleted
 }
