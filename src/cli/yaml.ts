@@ -1,4 +1,5 @@
 import {
+  type Alias,
   isAlias,
   isCollection,
   isMap,
@@ -6,16 +7,20 @@ import {
   isPair,
   isScalar,
   LineCounter,
+  type Node,
   parseAllDocuments,
+  type Scalar,
   type ScalarTag,
   stringify,
   type Tags,
+  type YAMLMap,
 } from 'yaml'
 import { messageOf } from '../kube/errors.ts'
 import { MAX_NESTING } from '../kube/json.ts'
 
-/** How many values the aliases of one document may stand for. */
-const MAX_ALIASED = 1_000_000
+/** What the aliases of one document may stand for, counting each node's text and its punctuation. */
+const MAX_ALIASED_MIB = 4
+const NODE_WEIGHT = 8
 
 /** kubectl reads these as YAML 1.1 does: `defaultMode: 0644` is octal, and `yes` is true. */
 const KUBECTL_SCALARS = [
@@ -46,7 +51,7 @@ export function parseYaml(text: string, name: string): unknown[] {
       const isTooDeep = code === 'RESOURCE_EXHAUSTION'
       refuse(pos[0], isTooDeep ? `is nested deeper than ${MAX_NESTING} levels` : message)
     }
-    checkKeysAndAliases(document.contents, refuse)
+    expandAliases(document.contents, refuse)
     try {
       return document.toJS()
     } catch (cause) {
@@ -56,36 +61,47 @@ export function parseYaml(text: string, name: string): unknown[] {
 }
 
 /**
- * In one walk. The library's own check of keys takes quadratic time, and its limit on aliases does
- * not count those of an empty list, which can double at each line.
+ * Puts each anchored node in the place of its aliases, and refuses a repeated key. The library would
+ * take quadratic time for either, and its limit on aliases does not count those of an empty list.
  */
-function checkKeysAndAliases(
-  root: unknown,
-  refuse: (offset: number, problem: string) => never,
-): void {
-  const sizes = new Map<string, number>()
-  let aliased = 0
-  const sizeOf = (node: unknown): number => {
-    if (isPair(node)) return sizeOf(node.key) + sizeOf(node.value)
-    if (!isNode(node)) return 0
-    if (isAlias(node)) {
-      const size = sizes.get(node.source) ?? 0
-      aliased += size
-      if (aliased <= MAX_ALIASED) return size
-      return refuse(node.range?.[0] ?? 0, `its aliases stand for more than ${MAX_ALIASED} values`)
-    }
-    const seen = new Set<unknown>()
-    for (const { key } of isMap(node) ? node.items : []) {
-      if (!isScalar(key)) continue
-      if (seen.has(key.value)) refuse(key.range?.[0] ?? 0, 'Map keys must be unique')
-      seen.add(key.value)
-    }
-    const children: unknown[] = isCollection(node) ? node.items : []
-    const size = children.reduce((sum: number, child) => sum + sizeOf(child), 1)
-    if (node.anchor) sizes.set(node.anchor, size)
-    return size
+function expandAliases(root: unknown, refuse: (offset: number, problem: string) => never): void {
+  const anchors = new Map<string, { node: Node; weight: number }>()
+  let [weight, aliased] = [0, 0]
+
+  const resolve = ({ source, range }: Alias): Node => {
+    const anchor = anchors.get(source)
+    if (!anchor) return refuse(range?.[0] ?? 0, 'an alias must come after the end of its anchor')
+    weight += anchor.weight
+    aliased += anchor.weight
+    if (aliased <= MAX_ALIASED_MIB * 2 ** 20) return anchor.node
+    return refuse(range?.[0] ?? 0, `its aliases expand to more than ${MAX_ALIASED_MIB} MiB`)
   }
-  sizeOf(root)
+  const expand = (node: unknown): unknown => {
+    if (isAlias(node)) return resolve(node)
+    if (isPair(node))
+      return Object.assign(node, { key: expand(node.key), value: expand(node.value) })
+    if (!isNode(node)) return node
+    const repeated = isMap(node) ? repeatedKey(node) : undefined
+    if (repeated) refuse(repeated.range?.[0] ?? 0, 'Map keys must be unique')
+
+    const before = weight
+    weight += NODE_WEIGHT + (isScalar(node) ? (node.source?.length ?? 0) : 0)
+    if (node.anchor) anchors.delete(node.anchor)
+    if (isCollection(node)) Object.assign(node, { items: node.items.map(expand) })
+    if (node.anchor) anchors.set(node.anchor, { node, weight: weight - before })
+    return node
+  }
+  expand(root)
+}
+
+function repeatedKey({ items }: YAMLMap): Scalar | undefined {
+  const seen = new Set<unknown>()
+  for (const { key } of items) {
+    if (!isScalar(key)) continue
+    if (seen.has(key.value)) return key
+    seen.add(key.value)
+  }
+  return undefined
 }
 
 /** YAML 1.1, as kubectl reads it, so that a string such as `on` or `010` is quoted. */

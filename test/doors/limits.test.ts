@@ -12,6 +12,7 @@ import { SHOP_PODS, tokenOf } from './proxy.ts'
 import { SECRETS, serve } from './worker.ts'
 
 const MIB = 2 ** 20
+const EXAMPLE = readFileSync('examples/cloneset/web.yaml', 'utf8')
 
 /** A Worker's heap, and seconds of the processor, which a busy machine does not use up any sooner. */
 const capped = (args, { input = '', seconds = 20 } = {}) =>
@@ -36,7 +37,7 @@ const times = (length, make) => Array.from({ length }, (_, index) => make(index)
 const nested = (depth) => '['.repeat(depth) + ']'.repeat(depth)
 
 function cloneSet(edit) {
-  const set = parse(readFileSync('examples/cloneset/web.yaml', 'utf8'))
+  const set = parse(EXAMPLE)
   edit(set)
   return set
 }
@@ -68,7 +69,7 @@ describe('under the caps, plan refuses by name', () => {
     [
       'aliases of an empty list',
       () => `a0: &a0 []\n${times(60, (n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]\n`).join('')}`,
-      /line \d+: its aliases stand for more than 1000000 values/,
+      /line \d+: its aliases expand to more than 4 MiB/,
     ],
     [
       'a key that is repeated among 40,000',
@@ -100,6 +101,11 @@ describe('under the caps, plan decides', () => {
           spec.replicas = 50_000
           for (let n = 0; n < 500; n++) spec.template.metadata.labels[`label-${n}`] = 'value'
         }),
+    ],
+    [
+      'a file with 40,000 aliases',
+      10,
+      () => `none: &none []\nmany: [${'*none,'.repeat(40_000)}]\n${EXAMPLE}`,
     ],
     [
       'the largest surge',

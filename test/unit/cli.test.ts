@@ -37,7 +37,15 @@ describe('a file', () => {
     for (const text of forms) expect(await objectsIn(text)).toEqual([set])
   })
 
+  test('has its aliases and merge keys resolved, each to the latest anchor of its name', async () => {
+    const text = 'a: &x {n: 1}\nb: *x\nc: &x {<<: *x_, m: &m 2}\nd: {<<: [*x], n: *m}'
+    expect(await objectsIn(`base: &x_ {k: 0}\n${text}`)).toEqual([
+      { base: { k: 0 }, a: { n: 1 }, b: { n: 1 }, c: { k: 0, m: 2 }, d: { k: 0, m: 2, n: 2 } },
+    ])
+  })
+
   test.each([
+    ['a: &a [*a]', /line 1: an alias must come after the end of its anchor/],
     ['a: 1\nb: [unclosed\n', /line \d/],
     ['a: 1\na: 2\n', /line 2: Map keys must be unique/],
     ['just some words', /expected an object, but found plain text/],
