@@ -288,7 +288,9 @@ export const MUTATIONS = [
   },
   {
     rule: 'A tombstone outlasts them too',
-    edits: [['controllers/fleet/member/step.ts', 'ensureTombstone(tombstone, clean)', '[]']],
+    edits: [
+      ['controllers/fleet/member/step.ts', '...marks.map((write) => onHub(site, write)),', ''],
+    ],
     race: 'objects are removed, and their rollout goes, while a create is on its way',
     world: 'fleet',
     check: 'leftover',

@@ -16,7 +16,7 @@ const ABANDONED = `${GROUP}/abandoned`
 export interface Tombstone {
   rollout: string
   cluster: string
-  /** The hub gave up waiting. Otherwise the cluster is clean, unless a delayed create still lands. */
+  /** The hub gave up waiting. Otherwise the cluster is clean, or its binding says that it is not yet. */
   isAbandoned: boolean
   metadata: Metadata
 }

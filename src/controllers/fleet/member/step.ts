@@ -1,4 +1,4 @@
-import type { Plan, Turn } from '../../../engine/controller.ts'
+import type { Action, Plan, Turn } from '../../../engine/controller.ts'
 import { LEASES } from '../../../kube/resources.ts'
 import { remove, type Write } from '../../../kube/write.ts'
 import { BINDINGS } from '../schema.ts'
@@ -35,37 +35,48 @@ function retire(inventory: Inventory | undefined, now: number): Write[] {
     : [remove(LEASES, metadata)]
 }
 
-/**
- * Removes the objects, and once they are gone, the binding. The inventory stays a while longer, as
- * in {@link retire}, and with it a tombstone, by whose authority a late object is removed.
- */
+/** Removes the objects, and once they are gone, the binding. */
 function vacate(placement: Placement, objects: Live[], { now, rejected }: Turn): Plan {
-  const { name, site, binding, tombstone, inventory } = placement
-  const { rolloutUid = '', scopes = [], removingSince = now } = inventory ?? {}
-  const prepare = inventory ? record(name, inventory, { rolloutUid, scopes, removingSince }) : []
-  const isRecent = now < removingSince + STRAGGLERS
+  const { site, binding, tombstone, inventory } = placement
+  const request = binding?.metadata.deletionTimestamp ? undefined : binding
+  const { removingSince = now } = inventory ?? {}
+  const isWatching = (inventory ?? request) !== undefined && now < removingSince + STRAGGLERS
+  const prepare = isWatching ? watch(placement, removingSince, objects.length > 0) : []
   if (objects[0]) {
     const message = refusalText(rejected) ?? `removing ${describe(objects[0])}`
     return {
       prepare,
       upkeep: discard(objects),
       status: binding && report(site, binding, { state: 'Progressing', message }, now).status,
-      poll: isRecent,
+      poll: isWatching,
     }
   }
-  const isWatching = inventory !== undefined && isRecent
-  const clean = { rollout: name, cluster: site.cluster.name, isAbandoned: false }
-  const marks = isWatching ? ensureTombstone(tombstone, clean) : []
-  const isDeletable = binding && !binding.metadata.deletionTimestamp
-  const requests = [
-    ...(isDeletable ? [remove(BINDINGS, binding.metadata)] : []),
-    ...(tombstone && !isWatching ? [remove(LEASES, tombstone.metadata)] : []),
-  ]
   return {
-    prepare: [...prepare, ...marks.map((write) => onHub(site, write))],
+    prepare,
     upkeep: [
-      ...requests.map((write) => onHub(site, write)),
+      ...(request ? [onHub(site, remove(BINDINGS, request.metadata))] : []),
+      ...(tombstone && !isWatching ? [onHub(site, remove(LEASES, tombstone.metadata))] : []),
       ...(inventory && !isWatching ? [remove(LEASES, inventory.metadata)] : []),
     ],
   }
+}
+
+/**
+ * Keeps a removal going for a while without its binding, to catch an object that a delayed pass
+ * creates: the inventory says where to look, and a tombstone is the hub's word for it. Where there
+ * was no inventory, the new one fails the create of a pass that was about to place the first object.
+ */
+function watch(placement: Placement, removingSince: number, hasObjects: boolean): Action[] {
+  const { name, site, tombstone, inventory } = placement
+  const { rolloutUid = '', scopes = [] } = inventory ?? {}
+  const isAbandoned = hasObjects && tombstone?.isAbandoned === true
+  const marks = ensureTombstone(tombstone, {
+    rollout: name,
+    cluster: site.cluster.name,
+    isAbandoned,
+  })
+  return [
+    ...record(name, inventory, { rolloutUid, scopes, removingSince }),
+    ...marks.map((write) => onHub(site, write)),
+  ]
 }
