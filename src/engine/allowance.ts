@@ -21,6 +21,8 @@ export interface Share {
   bytes: number
 }
 
+export type Affords = (write: Action, options?: { mayBeUndone?: boolean }) => boolean
+
 /**
  * Counts a pass against its share. Requests are a hard limit, as Cloudflare's is. Time is checked
  * only between subjects and bytes between groups, so that a large rollout is slow and not starved.
@@ -57,11 +59,11 @@ export class Allowance implements Meter {
   }
 
   /** Says of each write in turn whether one round still has room for it, and counts it if so. */
-  forRound(): (write: Action) => boolean {
+  forRound(): Affords {
     let [requests, bytes] = [this.forWrites, ROUND_BYTES]
-    return ({ body, events = [] }) => {
+    return ({ body, events = [] }, { mayBeUndone = false } = {}) => {
       if (requests <= 0 || bytes <= 0) return false
-      requests -= 1 + events.length
+      requests -= 1 + events.length + Number(mayBeUndone)
       bytes -= JSON.stringify(body).length
       return true
     }

@@ -1,5 +1,6 @@
 import { objectSchema } from '../kube/object.ts'
 import { inParallel } from '../kube/pool.ts'
+import type { Affords } from './allowance.ts'
 import {
   type Claim,
   type Content,
@@ -12,7 +13,7 @@ import {
   withGrants,
 } from './claim.ts'
 import type { PassContext } from './context.ts'
-import type { Action, PlannedMove, Rejection } from './controller.ts'
+import type { PlannedMove, Rejection } from './controller.ts'
 import { type Attempt, settle } from './settle.ts'
 import type { Reading } from './survey.ts'
 import { type Outcome, UNSENT, type Writer } from './writer.ts'
@@ -39,12 +40,12 @@ export async function claimAndMove(
   context: PassContext,
   reading: Reading,
   planned: PlannedMove[],
-  affords: (write: Action) => boolean,
+  affords: Affords,
   stepId: string,
 ): Promise<{ made?: Made; rejection?: Rejection }> {
   const live = liveEntries(reading.claim.entries, reading.subject.versions, reading.at)
   const moves = fitting(probing(planned, reading.claim), new Set(live.map(entryKey))).filter(
-    ({ write }) => affords(write),
+    ({ write, vet }) => affords(write, { mayBeUndone: vet !== undefined }),
   )
   if (moves.length === 0) return {}
 

@@ -94,7 +94,6 @@ function remainingWork(
   if (prepare.some(isRejected)) return undefined
   const canClaim = !rejected.some(({ write }) => write.resource.kind === 'Lease')
   const fence = controller.finalizes && needsFence(subject, claim, moves.length > 0)
-  // A namespace that is being deleted refuses a new Lease, and must not wait for the finalizer.
   if (fence && !canClaim && claim.lease) return undefined
   const work = {
     prepare,
@@ -131,13 +130,15 @@ async function carryOut(
   }
   for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
   if (fence) {
-    reject((await storeClaim(context, reading, reading.claim)).rejection)
-    return undefined
+    const { rejection } = await storeClaim(context, reading, reading.claim)
+    reject(rejection)
+    // A namespace that is being deleted refuses a new Lease, and must not wait for the finalizer.
+    if (!rejection || reading.claim.lease || moves.length > 0) return undefined
   }
   const { made, rejection } = await claimAndMove(context, reading, moves, affords, stepId)
   reject(rejection)
   await inParallel(
-    upkeep.filter(affords),
+    upkeep.filter((write) => affords(write)),
     context.writer.width,
     async (write) => void (await send(write)),
   )

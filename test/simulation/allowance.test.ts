@@ -1,8 +1,11 @@
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { cloneSet } from '../../src/controllers/cloneset/index.ts'
 import { V1BETA1 } from '../../src/controllers/cloneset/schema.ts'
 import { runPass } from '../../src/engine/pass.ts'
-import { LEASES } from '../../src/kube/resources.ts'
+import { Client } from '../../src/kube/client.ts'
+import { MAX_BATCH } from '../../src/kube/coalesce.ts'
+import { mergePatch } from '../../src/kube/json.ts'
+import { LEASES, PODS } from '../../src/kube/resources.ts'
 import { templateOf } from '../rig/clonesets.ts'
 import { runtimeOf } from './network.ts'
 import { comeToRest, simulate } from './schedule.ts'
@@ -59,4 +62,26 @@ test('large pods are claimed about 2 MiB at a time, until all are there', async 
     await sim.clock.run(1000)
   })
   expect([failure, Math.max(...waves), web.pods().length]).toEqual([undefined, 4, 10])
+})
+
+test('within 50 subrequests, every pod whose labels admission rewrites is taken back', async () => {
+  let store
+  const { failure, ledgers } = await simulate(1, undefined, async (sim) => {
+    store = deployCloneSets(sim, { subrequests: 50 })
+    const rolling = { maxUnavailable: 1, maxSurge: 0 }
+    addCloneSet(sim, store, 'web', { replicas: 0, rolling }).edit({ replicas: 30 })
+    const admit = store.create.bind(store)
+    store.create = (resource, object) =>
+      admit(
+        resource,
+        mergePatch(object, resource.kind === 'Pod' ? { metadata: { labels: { app: 'x' } } } : {}),
+      )
+    // As behind our proxy, where a whole wave is sent before any answer comes.
+    vi.spyOn(Client.prototype, 'width', 'get').mockReturnValue(MAX_BATCH)
+    onTestFinished(() => vi.restoreAllMocks())
+    sim.cue('main')
+    await sim.clock.run(1000)
+  })
+  expect([failure, ledgers.get('web').reason]).toEqual([undefined, 'Refused'])
+  expect(store.list(PODS).filter(({ metadata }) => !metadata.deletionTimestamp)).toEqual([])
 })

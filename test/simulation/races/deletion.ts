@@ -1,31 +1,39 @@
-import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { BINDINGS, ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
 import { sandboxUpdate } from '../../../src/controllers/sandbox-update/index.ts'
 import { OUR_OPS as OPS, SANDBOXES } from '../../../src/controllers/sandbox-update/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { withImage } from '../../rig/sandbox-updates.ts'
+import { comeToRest } from '../schedule.ts'
 import { checkFleet } from '../worlds/fleet.ts'
 import { deployFleet, WEB } from '../worlds/fleet-clusters.ts'
 import { checkOps, startSandboxController } from '../worlds/sandbox-update.ts'
-import { landsAfter } from './script.ts'
+import { answeredAfter, dies, landsAfter } from './script.ts'
+
+const ONE = { namespace: 'agents', name: 'one' }
+
+/** A new op over one running sandbox. */
+async function deployOp(sim) {
+  const { main: store } = sim.deploy({
+    controllers: [sandboxUpdate],
+    clusters: [{ name: 'main' }],
+    resources: [OPS, SANDBOXES],
+    subrequests: 10_000,
+  })
+  startSandboxController(sim, store)
+  store.create(SANDBOXES, { metadata: ONE, spec: { template: withImage('v1') } })
+  await sim.clock.run()
+  store.create(OPS, { metadata: ONE, spec: { selector: {}, patch: withImage('v2') } })
+  return store
+}
 
 /** An op is deleted, and let go by another pass, while this write of the first pass is on its way. */
 const deletedDuring =
   (write, afterwards = undefined) =>
   async (sim, { next, pass }) => {
-    const { main: store } = sim.deploy({
-      controllers: [sandboxUpdate],
-      clusters: [{ name: 'main' }],
-      resources: [OPS, SANDBOXES],
-      subrequests: 10_000,
-    })
-    const metadata = { namespace: 'agents', name: 'one' }
-    startSandboxController(sim, store)
-    store.create(SANDBOXES, { metadata, spec: { template: withImage('v1') } })
-    await sim.clock.run()
-    store.create(OPS, { metadata, spec: { selector: {}, patch: withImage('v2') } })
+    const store = await deployOp(sim)
     next(write, landsAfter(2000))
     await pass()
-    store.delete(OPS, metadata)
+    store.delete(OPS, ONE)
     await pass()
     afterwards?.(store)
     return () => checkOps(sim, store, new Set())
@@ -51,5 +59,41 @@ export const DELETION_RACES = {
     fleet.hub.delete(ROLLOUTS, WEB)
     await race.pass()
     return () => checkFleet(sim, fleet, 'Orphan')
+  },
+
+  'a rollout is deleted while its first inventory is on its way': async (sim, { next, pass }) => {
+    const fleet = await deployFleet(sim, { size: 1, numberOfClusters: 0, subrequests: 10_000 })
+    fleet.edit({ numberOfClusters: 1, deletionPolicy: 'Delete' })
+    await pass()
+    next(/POST m1.*leases/, landsAfter(2000))
+    await pass(200, { cluster: 'm1' })
+    fleet.hub.delete(ROLLOUTS, WEB)
+    for (const cluster of ['hub', 'm1', 'hub']) await pass(200, { cluster })
+    return () => checkFleet(sim, fleet, 'Delete')
+  },
+
+  'a binding is deleted by hand halfway through a removal': async (sim, { next, pass }) => {
+    const fleet = await deployFleet(sim, { size: 1, subrequests: 10_000 })
+    fleet.edit({ deletionPolicy: 'Delete' })
+    fleet.hub.delete(ROLLOUTS, WEB)
+    await pass()
+    next(/DELETE m1.*deployments/, dies())
+    await pass(200, { cluster: 'm1' })
+    fleet.hub.delete(BINDINGS, fleet.bindingOf('m1').metadata)
+    await pass()
+    return () => checkFleet(sim, fleet, 'Delete')
+  },
+
+  'an op is deleted in a slow cluster that refuses it a Lease': async (sim, { next, pass }) => {
+    const store = await deployOp(sim)
+    await comeToRest(sim)
+    store.delete(OPS, ONE)
+    store.delete(SANDBOXES, ONE)
+    collectGarbage(store)
+    next(/POST .*leases/, { lands: [], failure: 403, wait: 1 })
+    // Each reading is stale when it ends, and the second ends past the pass's deadline.
+    for (const _ of [1, 2]) next(/GET .*sandboxes/, answeredAfter(11_000))
+    await pass(60_000)
+    if (store.get(OPS, ONE)) sim.fail('stuck', 'the op keeps its finalizer')
   },
 }
