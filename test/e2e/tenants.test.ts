@@ -146,16 +146,16 @@ test('malformed objects are named, and hold up no neighbour and no other namespa
   await odd.create({
     template: withContainer('odd', { resources: { limits: { cpu: { toString: 1 } } } }),
   })
-  await deep.create({ replicas: 0 })
-  const abyss = '['.repeat(9000) + ']'.repeat(9000)
-  await plane.api.patch(deep.path, `{"spec":{"template":{"spec":{"abyss":${abyss}}}}}`)
+  const nested = (depth) => '['.repeat(depth) + ']'.repeat(depth)
+  await deep.create({ template: withContainer('deep', { args: JSON.parse(nested(100)) }) })
+  // Deep enough to overflow the stack of JSON.stringify, in the proxy or the Worker.
   await plane.api.create(
     '/apis/apps/v1/namespaces/tenant-malformed/controllerrevisions',
     JSON.stringify({
       metadata: { name: 'abyss', labels: { app: 'wordy' } },
       revision: 9,
       data: { spec: { template: withContainer('wordy', { args: 'ABYSS' }) } },
-    }).replace('"ABYSS"', abyss),
+    }).replace('"ABYSS"', nested(9000)),
   )
   const refusals = [{ message: 'held by a tenant', retryAt: Date.now() + 500_000, attempts: 1 }]
   await plane.api.create(leasesOf(deep), {
