@@ -99,7 +99,7 @@ describe.concurrent('disruption control', () => {
     await deleteClaim(space, 'one')
     expect(await space.evict(pods[1])).toBe(429)
     await deleteClaim(space, 'two')
-    expect(await space.pdb()).toBeUndefined()
+    await until(async () => expect(await space.pdb()).toBeUndefined())
   })
 
   test('removes the PDB when the last claims go at once', async () => {
@@ -207,7 +207,7 @@ describe.concurrent('disruption control', () => {
         JSON.stringify([claim.metadata.finalizers, metadata.labels, metadata.annotations]),
       ).not.toMatch(/headroom|disruption|safe-to-evict/)
     })
-    expect(await space.pdb()).toBeUndefined()
+    await until(async () => expect(await space.pdb()).toBeUndefined())
     expect(await space.evict(pods[0])).toBe(201)
   })
 

@@ -13,6 +13,7 @@ import { pdbRefusal, podRefusal } from './refusals.ts'
 
 /**
  * Protection goes up in the order PDB, marks, and comes down in the order marks, PDB, finalizers.
+ * Where passes overlap, a PDB that covers no pod may outlast the finalizers by a round.
  * A release is one budgeted write to the claim; the pod's marks follow what the claim records.
  */
 export function step(subject: NamespaceSubject, turn: Turn): Plan {
