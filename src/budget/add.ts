@@ -1,4 +1,4 @@
-import { type Census, count } from './census.ts'
+import { type Census, count } from './counts.ts'
 import type { Goal } from './goal.ts'
 import type { Move } from './types.ts'
 

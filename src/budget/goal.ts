@@ -1,4 +1,4 @@
-import { type Census, count } from './census.ts'
+import { type Census, count } from './counts.ts'
 
 /** The work that is left, before floor, ceiling and gates have their say. */
 export interface Goal {

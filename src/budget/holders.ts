@@ -1,5 +1,5 @@
-import { type Census, setAsideAt } from './census.ts'
 import { REFUSED, type Seat } from './classify.ts'
+import { type Census, setAsideAt } from './counts.ts'
 import type { Goal } from './goal.ts'
 import { compareIds } from './order.ts'
 import type { Gate, Holder } from './types.ts'

@@ -1,4 +1,4 @@
-import { type Census, count } from './census.ts'
+import { type Census, count } from './counts.ts'
 import type { Goal } from './goal.ts'
 import { listHolds } from './holders.ts'
 import { compareIds } from './order.ts'

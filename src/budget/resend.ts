@@ -1,6 +1,6 @@
 import { chooseCreates } from './add.ts'
-import { type Census, takeCensus } from './census.ts'
 import type { Seat } from './classify.ts'
+import { type Census, takeCensus } from './counts.ts'
 import { goalOf } from './goal.ts'
 import { leastUsefulFirst } from './order.ts'
 import { chooseTakeDowns, floorAllows } from './take-down.ts'

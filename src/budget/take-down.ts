@@ -1,5 +1,5 @@
-import { type Census, count } from './census.ts'
 import type { Seat } from './classify.ts'
+import { type Census, count } from './counts.ts'
 import { type Goal, goalOf, isHeld } from './goal.ts'
 import { firstInOrder, leastUsefulFirst } from './order.ts'
 

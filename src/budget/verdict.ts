@@ -1,6 +1,6 @@
 import { startingRoom } from './add.ts'
-import type { Census } from './census.ts'
 import { REFUSED, type Seat } from './classify.ts'
+import type { Census } from './counts.ts'
 import { type Goal, rollingGoal } from './goal.ts'
 import type { Hold } from './holders.ts'
 import { compareIds } from './order.ts'

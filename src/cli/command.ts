@@ -1,6 +1,6 @@
 import { type ParseArgsOptionDescriptor, parseArgs } from 'node:util'
 import type * as z from 'zod'
-import { describeIssues, messageOf } from '../kube/errors.ts'
+import { describeIssues, errorMessage } from '../kube/errors.ts'
 
 export interface Option extends ParseArgsOptionDescriptor {
   /** What the help calls its value. */
@@ -66,7 +66,7 @@ function parse<O extends Options>(
       positionals: string[]
     }
   } catch (error) {
-    throw new UsageError(messageOf(error).split(/\.\s/)[0])
+    throw new UsageError(errorMessage(error).split(/\.\s/)[0])
   }
 }
 

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Site } from '../engine/controller.ts'
+import type { Site } from '../engine/index.ts'
 import { describeIssues } from '../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../protocol/config.ts'
 import type { ControllerName } from '../protocol/names.ts'

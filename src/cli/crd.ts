@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Kind } from '../engine/controller.ts'
+import type { Kind } from '../engine/index.ts'
 import { isRecord, type JsonObject } from '../kube/json.ts'
 import type { Resource } from '../kube/object.ts'
 

@@ -1,17 +1,19 @@
 import { CONTROLLERS } from '../controllers/index.ts'
-import { CLOCK_SKEW } from '../engine/claim.ts'
-import type { Site } from '../engine/controller.ts'
-import { lastHeartbeat } from '../engine/heartbeat.ts'
-import { MANAGED } from '../engine/mode.ts'
-import { rulesFor } from '../engine/needs.ts'
-import { survey } from '../engine/survey.ts'
+import type { Site } from '../engine/index.ts'
+import {
+  CLOCK_SKEW,
+  findUpstreamController,
+  lastHeartbeat,
+  MANAGED,
+  rulesFor,
+} from '../engine/index.ts'
 import { Client } from '../kube/client.ts'
-import { messageOf } from '../kube/errors.ts'
-import { pathOf } from '../kube/path.ts'
+import { errorMessage } from '../kube/errors.ts'
+import { apiPath } from '../kube/path.ts'
 import { listServed } from '../kube/reader.ts'
 import { NAMESPACES } from '../kube/resources.ts'
 import { allowsNamespace, type Rule, type Verb } from '../kube/rule.ts'
-import { type Connection, errorOf, REQUEST_TIMEOUT, send } from '../kube/transport.ts'
+import { type Connection, REQUEST_TIMEOUT, replyFailure, send } from '../kube/transport.ts'
 import { GROUP, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 
 export interface Check {
@@ -70,7 +72,7 @@ async function checkWay(
       signal: AbortSignal.timeout(REQUEST_TIMEOUT),
     })
   } catch (error) {
-    const cause = messageOf((error as Error).cause ?? error)
+    const cause = errorMessage((error as Error).cause ?? error)
     return [
       failed(
         'address',
@@ -81,7 +83,7 @@ async function checkWay(
   }
   const { status } = response
   const text = await response.text()
-  const { message } = errorOf({ status, text, inDoubt: false })
+  const { message } = replyFailure({ status, text, inDoubt: false })
   const isKubernetes = text.includes('"Status"')
   const isAccess =
     /cloudflareaccess/.test(response.headers.get('location') ?? '') ||
@@ -179,7 +181,7 @@ async function probe(
   const name =
     resource.kind === NAMESPACES.kind && rule.namespaces ? namespace : `${namePrefix}doctor`
   const isCollection = verb === 'list' || verb === 'create'
-  const path = pathOf(
+  const path = apiPath(
     resource,
     verb === 'list' && !rule.namespaces ? undefined : namespace,
     isCollection ? undefined : name,
@@ -196,7 +198,7 @@ async function probe(
       ? { method, path: `${path}?dryRun=All`, headers, body }
       : { method: 'GET', path: `${path}?limit=1` },
   )
-  const { message } = errorOf(reply)
+  const { message } = replyFailure(reply)
   const byProxy = message.startsWith('the proxy')
   const what = `${verb} ${[resource.plural, subresource].filter(Boolean).join('/')}`
   return reply.status === 403 && (byProxy || message.includes(' cannot '))
@@ -233,17 +235,13 @@ async function checkKinds({ cluster }: Site, client: Client): Promise<Check> {
 
 async function checkRivals(site: Site, client: Client): Promise<Check> {
   const managed = CONTROLLERS.filter(({ name }) => site.cluster.manage.includes(name))
-  for await (const { reading } of survey(managed, { site, cluster: client, now: Date.now() }, {})) {
-    const { rival, ours, owner, kind, name } = reading?.subject ?? {}
-    if (rival && !ours && owner?.metadata.annotations?.[MANAGED] === undefined) {
-      return warning(
-        'upstream',
-        `${rival}, so ${kind} ${name} and its like are only observed`,
-        `stop upstream's controller for it, then annotate it ${MANAGED}=true`,
-      )
-    }
-  }
-  return ok('upstream', 'no live controller is in the way')
+  const found = await findUpstreamController(managed, { site, cluster: client, now: Date.now() })
+  if (!found) return ok('upstream', 'no live controller is in the way')
+  return warning(
+    'upstream',
+    `${found.sign}, so ${found.kind} ${found.name} and its like are only observed`,
+    `stop upstream's controller for it, then annotate it ${MANAGED}=true`,
+  )
 }
 
 /** Three missed heartbeats. */

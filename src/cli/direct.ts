@@ -1,5 +1,5 @@
-import { CLAIM_KEY, listClaims } from '../engine/claim.ts'
-import type { Site } from '../engine/controller.ts'
+import type { Site } from '../engine/index.ts'
+import { listReservations, RESERVATION_KEY } from '../engine/index.ts'
 import { Client } from '../kube/client.ts'
 import { type Runtime, systemRuntime } from '../kube/transport.ts'
 import { CONTROLLER_NAMES } from '../protocol/names.ts'
@@ -40,9 +40,9 @@ export async function siteFor(
   file: LocalConfig | undefined,
   namespace: string | undefined,
 ): Promise<Site> {
-  const claims = file ? [] : [...(await listClaims(clientFor(context), namespace)).values()]
+  const claims = file ? [] : [...(await listReservations(clientFor(context), namespace)).values()]
   const manage = CONTROLLER_NAMES.filter((name) =>
-    claims.some(({ labels }) => labels?.[CLAIM_KEY] === name),
+    claims.some(({ labels }) => labels?.[RESERVATION_KEY] === name),
   )
   return siteOf(context.name, file, manage)
 }

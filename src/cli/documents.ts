@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
 import { parseYaml } from './yaml.ts'
 
@@ -32,7 +32,7 @@ async function readText(file: string, name: string, limitMiB: number): Promise<s
     }
     return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
   } catch (error) {
-    throw new Error(`cannot read ${name}: ${messageOf(error)}`)
+    throw new Error(`cannot read ${name}: ${errorMessage(error)}`)
   }
 }
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { type Command, table, UsageError } from './command.ts'
 import { PACKAGE } from './version.ts'
 
@@ -50,7 +50,7 @@ async function main([name = 'help', ...args]: string[]): Promise<number> {
     console.log(command.help(name))
     return 0
   } catch (error) {
-    console.error(`headroom: ${messageOf(error)}`)
+    console.error(`headroom: ${errorMessage(error)}`)
     if (!(error instanceof UsageError)) return 1
     console.error(`See: headroom ${command ? `${name} ` : ''}--help`)
     return 2

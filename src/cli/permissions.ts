@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Permissions } from '../engine/needs.ts'
+import type { Permissions } from '../engine/index.ts'
 import { fleetAccessSchema } from '../protocol/config.ts'
 import { CONTROLLER_NAMES, controllerName } from '../protocol/names.ts'
 import { check, listOf, type Options, type Values } from './command.ts'

@@ -1,4 +1,4 @@
-import type { Permissions } from '../engine/needs.ts'
+import type { Permissions } from '../engine/index.ts'
 import type { JsonObject } from '../kube/json.ts'
 import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import { ACCOUNT } from './rbac.ts'

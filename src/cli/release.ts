@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
-import { ROLLOUTS, statusSchema } from '../controllers/fleet/schema.ts'
-import { Writer } from '../engine/writer.ts'
+import { Writer } from '../engine/index.ts'
+import { ROLLOUTS, statusSchema } from '../fleet/schema.ts'
 import type { Client } from '../kube/client.ts'
 import type { JsonObject } from '../kube/json.ts'
-import { apiVersionOf, metadataSchema } from '../kube/object.ts'
+import { formatApiVersion, metadataSchema } from '../kube/object.ts'
 import { systemRuntime } from '../kube/transport.ts'
 import { patch, type Write } from '../kube/write.ts'
 import { check, type Options, UsageError } from './command.ts'
@@ -83,7 +83,7 @@ export async function editRollout(
 }
 
 function asApply(write: Write): Write {
-  const typed = { apiVersion: apiVersionOf(ROLLOUTS), kind: ROLLOUTS.kind }
+  const typed = { apiVersion: formatApiVersion(ROLLOUTS), kind: ROLLOUTS.kind }
   return { ...write, verb: 'apply', body: { ...typed, ...write.body } }
 }
 

@@ -1,4 +1,4 @@
-import { rolloutName } from '../controllers/fleet/schema.ts'
+import { rolloutName } from '../fleet/schema.ts'
 import { check, UsageError } from './command.ts'
 
 /** The name in `NAME` or `fleetrollout/NAME`. */

@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../controllers/index.ts'
-import { type Report, report } from '../engine/report.ts'
-import { messageOf } from '../kube/errors.ts'
+import { type Report, report } from '../engine/index.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { PROBLEMS_HEADER, rolloutSchema } from '../protocol/api.ts'
 import type { Scope } from '../protocol/message.ts'
 import { dnsLabel } from '../protocol/names.ts'
@@ -48,7 +48,7 @@ export async function openSource(flags: SourceFlags): Promise<Source> {
       Array.from(clusters, async ([cluster, read]) => {
         const { rollouts, problems } = await read({ namespace, ...only }).catch((error) => ({
           rollouts: [],
-          problems: [messageOf(error)],
+          problems: [errorMessage(error)],
         }))
         return { rollouts, problems: problems.map((problem) => `cluster ${cluster}: ${problem}`) }
       }),

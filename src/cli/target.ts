@@ -1,5 +1,5 @@
 import { CONTROLLERS } from '../controllers/index.ts'
-import { isKind, type Report } from '../engine/report.ts'
+import { isKind, type Report } from '../engine/index.ts'
 import { UsageError } from './command.ts'
 import type { Source } from './source.ts'
 

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { check, type Options, UsageError } from './command.ts'
 
 export const URL_OPTION = {
@@ -33,7 +33,7 @@ export async function callWorker(url: string, path: string, body?: object): Prom
     signal: AbortSignal.timeout(TIMEOUT),
   }).catch((error) => {
     throw new Error(
-      `cannot reach the Worker at ${origin} (${messageOf(error.cause ?? error)}); check --url`,
+      `cannot reach the Worker at ${origin} (${errorMessage(error.cause ?? error)}); check --url`,
     )
   })
   if (response.ok) return response

@@ -15,7 +15,7 @@ import {
   type Tags,
   type YAMLMap,
 } from 'yaml'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { MAX_NESTING } from '../kube/json.ts'
 
 /** What the aliases of one document may stand for, counting each node's text and its punctuation. */
@@ -55,7 +55,7 @@ export function parseYaml(text: string, name: string): unknown[] {
     try {
       return document.toJS()
     } catch (cause) {
-      throw new Error(`${name}: ${messageOf(cause)}`)
+      throw new Error(`${name}: ${errorMessage(cause)}`)
     }
   })
 }

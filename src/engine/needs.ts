@@ -2,7 +2,7 @@ import { EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts'
 import { isRead, type Rule } from '../kube/rule.ts'
 import type { FleetAccess } from '../protocol/config.ts'
 import { type ControllerName, SYSTEM_NAMESPACE } from '../protocol/names.ts'
-import type { Controller } from './controller.ts'
+import type { Controller } from './contract/controller.ts'
 
 /** What the owner of a cluster lets Headroom do there. */
 export interface Permissions {

@@ -1,18 +1,18 @@
 import * as z from 'zod'
 import { Coalescer, MAX_BATCH } from './coalesce.ts'
-import { ApiError, isNotFound, UnreachableError } from './errors.ts'
+import { hasCode } from './errors.ts'
 import { canonicalJson } from './json.ts'
 import type { Resource } from './object.ts'
-import { pathOf } from './path.ts'
+import { apiPath } from './path.ts'
 import type { Query, Reader } from './reader.ts'
 import { formatSelector } from './selector.ts'
 import {
   type Connection,
-  errorOf,
   isSuccess,
   REQUEST_TIMEOUT,
   type Reply,
   type Runtime,
+  replyFailure,
   send,
 } from './transport.ts'
 import type { Write } from './write.ts'
@@ -66,17 +66,16 @@ export class Client implements Reader {
       return await this.#listPages(resource, query, parse)
     } catch (error) {
       // The snapshot behind a page token has expired. Pages of two snapshots must not be mixed.
-      if (error instanceof ApiError && error.status === 410)
-        return this.#listPages(resource, query, parse)
+      if (hasCode(error, 'Expired')) return this.#listPages(resource, query, parse)
       throw error
     }
   }
 
   async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
     try {
-      return await this.#read(pathOf(resource, namespace, name))
+      return await this.#read(apiPath(resource, namespace, name))
     } catch (error) {
-      if (isNotFound(error)) return undefined
+      if (hasCode(error, 'NotFound')) return undefined
       throw error
     }
   }
@@ -86,7 +85,7 @@ export class Client implements Reader {
     if (this.#outage) throw this.#outage
     const { verb, resource, namespace, name, subresource } = write
     const { method, type } = WIRE[verb]
-    const path = pathOf(resource, namespace, verb === 'create' ? undefined : name, subresource)
+    const path = apiPath(resource, namespace, verb === 'create' ? undefined : name, subresource)
     // The server gives up when we do, which bounds how late a write can land.
     const search = new URLSearchParams({ timeout: `${REQUEST_TIMEOUT / 1000}s` })
     if (verb !== 'delete') search.set('fieldManager', FIELD_MANAGER)
@@ -100,7 +99,7 @@ export class Client implements Reader {
       body,
       sendBy,
     })
-    if (reply.status === 429) this.#outage = errorOf(reply)
+    if (reply.status === 429) this.#outage = replyFailure(reply)
     return reply
   }
 
@@ -114,7 +113,7 @@ export class Client implements Reader {
     const items: T[] = []
     for (;;) {
       const page = pageSchema.parse(
-        await this.#read(`${pathOf(resource, query.namespace)}?${search}`, headers),
+        await this.#read(`${apiPath(resource, query.namespace)}?${search}`, headers),
       )
       for (const item of page.items ?? []) items.push(parse(item))
       if (!page.metadata.continue) return items
@@ -126,8 +125,8 @@ export class Client implements Reader {
     if (this.#outage) throw this.#outage
     const reply = await send(this.#connection, { method: 'GET', path, headers })
     if (isSuccess(reply)) return JSON.parse(reply.text)
-    const error = errorOf(reply)
-    if (error instanceof UnreachableError || reply.status === 429) this.#outage = error
+    const error = replyFailure(reply)
+    if (error.code === 'Unreachable' || error.code === 'Throttled') this.#outage = error
     throw error
   }
 }

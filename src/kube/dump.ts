@@ -1,6 +1,6 @@
 import * as z from 'zod'
-import { ApiError, describeIssues } from './errors.ts'
-import { apiVersionOf, metadataSchema, type Resource } from './object.ts'
+import { describeIssues, httpFailure, rejected } from './errors.ts'
+import { formatApiVersion, metadataSchema, type Resource } from './object.ts'
 import type { Query, Reader } from './reader.ts'
 import { matches } from './selector.ts'
 
@@ -29,7 +29,7 @@ export class DumpReader implements Reader {
       const key = `${groupKind(object.apiVersion, object.kind)} ${namespace} ${name}`
       const twin = items.get(key)
       if (twin && JSON.stringify(twin.object) !== JSON.stringify(object)) {
-        throw new Error(`${describe(origin, value)}: differs from ${twin.origin}; keep only one`)
+        throw rejected(`${describe(origin, value)}: differs from ${twin.origin}; keep only one`)
       }
       items.set(key, { origin: describe(origin, value), object })
     }
@@ -52,10 +52,10 @@ export class DumpReader implements Reader {
 
   /** A kind is served in the versions that the files use, or in any if they have none of it. */
   async list<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
-    const apiVersion = apiVersionOf(resource)
+    const apiVersion = formatApiVersion(resource)
     const ofKind = this.#byKind.get(groupKind(apiVersion, resource.kind)) ?? []
     if (ofKind.length > 0 && !ofKind.some(({ object }) => object.apiVersion === apiVersion)) {
-      throw new ApiError(404, `the files have no ${resource.kind} of ${apiVersion}`)
+      throw httpFailure(404, `the files have no ${resource.kind} of ${apiVersion}`)
     }
     return ofKind.flatMap(({ origin, object }) => {
       const { name, labels } = object.metadata
@@ -94,6 +94,6 @@ function parseAt<T>(origin: string, parse: () => T): T {
   try {
     return parse()
   } catch (error) {
-    throw error instanceof z.ZodError ? new Error(`${origin}: ${describeIssues(error)}`) : error
+    throw error instanceof z.ZodError ? rejected(`${origin}: ${describeIssues(error)}`) : error
   }
 }

@@ -1,31 +1,69 @@
-import type * as z from 'zod'
+/** The one type of error, and the words that any error is reported in. */
+import * as z from 'zod'
 
-/** An answer other than success, from the API server or from something on the way to it. */
-export class ApiError extends Error {
-  override name = 'ApiError'
-  readonly status: number
+/**
+ * - `rejected`: the same input would fail again, so somebody has to change it.
+ * - `transient`: trying again may work. If it lasts, the rollout stalls and names it.
+ */
+export type FailureKind = 'rejected' | 'transient'
 
-  constructor(status: number, message: string) {
+/** The failures that some caller treats in a way of its own. */
+export type FailureCode = 'NotFound' | 'Expired' | 'Throttled' | 'Unreachable' | 'QuotaSpent'
+
+/** Something that went wrong with a request or with outside data. Its message names the cause. */
+export class Failure extends Error {
+  override name = 'Failure'
+  readonly kind: FailureKind
+  readonly code: FailureCode | undefined
+  /** The HTTP status, if an answer came. */
+  readonly status: number | undefined
+
+  constructor(
+    kind: FailureKind,
+    message: string,
+    details: { code?: FailureCode; status?: number } = {},
+  ) {
     super(message)
-    this.status = status
+    this.kind = kind
+    this.code = details.code
+    this.status = details.status
   }
 }
 
-/** No answer came. A write may have landed all the same. */
-export class UnreachableError extends Error {
-  override name = 'UnreachableError'
+export function rejected(message: string): Failure {
+  return new Failure('rejected', message)
 }
 
-export function isNotFound(error: unknown): boolean {
-  return error instanceof ApiError && error.status === 404
+/** The failure that an HTTP status stands for. 0 means that nothing answered. */
+export function httpFailure(status: number, message: string): Failure {
+  // What gateways answer for a server that they cannot reach; 520 and up are Cloudflare's.
+  const isUnreachable = [0, 502, 503, 504].includes(status) || status >= 520
+  const code = isUnreachable ? 'Unreachable' : CODES[status]
+  const isTransient = isUnreachable || status >= 500 || [408, 409, 410, 429].includes(status)
+  return new Failure(isTransient ? 'transient' : 'rejected', message, {
+    code,
+    status: status || undefined,
+  })
 }
 
-export function messageOf(error: unknown): string {
+const CODES: Record<number, FailureCode> = { 404: 'NotFound', 410: 'Expired', 429: 'Throttled' }
+
+export function hasCode(error: unknown, code: FailureCode): boolean {
+  return error instanceof Failure && error.code === code
+}
+
+/** Whatever was thrown, as a failure. Data that fails a schema, like a bug, will not mend by itself. */
+export function toFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error
+  return rejected(error instanceof z.core.$ZodError ? describeIssues(error) : errorMessage(error))
+}
+
+export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
 
 /** Names the field of each problem, as in `spec.replicas: Too small`. */
-export function describeIssues(error: z.ZodError, root: PropertyKey[] = []): string {
+export function describeIssues(error: z.core.$ZodError, root: PropertyKey[] = []): string {
   const named = error.issues.slice(0, 5).map((issue) => {
     const field = [...root, ...issue.path]
       .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))

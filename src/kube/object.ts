@@ -42,20 +42,20 @@ export interface Resource {
   namespaced: boolean
 }
 
-export function apiVersionOf({ group, version }: Pick<Resource, 'group' | 'version'>): string {
+export function formatApiVersion({ group, version }: Pick<Resource, 'group' | 'version'>): string {
   return group ? `${group}/${version}` : version
 }
 
-export function controllerOf(metadata: Metadata): OwnerReference | undefined {
+export function findController(metadata: Metadata): OwnerReference | undefined {
   return metadata.ownerReferences?.find((owner) => owner.controller)
 }
 
 export function ownedBy(resource: Resource, { name, uid }: Metadata): OwnerReference {
-  return { apiVersion: apiVersionOf(resource), kind: resource.kind, name, uid }
+  return { apiVersion: formatApiVersion(resource), kind: resource.kind, name, uid }
 }
 
 /** Milliseconds since the epoch, or undefined for a timestamp that is absent or unreadable. */
-export function timeOf(timestamp: string | null | undefined): number | undefined {
+export function parseTime(timestamp: string | null | undefined): number | undefined {
   const time = timestamp ? Date.parse(timestamp) : Number.NaN
   return Number.isNaN(time) ? undefined : time
 }
@@ -67,6 +67,6 @@ export function timestamp(time: number): string {
 
 /** `deletionTimestamp` is the end of the grace period, not the moment of the request. */
 export function deletionRequestedAt(metadata: Metadata): number | undefined {
-  const due = timeOf(metadata.deletionTimestamp)
+  const due = parseTime(metadata.deletionTimestamp)
   return due === undefined ? undefined : due - (metadata.deletionGracePeriodSeconds ?? 0) * 1000
 }

@@ -1,7 +1,7 @@
 import type { Resource } from './object.ts'
 
 /** The API path of a collection, an object or a subresource. Each part stays one segment. */
-export function pathOf(
+export function apiPath(
   resource: Resource,
   namespace?: string,
   name?: string,

@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import { findCondition } from './conditions.ts'
-import { metadataSchema, timeOf } from './object.ts'
+import { metadataSchema, parseTime } from './object.ts'
 
 const containerStatusSchema = z.object({
   restartCount: z.number().optional(),
@@ -84,10 +84,10 @@ const ON_ITS_WAY = new Set([undefined, 'ContainerCreating', 'PodInitializing'])
 /** The kubelet's first report sets `startTime` and an unready condition, within this of each other. */
 const FIRST_REPORT = 2000
 
-export function readinessOf({ metadata, status }: Pod): Readiness {
+export function readReadiness({ metadata, status }: Pod): Readiness {
   const condition = findCondition(status?.conditions, 'Ready')
-  const startedAt = timeOf(status?.startTime ?? metadata.creationTimestamp) ?? 0
-  const since = timeOf(condition?.lastTransitionTime) ?? startedAt
+  const startedAt = parseTime(status?.startTime ?? metadata.creationTimestamp) ?? 0
+  const since = parseTime(condition?.lastTransitionTime) ?? startedAt
   if (status?.phase === 'Running' && condition?.status === 'True')
     return { ready: true, since, hasServed: true }
   // The condition moves only when its status does, so a later time means that it was once true.

@@ -1,4 +1,4 @@
-import { isNotFound } from './errors.ts'
+import { hasCode } from './errors.ts'
 import type { Resource } from './object.ts'
 import type { Selector } from './selector.ts'
 
@@ -35,7 +35,7 @@ export async function listServed<T>(
     try {
       return { resource, items: await reader.list(resource, query, parse) }
     } catch (error) {
-      if (!isNotFound(error)) throw error
+      if (!hasCode(error, 'NotFound')) throw error
     }
   }
   return undefined

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { ApiError, messageOf, UnreachableError } from './errors.ts'
+import { errorMessage, type Failure, httpFailure } from './errors.ts'
 
 /** Everything about the world that a test may want to replace. */
 export interface Runtime {
@@ -61,7 +61,7 @@ export async function send(connection: Connection, call: Call): Promise<Reply> {
       meter?.request()
     } catch (error) {
       // The caller must learn that an earlier attempt is unaccounted for.
-      if (inDoubt) return { status: 0, text: messageOf(error), inDoubt }
+      if (inDoubt) return { status: 0, text: errorMessage(error), inDoubt }
       throw error
     }
     const { status, text, pause = 50 * 4 ** attempt } = await sendOnce(connection, call)
@@ -98,7 +98,7 @@ async function sendOnce(
     const timedOut = error instanceof Error && error.name === 'TimeoutError'
     if (timedOut)
       return { status: 0, text: `no answer in ${REQUEST_TIMEOUT / 1000} s`, pause: Infinity }
-    return { status: 0, text: messageOf(error) }
+    return { status: 0, text: errorMessage(error) }
   }
 }
 
@@ -114,13 +114,10 @@ export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
 
 const statusSchema = z.object({ message: z.string() })
 
-/** The typed error for a reply that is not a success. */
-export function errorOf({ status, text }: Reply): ApiError | UnreachableError {
-  if (status === 0) return new UnreachableError(text)
-  const message = (messageIn(text) ?? `HTTP ${status}`).slice(0, 600)
-  // What gateways answer for a server that they cannot reach; 520 and up are Cloudflare's.
-  const isGateway = [502, 503, 504].includes(status) || status >= 520
-  return isGateway ? new UnreachableError(message) : new ApiError(status, message)
+/** What a reply that is not a success stands for. */
+export function replyFailure({ status, text }: Reply): Failure {
+  const message = status === 0 ? text : (messageIn(text) ?? `HTTP ${status}`)
+  return httpFailure(status, message.slice(0, 600))
 }
 
 function messageIn(text: string): string | undefined {

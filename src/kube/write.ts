@@ -1,5 +1,5 @@
 import type { JsonObject } from './json.ts'
-import { apiVersionOf, type Metadata, type Resource } from './object.ts'
+import { formatApiVersion, type Metadata, type Resource } from './object.ts'
 
 /** One request that changes a cluster, as data. */
 export interface Write {
@@ -23,7 +23,7 @@ export function create(
   body: Body & { metadata: { name: string; namespace?: string } },
 ): Write {
   const { name, namespace } = body.metadata
-  const typed = { ...body, apiVersion: apiVersionOf(resource), kind: resource.kind }
+  const typed = { ...body, apiVersion: formatApiVersion(resource), kind: resource.kind }
   return { verb: 'create', resource, namespace, name, body: typed }
 }
 

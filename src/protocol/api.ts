@@ -43,6 +43,14 @@ export const rolloutSchema = z.object({
   verdict: z.enum(VERDICTS),
   reason: z.string(),
   message: z.string(),
+  summary: z
+    .string()
+    .optional()
+    .describe('The message without the holders and ways out, which have fields of their own'),
+  unknownFigures: z
+    .array(z.string())
+    .optional()
+    .describe('Figures that could not be worked out. They are given as 0, and mean nothing'),
   observed: z.string().nullable().describe('Why Headroom only observes it, or null if it acts'),
   revision: z.string(),
   target: z.int(),

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import { Readable } from 'node:stream'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import type { StoredReply } from './replies.ts'
 import { slimList } from './slim.ts'
@@ -58,7 +58,7 @@ function unreachable(error: unknown): StoredReply {
   // An exec plugin's error can quote its output, which may hold a credential.
   const cause =
     error instanceof Error && 'code' in error
-      ? messageOf(error)
+      ? errorMessage(error)
       : 'its credentials could not be loaded'
   return failure(502, `cannot reach the API server: ${cause}`)
 }

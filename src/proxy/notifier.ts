@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { formatSelector } from '../kube/selector.ts'
@@ -117,7 +117,7 @@ export class Notifier {
         await response.arrayBuffer()
         return response.ok ? undefined : `HTTP ${response.status}`
       })
-      .catch(messageOf)
+      .catch(errorMessage)
     if (problem && problem !== this.#lastProblem) log({ event: 'cue-failed', cluster, problem })
     this.#lastProblem = problem
     return problem === undefined

@@ -2,9 +2,9 @@ import { createInterface } from 'node:readline'
 import { json } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
-import { ApiError, isNotFound } from '../kube/errors.ts'
+import { Failure, httpFailure } from '../kube/errors.ts'
 import type { Resource } from '../kube/object.ts'
-import { pathOf } from '../kube/path.ts'
+import { apiPath } from '../kube/path.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import type { Upstream } from './upstream.ts'
 
@@ -48,7 +48,7 @@ export async function watch(options: Watch): Promise<void> {
       if (!isFirst) options.onGap()
       while (version !== undefined) version = await follow(options, version)
     } catch (error) {
-      if (isNotFound(error) || (error instanceof ApiError && error.status === 403))
+      if (error instanceof Failure && (error.status === 404 || error.status === 403))
         pause = ABSENT_RETRY_AFTER
     }
     await sleep(pause, undefined, { signal: options.signal }).catch(() => {})
@@ -62,12 +62,12 @@ async function open(
   timeout: number,
 ): ReturnType<Upstream> {
   const { upstream, resource, namespace, labelSelector } = options
-  const path = `${pathOf(resource, namespace)}?${new URLSearchParams({ labelSelector, ...query })}`
+  const path = `${apiPath(resource, namespace)}?${new URLSearchParams({ labelSelector, ...query })}`
   const signal = AbortSignal.any([options.signal, AbortSignal.timeout(timeout)])
   const response = await upstream({ method: 'GET', path, headers: metadataOnly(kind), signal })
   if (response.statusCode === 200) return response
   response.resume()
-  throw new ApiError(response.statusCode ?? 502, `cannot watch ${resource.plural}`)
+  throw httpFailure(response.statusCode ?? 502, `cannot watch ${resource.plural}`)
 }
 
 async function currentVersion(options: Watch): Promise<string> {

@@ -1,7 +1,7 @@
 import { Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import { HTTPException } from 'hono/http-exception'
-import { messageOf } from '../kube/errors.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
 import { addDashboardRoutes } from './dashboard/index.ts'
@@ -20,7 +20,7 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
   const app = new Hono<AppEnv>()
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status)
-    deployment.log({ event: 'request-failed', route: c.req.method, problem: messageOf(error) })
+    deployment.log({ event: 'request-failed', route: c.req.method, problem: errorMessage(error) })
     return c.json({ error: "the request failed; see the Worker's log" }, 500)
   })
   app.notFound((c) => c.json({ error: 'no such route; see /api/v1/openapi.json' }, 404))

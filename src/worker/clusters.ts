@@ -1,6 +1,6 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import { isKind } from '../engine/report.ts'
+import { isKind } from '../engine/index.ts'
 import {
   type ClusterState,
   type ClusterSummary,

@@ -1,6 +1,5 @@
-import { planBatch } from '../engine/batch.ts'
-import { type PassLog, runPass } from '../engine/pass.ts'
-import { messageOf } from '../kube/errors.ts'
+import { type PassLog, planBatch, runPass } from '../engine/index.ts'
+import { errorMessage } from '../kube/errors.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import { type Message, messageSchema } from '../protocol/message.ts'
 import type { Deployment } from './deployment.ts'
@@ -44,7 +43,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
       await enqueue(env, result.wakes)
       return result.log
     } catch (error) {
-      log({ event: 'dropped', cluster: message.cluster, problem: messageOf(error) })
+      log({ event: 'dropped', cluster: message.cluster, problem: errorMessage(error) })
       return undefined
     }
   }

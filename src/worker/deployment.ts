@@ -1,4 +1,4 @@
-import type { Controller } from '../engine/controller.ts'
+import type { Controller } from '../engine/index.ts'
 import type { Runtime } from '../kube/transport.ts'
 import type { Config } from '../protocol/config.ts'
 

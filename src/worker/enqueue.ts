@@ -1,11 +1,11 @@
-import type { Wake } from '../engine/wake.ts'
+import type { Requeue } from '../engine/index.ts'
 import type { Env } from './env.ts'
 
 /** Cloudflare's limit for one `sendBatch`. */
 const BATCH = 100
 
-export async function enqueue(env: Env, wakes: readonly Wake[]): Promise<void> {
-  const isSweep = ({ message }: Wake): boolean =>
+export async function enqueue(env: Env, wakes: readonly Requeue[]): Promise<void> {
+  const isSweep = ({ message }: Requeue): boolean =>
     message.cause === 'tick' || message.cause === 'poll'
   for (const [queue, own] of Map.groupBy(wakes, (wake) =>
     isSweep(wake) ? env.SWEEPS : env.CUES,

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Locate } from '../engine/pass.ts'
+import type { Locate } from '../engine/index.ts'
 import { describeIssues } from '../kube/errors.ts'
 import type { Cluster } from '../protocol/config.ts'
 import type { Message } from '../protocol/message.ts'

@@ -1,9 +1,6 @@
-import { Allowance } from '../engine/allowance.ts'
-import type { Sources } from '../engine/controller.ts'
-import { HEARTBEAT_EVERY, lastHeartbeat } from '../engine/heartbeat.ts'
-import { connect } from '../engine/pass.ts'
-import { report } from '../engine/report.ts'
-import { messageOf } from '../kube/errors.ts'
+import type { Sources } from '../engine/index.ts'
+import { connect, HEARTBEAT_EVERY, lastHeartbeat, RequestQuota, report } from '../engine/index.ts'
+import { errorMessage } from '../kube/errors.ts'
 import type { Runtime } from '../kube/transport.ts'
 import type { ClusterState, RolloutQuery } from '../protocol/api.ts'
 import type { Cluster, Config } from '../protocol/config.ts'
@@ -21,7 +18,11 @@ export type Inspect = (cluster: Cluster, query?: RolloutQuery) => Promise<Cluste
  */
 export function inspector(deployment: Deployment, env: Env, patience = PATIENCE): Inspect {
   const { config, controllers, runtime } = deployment
-  const meter = new Allowance({ requests: config.subrequests, bytes: Infinity, deadline: Infinity })
+  const meter = new RequestQuota({
+    requests: config.subrequests,
+    bytes: Infinity,
+    deadline: Infinity,
+  })
   const deadline = AbortSignal.timeout(patience)
 
   return async (cluster, query) => {
@@ -57,7 +58,7 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
       if (isNew) problems.push(`heartbeat: ${failure}`)
       return { ...state, heartbeat, problems, rollouts }
     } catch (error) {
-      return { ...state, problems: [messageOf(error)] }
+      return { ...state, problems: [errorMessage(error)] }
     }
   }
 }
@@ -79,6 +80,6 @@ async function readHeartbeat({
     const overdue = now - at > heartbeatLimit(config) * 1000
     return { heartbeat: { at: new Date(at).toISOString(), overdue } }
   } catch (error) {
-    return { heartbeat: null, failure: messageOf(error) }
+    return { heartbeat: null, failure: errorMessage(error) }
   }
 }

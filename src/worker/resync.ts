@@ -1,6 +1,6 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import type { Wake } from '../engine/wake.ts'
+import type { Requeue } from '../engine/index.ts'
 import { parseJson } from '../kube/json.ts'
 import { resyncSchema } from '../protocol/api.ts'
 import type { Cluster } from '../protocol/config.ts'
@@ -27,7 +27,7 @@ export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void
     cause: Cause,
   ): Promise<Response> => {
     const now = runtime.now()
-    const wakes = clusters.flatMap(({ name }): Wake[] => {
+    const wakes = clusters.flatMap(({ name }): Requeue[] => {
       const delaySeconds = throttle(name, cause, now)
       if (delaySeconds === undefined) return []
       const expiresAt = nextTick(now, config.intervalSeconds)

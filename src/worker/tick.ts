@@ -1,4 +1,4 @@
-import type { Wake } from '../engine/wake.ts'
+import type { Requeue } from '../engine/index.ts'
 import type { Deployment } from './deployment.ts'
 import { enqueue } from './enqueue.ts'
 import { type Env, secretsOf } from './env.ts'
@@ -12,7 +12,10 @@ export async function tick({ config, runtime }: Deployment, env: Env): Promise<v
   // Under a backlog the last messages expire unread, so each tick starts with another cluster.
   const first = Math.floor(expiresAt / (intervalSeconds * 1000)) % clusters.length
   const sweeps = [...clusters.slice(first), ...clusters.slice(0, first)].map(
-    ({ name }): Wake => ({ message: { cluster: name, cause: 'tick', expiresAt }, delaySeconds: 0 }),
+    ({ name }): Requeue => ({
+      message: { cluster: name, cause: 'tick', expiresAt },
+      delaySeconds: 0,
+    }),
   )
   await enqueue(env, sweeps)
 }

@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { BINDINGS, ROLLOUTS } from '../../src/controllers/fleet/schema.ts'
+import { BINDINGS, ROLLOUTS } from '../../src/fleet/schema.ts'
 import { CONTROLLER_REVISIONS, EVENTS, LEASES, NAMESPACES } from '../../src/kube/resources.ts'
 import { startHeadroom, until } from '../rig/index.ts'
 import { serve } from '../simulation/api.ts'

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { clientFor } from '../../src/cli/direct.ts'
 import { openContexts } from '../../src/cli/kubeconfig.ts'
-import { fleetMember } from '../../src/controllers/fleet/index.ts'
-import { Writer } from '../../src/engine/writer.ts'
+import { fleetMember } from '../../src/controllers/fleet-member/index.ts'
+import { Writer } from '../../src/engine/pass/writer.ts'
 import { systemRuntime } from '../../src/kube/transport.ts'
 import { configSchema } from '../../src/protocol/config.ts'
 import {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { cloneSet } from '../../src/controllers/cloneset/index.ts'
 import { V1BETA1 } from '../../src/controllers/cloneset/schema.ts'
-import { runPass } from '../../src/engine/pass.ts'
+import { runPass } from '../../src/engine/pass/pass.ts'
 import { Client } from '../../src/kube/client.ts'
 import { MAX_BATCH } from '../../src/kube/coalesce.ts'
 import { mergePatch } from '../../src/kube/json.ts'

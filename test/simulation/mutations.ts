@@ -8,7 +8,7 @@ export const MUTATIONS = [
     rule: 'Moves are claimed',
     edits: [
       [
-        'engine/moves.ts',
+        'engine/pass/moves.ts',
         'const write = claimWrite(',
         'return { claim: reading.claim }; const write = claimWrite(',
       ],
@@ -18,16 +18,18 @@ export const MUTATIONS = [
   },
   {
     rule: 'A claim has a Lease of its own',
-    edits: [['engine/claim.ts', 'controller, subject.owner?.metadata.uid]', 'controller]']],
+    edits: [
+      ['engine/reservation/lease.ts', 'controller, subject.owner?.metadata.uid]', 'controller]'],
+    ],
     race: 'a neighbour moves while a delete is on its way',
     check: 'floor',
   },
   {
     rule: 'The Lease lasts as long as the rollout',
     edits: [
-      ['engine/claim.ts', 'import { create, patch,', 'import { create, patch, remove,'],
+      ['engine/reservation/lease.ts', 'import { create, patch,', 'import { create, patch, remove,'],
       [
-        'engine/claim.ts',
+        'engine/reservation/lease.ts',
         'if (claim.lease) return patch(',
         `if (claim.lease && entries.length === 0) return remove(LEASES, claim.lease)
          if (claim.lease) return patch(`,
@@ -40,17 +42,17 @@ export const MUTATIONS = [
     rule: 'The claim is read before the owner',
     edits: [
       [
-        'engine/survey.ts',
+        'engine/pass/snapshots.ts',
         'if (!controller.unbudgeted) leases ??=',
         'const groups = await controller.read(sources, scope); if (!controller.unbudgeted) leases ??=',
       ],
       [
-        'engine/survey.ts',
+        'engine/pass/snapshots.ts',
         'yield* surveyController({ controller,',
         'yield* surveyController({ groups, controller,',
       ],
       [
-        'engine/survey.ts',
+        'engine/pass/snapshots.ts',
         'const groups = await controller.read(sources, {',
         'const { groups } = part; void (0, {',
       ],
@@ -62,9 +64,9 @@ export const MUTATIONS = [
     rule: 'The claim is read before the members',
     edits: [
       [
-        'engine/survey.ts',
+        'engine/pass/snapshots.ts',
         'const claim = parseClaim(claims?',
-        'const claim = parseClaim((await listClaims(sources.cluster))',
+        'const claim = parseClaim((await listReservations(sources.cluster))',
       ],
     ],
     race: 'a list of members is out of date when it arrives',
@@ -104,7 +106,7 @@ export const MUTATIONS = [
     rule: 'A create stays listed after its object is seen',
     edits: [
       [
-        'engine/claim.ts',
+        'engine/reservation/lease.ts',
         'readAt < lapsesAt(entry) &&',
         "readAt < lapsesAt(entry) && !(entry.action === 'create' && versions.has(entry.member)) &&",
       ],
@@ -114,20 +116,30 @@ export const MUTATIONS = [
   },
   {
     rule: 'A create stays listed beside a delete of its member',
-    edits: [['engine/claim.ts', "action === 'create' ? 'create' : 'change'", "''"]],
+    edits: [['engine/reservation/lease.ts', "action === 'create' ? 'create' : 'change'", "''"]],
     race: 'a create lands again after its pod has come and gone',
     check: 'ceiling',
   },
   {
     rule: 'An entry outlasts the life of a request',
-    edits: [['engine/claim.ts', 'expiresAt + REQUEST_LIFE + CLOCK_SKEW', 'expiresAt + CLOCK_SKEW']],
+    edits: [
+      [
+        'engine/reservation/lease.ts',
+        'expiresAt + REQUEST_LIFE + CLOCK_SKEW',
+        'expiresAt + CLOCK_SKEW',
+      ],
+    ],
     race: 'a create is sent at the last moment, by a slow clock, and takes the longest time',
     check: 'ceiling',
   },
   {
     rule: 'An entry outlasts the skew between clocks',
     edits: [
-      ['engine/claim.ts', 'expiresAt + REQUEST_LIFE + CLOCK_SKEW', 'expiresAt + REQUEST_LIFE'],
+      [
+        'engine/reservation/lease.ts',
+        'expiresAt + REQUEST_LIFE + CLOCK_SKEW',
+        'expiresAt + REQUEST_LIFE',
+      ],
     ],
     race: 'a create is sent at the last moment, by a slow clock, and takes the longest time',
     check: 'ceiling',
@@ -146,7 +158,7 @@ export const MUTATIONS = [
   },
   {
     rule: 'A new claim keeps every entry that can still land',
-    edits: [['engine/moves.ts', 'withGrants(live,', 'withGrants([],']],
+    edits: [['engine/pass/moves.ts', 'withGrants(live,', 'withGrants([],']],
     race: 'the target rises while a create is on its way',
     check: 'ceiling',
   },
@@ -154,7 +166,7 @@ export const MUTATIONS = [
     rule: 'A claim is written only if it is as it was read',
     edits: [
       [
-        'engine/claim.ts',
+        'engine/reservation/lease.ts',
         'patch(LEASES, claim.lease,',
         'patch(LEASES, { ...claim.lease, resourceVersion: undefined },',
       ],
@@ -164,13 +176,13 @@ export const MUTATIONS = [
   },
   {
     rule: 'An entry with an unanswered request is not settled',
-    edits: [['engine/settle.ts', '!outcome.inDoubt', 'true']],
+    edits: [['engine/reservation/release.ts', '!outcome.inDoubt', 'true']],
     race: 'a create times out and then lands',
     check: 'ceiling',
   },
   {
     rule: 'No move is sent after its expiry',
-    edits: [['engine/moves.ts', 'writer.send(write, sendBy)', 'writer.send(write)']],
+    edits: [['engine/pass/moves.ts', 'writer.send(write, sendBy)', 'writer.send(write)']],
     race: 'a pass wakes long after it was granted a move',
     check: 'ceiling',
   },
@@ -182,7 +194,7 @@ export const MUTATIONS = [
   },
   {
     rule: "An idempotency key is made from the pass's id",
-    edits: [['engine/writer.ts', '#pass}.$', '#pass.length}.$']],
+    edits: [['engine/pass/writer.ts', '#pass}.$', '#pass.length}.$']],
     race: 'two passes see one free place',
     check: 'key',
   },
@@ -234,7 +246,7 @@ export const MUTATIONS = [
   },
   {
     rule: "A member's objects are read before its binding",
-    edits: [['controllers/fleet/member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
+    edits: [['controllers/fleet-member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
     race: 'a cluster is bound again while a pass is about to clear it',
     world: 'fleet',
     check: 'floor',
@@ -243,7 +255,7 @@ export const MUTATIONS = [
     rule: "An apply carries its object's uid and version",
     edits: [
       [
-        'controllers/fleet/member/objects.ts',
+        'controllers/fleet-member/objects.ts',
         '{ ...body.metadata, uid, resourceVersion }',
         'body.metadata',
       ],
@@ -254,7 +266,7 @@ export const MUTATIONS = [
   },
   {
     rule: 'An object never goes back to an earlier generation of its binding',
-    edits: [['controllers/fleet/member/place.ts', 'stamp.generation > ours.generation', 'false']],
+    edits: [['controllers/fleet-member/place.ts', 'stamp.generation > ours.generation', 'false']],
     race: 'the hub is restored from a backup',
     world: 'fleet',
     check: 'backwards',
@@ -263,7 +275,7 @@ export const MUTATIONS = [
     rule: 'Objects whose binding is gone are removed',
     edits: [
       [
-        'controllers/fleet/member/step.ts',
+        'controllers/fleet-member/step.ts',
         "if (view.task === 'remove')",
         "if (view.task === 'remove' && !binding) return {}; if (view.task === 'remove')",
       ],
@@ -274,14 +286,14 @@ export const MUTATIONS = [
   },
   {
     rule: 'Objects that were orphaned on purpose stay',
-    edits: [['controllers/fleet/member/step.ts', "if (view.task === 'remove')", 'if (true)']],
+    edits: [['controllers/fleet-member/step.ts', "if (view.task === 'remove')", 'if (true)']],
     race: 'a rollout that orphans its objects is deleted',
     world: 'fleet',
     check: 'floor',
   },
   {
     rule: 'An inventory outlasts the creates that can still land',
-    edits: [['controllers/fleet/member/step.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
+    edits: [['controllers/fleet-member/step.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
     race: 'objects are orphaned while a create is on its way',
     world: 'fleet',
     check: 'leftover',
@@ -289,7 +301,7 @@ export const MUTATIONS = [
   {
     rule: 'A tombstone outlasts them too',
     edits: [
-      ['controllers/fleet/member/step.ts', '...marks.map((write) => onHub(site, write)),', ''],
+      ['controllers/fleet-member/step.ts', '...marks.map((write) => onHub(site, write)),', ''],
     ],
     race: 'objects are removed, and their rollout goes, while a create is on its way',
     world: 'fleet',
@@ -297,35 +309,43 @@ export const MUTATIONS = [
   },
   {
     rule: 'Only the hub orders a removal',
-    edits: [['controllers/fleet/member/read.ts', '|| isOrdered)', '|| inventory?.removingSince)']],
+    edits: [['controllers/fleet-member/read.ts', '|| isOrdered)', '|| inventory?.removingSince)']],
     race: 'a tenant of the default namespace forges a removal',
     world: 'fleet',
     check: 'floor',
   },
   {
     rule: 'No object is applied long after it was read',
-    edits: [['controllers/fleet/member/place.ts', 'sendBy: now + APPLY_WINDOW,', '']],
+    edits: [['controllers/fleet-member/place.ts', 'sendBy: now + APPLY_WINDOW,', '']],
     race: 'a pass wakes to create an object long after the rest were orphaned',
     world: 'fleet',
     check: 'leftover',
   },
   {
     rule: 'A claim is closed before a finalizer goes',
-    edits: [['engine/claim.ts', '!hasMoves && !lease?.annotations?.[CLOSED_KEY]', 'false']],
+    edits: [
+      ['engine/reservation/lease.ts', '!hasMoves && !lease?.annotations?.[CLOSED_KEY]', 'false'],
+    ],
     race: 'an op is deleted while a claim is on its way',
     world: 'sandbox-update',
     check: 'leftover',
   },
   {
     rule: 'An owner with a finalizer is read again once its Lease exists',
-    edits: [['engine/claim.ts', 'return hasMoves && !lease', 'return false']],
+    edits: [['engine/reservation/lease.ts', 'return hasMoves && !lease', 'return false']],
     race: 'an op and its Lease are gone when the first claim arrives',
     world: 'sandbox-update',
     check: 'leftover',
   },
   {
     rule: 'A status that would not change is not written',
-    edits: [['engine/status.ts', 'if (!wouldChange(object.status, status)) return undefined', '']],
+    edits: [
+      [
+        'engine/status/conditions.ts',
+        'if (!wouldChange(object.status, status)) return undefined',
+        '',
+      ],
+    ],
     world: 'cloneset',
     check: 'restless',
   },

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest'
 import { Client } from '../../src/kube/client.ts'
-import { UnreachableError } from '../../src/kube/errors.ts'
 import { PODS } from '../../src/kube/resources.ts'
 import { create } from '../../src/kube/write.ts'
 
@@ -62,7 +61,7 @@ test('no retry is sent after the expiry', async () => {
 
 test('a dead cluster costs one timeout', async () => {
   const { client, seen } = scripted(new DOMException('', 'TimeoutError'))
-  await expect(client.list(PODS, {}, String)).rejects.toThrow(UnreachableError)
+  await expect(client.list(PODS, {}, String)).rejects.toMatchObject({ code: 'Unreachable' })
   await expect(client.get(PODS, 'ns', 'a')).rejects.toThrow('no answer in 10 s')
   expect(seen).toHaveLength(1)
 })

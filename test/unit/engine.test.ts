@@ -1,15 +1,20 @@
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { planBatch } from '../../src/engine/batch.ts'
-import { CLAIM_KEY, liveEntries, parseClaim, withGrants } from '../../src/engine/claim.ts'
-import { settle } from '../../src/engine/settle.ts'
-import { successor } from '../../src/engine/wake.ts'
+import { planBatch } from '../../src/engine/pass/batch.ts'
+import { successor } from '../../src/engine/pass/requeue.ts'
+import {
+  liveEntries,
+  parseClaim,
+  RESERVATION_KEY,
+  withGrants,
+} from '../../src/engine/reservation/lease.ts'
+import { settle } from '../../src/engine/reservation/release.ts'
 
 const lease = (text) => ({
   name: 'claim',
   uid: 'u',
   resourceVersion: '1',
-  annotations: { [CLAIM_KEY]: text },
+  annotations: { [RESERVATION_KEY]: text },
 })
 const creating = (member) => ({ move: { action: 'create', member, revision: 'v2' }, write: {} })
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { allowedBy, rulesOf } from '../../src/controllers/fleet/allowed.ts'
-import { applyOperation } from '../../src/controllers/fleet/json-patch.ts'
-import { hasDrifted } from '../../src/controllers/fleet/member/drift.ts'
-import { troubleWith } from '../../src/controllers/fleet/member/health.ts'
+import { allowedBy, rulesOf } from '../../src/controllers/fleet-member/allowed.ts'
+import { hasDrifted } from '../../src/controllers/fleet-member/drift.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
+import { applyOperation } from '../../src/release/json-patch.ts'
+import { troubleWith } from '../../src/workloads/health.ts'
 
 describe('JSON Patch', () => {
   const document = Object.freeze({ list: Object.freeze([1, 2]), 'a/b~': 3 })

@@ -1,4 +1,5 @@
-import { fleetHub, fleetMember } from '../../src/controllers/fleet/index.ts'
+import { fleetHub } from '../../src/controllers/fleet-hub/index.ts'
+import { fleetMember } from '../../src/controllers/fleet-member/index.ts'
 import { DumpReader } from '../../src/kube/dump.ts'
 import { canonicalJson, mergePatch } from '../../src/kube/json.ts'
 import { timestamp } from '../../src/kube/object.ts'

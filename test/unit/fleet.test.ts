@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest'
 import { siteOf } from '../../src/cli/config-file.ts'
-import { fleetHub } from '../../src/controllers/fleet/index.ts'
-import { UNDO } from '../../src/controllers/fleet/schema.ts'
-import { report } from '../../src/engine/report.ts'
-import { ApiError, UnreachableError } from '../../src/kube/errors.ts'
+import { fleetHub } from '../../src/controllers/fleet-hub/index.ts'
+import { report } from '../../src/engine/pass/report.ts'
+import { UNDO } from '../../src/fleet/schema.ts'
+import { httpFailure } from '../../src/kube/errors.ts'
 import { configMap, onClusters } from '../rig/fleet.ts'
 import { fleetOf, release, World } from './fleet-world.ts'
 
@@ -17,7 +17,7 @@ function holdDeletion(world, cluster, state = 'Progressing') {
 }
 
 async function cutOff(world, cluster) {
-  world.members[cluster].outage = new UnreachableError('no answer')
+  world.members[cluster].outage = httpFailure(0, 'no answer')
   await world.pass(cluster)
 }
 
@@ -392,7 +392,7 @@ test('a release with a kind that the proxy will not list fails, and can be repla
   const list = world.members.a.list.bind(world.members.a)
   world.members.a.list = (resource, ...rest) =>
     resource.kind === 'Service'
-      ? Promise.reject(new ApiError(403, 'not allowed'))
+      ? Promise.reject(httpFailure(403, 'not allowed'))
       : list(resource, ...rest)
   world.edit({ manifests: [{ apiVersion: 'v1', kind: 'Service', metadata: { name: 'app' } }] })
   await world.settle()

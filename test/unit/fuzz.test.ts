@@ -1,11 +1,11 @@
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { applyOperation } from '../../src/controllers/fleet/json-patch.ts'
 import { CONTROLLERS } from '../../src/controllers/index.ts'
-import { report } from '../../src/engine/report.ts'
+import { report } from '../../src/engine/pass/report.ts'
 import { DumpReader } from '../../src/kube/dump.ts'
 import { patchProblems, strategicMerge } from '../../src/kube/strategic-merge.ts'
 import { configSchema } from '../../src/protocol/config.ts'
+import { applyOperation } from '../../src/release/json-patch.ts'
 import { templateOf } from '../rig/clonesets.ts'
 import { OURS, opOf, sandboxOf, withImage } from '../rig/sandbox-updates.ts'
 

@@ -1,8 +1,8 @@
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { amount, annotationSettings } from '../../src/engine/settings.ts'
+import { amount, annotationSettings } from '../../src/engine/contract/settings.ts'
 import { canonicalJson, isNestedTooDeep, mergePatch } from '../../src/kube/json.ts'
-import { pathOf } from '../../src/kube/path.ts'
+import { apiPath } from '../../src/kube/path.ts'
 import { canonicalQuantity } from '../../src/kube/quantity.ts'
 import { PODS } from '../../src/kube/resources.ts'
 import { formatSelector, matches, selectorSchema } from '../../src/kube/selector.ts'
@@ -90,8 +90,8 @@ test('annotations yield their settings, and name one that is wrong or does not a
 test('a name stays one segment of a path, whatever it holds', async () => {
   await holds(textOf('a', '/', '.', '..', '?', '#', '%2e', '\\'), (name) => {
     if (['', '.', '..'].includes(name))
-      return void expect(() => pathOf(PODS, 'ns', name)).toThrow('not a valid name')
-    const { pathname } = new URL(pathOf(PODS, 'ns', name), 'http://localhost')
+      return void expect(() => apiPath(PODS, 'ns', name)).toThrow('not a valid name')
+    const { pathname } = new URL(apiPath(PODS, 'ns', name), 'http://localhost')
     expect(pathname.split('/').map(decodeURIComponent)).toEqual([
       '',
       'api',

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
 import { kubeFleet } from '../../src/controllers/kubefleet/index.ts'
-import { whyObserved } from '../../src/engine/mode.ts'
+import { whyObserved } from '../../src/engine/pass/mode.ts'
 import { DumpReader } from '../../src/kube/dump.ts'
-import { ApiError } from '../../src/kube/errors.ts'
+import { httpFailure } from '../../src/kube/errors.ts'
 import { LATEST, objectsOf, pickN } from '../rig/kubefleet-objects.ts'
 import { hubWith, START } from './kubefleet-hub.ts'
 
@@ -432,7 +432,7 @@ describe('reading', () => {
 
   test('costs two requests where there is no placement, or no KubeFleet', async () => {
     expect(await requestsFor(placements(0))).toBe(2)
-    expect(await requestsFor({ list: () => Promise.reject(new ApiError(404, '')) })).toBe(2)
+    expect(await requestsFor({ list: () => Promise.reject(httpFailure(404, '')) })).toBe(2)
   })
 
   test('costs no more for fifty placements than for one', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
 import { sandboxUpdate } from '../../src/controllers/sandbox-update/index.ts'
 import { DumpReader } from '../../src/kube/dump.ts'
-import { ApiError } from '../../src/kube/errors.ts'
+import { httpFailure } from '../../src/kube/errors.ts'
 import { canonicalJson, mergePatch } from '../../src/kube/json.ts'
 import { FAILS_AT, nextSandboxStatus } from '../rig/sandbox-controller.ts'
 import {
@@ -385,7 +385,7 @@ test('an op says so if the cluster has no Sandboxes, or a write of its own is re
   const space = new Namespace(sandboxOf('a')).add(opOf(OURS, 'up'))
   const list = (resource, ...rest) =>
     resource.kind === 'Sandbox'
-      ? Promise.reject(new ApiError(404, 'not found'))
+      ? Promise.reject(httpFailure(404, 'not found'))
       : space.reader().list(resource, ...rest)
   expect((await space.plan('up', {}, { list })).ledger.reason).toBe('NoSandboxKind')
   const rejected = [{ write: (await space.plan('up')).prepare[0], message: 'forbidden' }]

@@ -1,4 +1,4 @@
-import type { Approval } from '../../controllers/fleet/schema.ts'
+import type { Approval } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { defineCommand, UsageError } from '../command.ts'
 import { type Edit, editRollout, HUB_OPTIONS, type Rollout, WAIT_OPTIONS } from '../release.ts'

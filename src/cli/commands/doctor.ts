@@ -1,4 +1,4 @@
-import { messageOf } from '../../kube/errors.ts'
+import { errorMessage } from '../../kube/errors.ts'
 import { systemRuntime } from '../../kube/transport.ts'
 import { locator } from '../../worker/env.ts'
 import { defineCommand, UsageError } from '../command.ts'
@@ -45,7 +45,7 @@ export const doctor = defineCommand({
           isHealthy &&= result !== 'failed'
         }
       } catch (error) {
-        console.log(printable(`  failed  ${messageOf(error)}`))
+        console.log(printable(`  failed  ${errorMessage(error)}`))
         isHealthy = false
       }
     }

@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { rulesFor } from '../../engine/needs.ts'
+import { rulesFor } from '../../engine/index.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import {
   type ControllerName,

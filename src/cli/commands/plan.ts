@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import { listSome } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { report } from '../../engine/report.ts'
+import { report } from '../../engine/index.ts'
 import { DumpReader } from '../../kube/dump.ts'
 import { CONTROLLER_NAMES, dnsLabel } from '../../protocol/names.ts'
 import { check, defineCommand, UsageError } from '../command.ts'

@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { rulesFor } from '../../engine/needs.ts'
+import { rulesFor } from '../../engine/index.ts'
 import { clusterToken, strongSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
 import { check, defineCommand, UsageError, untilSignalled } from '../command.ts'

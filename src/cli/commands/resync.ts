@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import { plural } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { runPass } from '../../engine/pass.ts'
+import { runPass } from '../../engine/index.ts'
 import { resyncSchema } from '../../protocol/api.ts'
 import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
 import { check, defineCommand } from '../command.ts'

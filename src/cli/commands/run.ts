@@ -3,8 +3,8 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { rulesFor } from '../../engine/needs.ts'
-import { messageOf } from '../../kube/errors.ts'
+import { rulesFor } from '../../engine/index.ts'
+import { errorMessage } from '../../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../../protocol/config.ts'
 import { nextTick } from '../../protocol/message.ts'
 import { clusterToken, randomSecret } from '../../protocol/token.ts'
@@ -160,7 +160,7 @@ async function announce(
 async function keepTicking(worker: LocalWorker, intervalSeconds: number): Promise<never> {
   for (;;) {
     const next = nextTick(Date.now(), intervalSeconds)
-    await worker.tick().catch((error) => console.error(`headroom: ${messageOf(error)}`))
+    await worker.tick().catch((error) => console.error(`headroom: ${errorMessage(error)}`))
     // Cues expire at the boundary, so the tick that covers them must not come a moment before it.
     await sleep(Math.max(0, next - Date.now()) + 5)
   }

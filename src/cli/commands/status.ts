@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Report } from '../../engine/report.ts'
-import { isStuck } from '../../engine/status.ts'
+import type { Report } from '../../engine/index.ts'
+import { isStuck } from '../../engine/index.ts'
 import { defineCommand, UsageError } from '../command.ts'
 import { explanation, OUTPUT_OPTION, statusTable, wantsJson, warnOf } from '../render.ts'
 import { openSource, SOURCE_OPTIONS } from '../source.ts'

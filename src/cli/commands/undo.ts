@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { UNDO, undoTarget } from '../../controllers/fleet/schema.ts'
+import { UNDO, undoTarget } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'

@@ -1,13 +1,8 @@
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { listClaims } from '../../engine/claim.ts'
-import { HEARTBEAT_NAME } from '../../engine/heartbeat.ts'
-import { Writer } from '../../engine/writer.ts'
+import { planUninstall, Writer } from '../../engine/index.ts'
 import type { Client } from '../../kube/client.ts'
-import { objectSchema } from '../../kube/object.ts'
-import { LEASES } from '../../kube/resources.ts'
 import { systemRuntime } from '../../kube/transport.ts'
-import { describeWrite, remove, type Write } from '../../kube/write.ts'
-import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { describeWrite } from '../../kube/write.ts'
 import { defineCommand } from '../command.ts'
 import { clientFor } from '../direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
@@ -30,7 +25,7 @@ export const uninstall = defineCommand({
       const say = (text: string): void => console.log(printable(`${context.name}: ${text}`))
       const client = clientFor(context)
       if (flags['dry-run']) {
-        const writes = await leftovers(client)
+        const writes = await planUninstall(CONTROLLERS, client)
         for (const write of writes) say(`would ${describeWrite(write)}`)
         if (writes.length === 0) say('nothing of ours is left to lift')
       } else isClean = (await lift(client, say)) && isClean
@@ -42,7 +37,7 @@ export const uninstall = defineCommand({
 async function lift(client: Client, say: (text: string) => void): Promise<boolean> {
   const writer = new Writer(crypto.randomUUID(), { cluster: client }, systemRuntime)
   for (let attempt = 0; attempt <= ATTEMPTS; attempt++) {
-    const writes = await leftovers(client)
+    const writes = await planUninstall(CONTROLLERS, client)
     if (writes.length === 0) {
       say('done. The CRDs and the proxy, if it runs here, are left for you to delete.')
       return true
@@ -60,18 +55,4 @@ async function lift(client: Client, say: (text: string) => void): Promise<boolea
     'what was lifted keeps coming back; stop the Worker, or take this cluster out of its configuration, and try again',
   )
   return false
-}
-
-async function leftovers(client: Client): Promise<Write[]> {
-  const own = await Promise.all(
-    CONTROLLERS.map((controller) => controller.uninstall?.(client) ?? []),
-  )
-  const heartbeat = objectSchema
-    .optional()
-    .parse(await client.get(LEASES, SYSTEM_NAMESPACE, HEARTBEAT_NAME))
-  const leases = [
-    ...(await listClaims(client, undefined)).values(),
-    ...(heartbeat ? [heartbeat.metadata] : []),
-  ]
-  return [...own.flat(), ...leases.map((lease) => remove(LEASES, lease))]
 }

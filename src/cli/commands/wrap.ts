@@ -4,10 +4,10 @@ import {
   manifestSchema,
   ROLLOUTS,
   specSchema,
-} from '../../controllers/fleet/schema.ts'
+} from '../../fleet/schema.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
-import { apiVersionOf } from '../../kube/object.ts'
+import { formatApiVersion } from '../../kube/object.ts'
 import { defineCommand, UsageError } from '../command.ts'
 import { type Document, readDocuments } from '../documents.ts'
 import { nameIn } from '../rollout-name.ts'
@@ -76,7 +76,7 @@ export function rolloutOf(name: string, documents: Document[], base: JsonObject 
 
   const { labels, annotations } = isRecord(base.metadata) ? base.metadata : {}
   const metadata = { name, labels, annotations }
-  return { apiVersion: apiVersionOf(ROLLOUTS), kind: ROLLOUTS.kind, metadata, spec }
+  return { apiVersion: formatApiVersion(ROLLOUTS), kind: ROLLOUTS.kind, metadata, spec }
 }
 
 /** Checks one manifest, and names it as in `Deployment.apps shop/web`. */

@@ -1,4 +1,4 @@
-import type { Controller } from '../../engine/controller.ts'
+import type { Controller } from '../../engine/contract/controller.ts'
 import { readOnly } from '../../engine/needs.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../kube/resources.ts'
 import type { Rule } from '../../kube/rule.ts'

@@ -2,14 +2,14 @@ import type { Member } from '../../budget/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { fnv1 } from '../../kube/json.ts'
 import {
-  controllerOf,
   deletionRequestedAt,
+  findController,
   type Metadata,
   type OwnerReference,
-  timeOf,
+  parseTime,
   timestamp,
 } from '../../kube/object.ts'
-import { isFinished, type Pod, podSchema, type Readiness, readinessOf } from '../../kube/pod.ts'
+import { isFinished, type Pod, podSchema, type Readiness, readReadiness } from '../../kube/pod.ts'
 import { PODS } from '../../kube/resources.ts'
 import { matches, type Selector } from '../../kube/selector.ts'
 import { create, patch, patchStatus, type Target, type Write } from '../../kube/write.ts'
@@ -58,9 +58,9 @@ export function parsePod(
   const pod = podSchema.parse(item)
   const { name, namespace, uid, resourceVersion, labels, annotations, ownerReferences } =
     pod.metadata
-  const owner = controllerOf(pod.metadata)
+  const owner = findController(pod.metadata)
   if (owner?.kind !== 'CloneSet') return undefined
-  const { ready, since, hasServed, fault } = readinessOf(pod)
+  const { ready, since, hasServed, fault } = readReadiness(pod)
   const requestedAt = deletionRequestedAt(pod.metadata)
   const shutGates = shutGatesOf(pod)
   return {
@@ -83,12 +83,12 @@ export function parsePod(
         ? undefined
         : ownerReferences?.filter((other) => other !== owner),
     hash: annotations?.[IN_PLACE_PENDING] ? '' : hashOf(labels?.[REVISION] ?? ''),
-    createdAt: timeOf(pod.metadata.creationTimestamp) ?? 0,
+    createdAt: parseTime(pod.metadata.creationTimestamp) ?? 0,
     cost: Number(annotations?.[DELETION_COST]) || 0,
     deletion:
       requestedAt === undefined
         ? undefined
-        : { requestedAt, dueAt: timeOf(pod.metadata.deletionTimestamp) ?? 0 },
+        : { requestedAt, dueAt: parseTime(pod.metadata.deletionTimestamp) ?? 0 },
   }
 }
 

@@ -5,8 +5,8 @@ import {
   type Selection,
   type Sources,
   type Subject,
-} from '../../engine/controller.ts'
-import { isLeaseHeld } from '../../engine/heartbeat.ts'
+} from '../../engine/contract/controller.ts'
+import { isLeaseHeld } from '../../engine/pass/heartbeat.ts'
 import { type KubeObject, objectSchema, type Resource } from '../../kube/object.ts'
 import { POD_FIELDS } from '../../kube/pod.ts'
 import { listServed } from '../../kube/reader.ts'

@@ -1,7 +1,7 @@
 import * as z from 'zod'
 import { canonicalJson, fnv1, isNestedTooDeep, type JsonObject } from '../../kube/json.ts'
 import {
-  controllerOf,
+  findController,
   type Metadata,
   metadataSchema,
   type OwnerReference,
@@ -63,7 +63,8 @@ export function revisionsOf({ set, selector, revisions }: History): Revision[] {
   return revisions
     .filter(
       ({ metadata }) =>
-        (controllerOf(metadata)?.uid ?? set.uid) === set.uid && matches(selector, metadata.labels),
+        (findController(metadata)?.uid ?? set.uid) === set.uid &&
+        matches(selector, metadata.labels),
     )
     .sort((a, b) => b.revision - a.revision || (a.metadata.name < b.metadata.name ? -1 : 1))
 }
@@ -141,7 +142,7 @@ export function pruneRevisions(
   limit = DEFAULT_HISTORY_LIMIT,
 ): Write[] {
   return revisionsOf(history)
-    .filter(({ metadata }) => controllerOf(metadata) && !hashesInUse.has(hashOf(metadata.name)))
+    .filter(({ metadata }) => findController(metadata) && !hashesInUse.has(hashOf(metadata.name)))
     .slice(limit)
     .map(({ metadata }) => remove(CONTROLLER_REVISIONS, metadata))
 }

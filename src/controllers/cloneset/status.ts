@@ -1,7 +1,12 @@
 import { hasSoaked, type Ledger, updateQuota } from '../../budget/index.ts'
-import type { Action } from '../../engine/controller.ts'
-import { milliseconds } from '../../engine/settings.ts'
-import { conditionsOf, LEDGER_CONDITIONS, newsOf, statusChange } from '../../engine/status.ts'
+import type { Action } from '../../engine/contract/controller.ts'
+import { milliseconds } from '../../engine/contract/settings.ts'
+import {
+  conditionsOf,
+  LEDGER_CONDITIONS,
+  newsOf,
+  statusChange,
+} from '../../engine/status/conditions.ts'
 import { type Condition, findCondition, withTransitionTimes } from '../../kube/conditions.ts'
 import { timestamp } from '../../kube/object.ts'
 import { formatSelector } from '../../kube/selector.ts'

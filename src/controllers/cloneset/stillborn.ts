@@ -1,6 +1,6 @@
 import type { Refusal } from '../../budget/index.ts'
-import type { PlannedMove } from '../../engine/controller.ts'
-import { backoff } from '../../engine/settle.ts'
+import type { PlannedMove } from '../../engine/contract/controller.ts'
+import { backoff } from '../../engine/reservation/release.ts'
 import { objectSchema } from '../../kube/object.ts'
 import { PODS } from '../../kube/resources.ts'
 import { formatSelector, matches, type Selector } from '../../kube/selector.ts'

@@ -1,6 +1,10 @@
 import * as z from 'zod'
 import type { Amount } from '../../budget/index.ts'
-import { annotationSettings, milliseconds, toleratedFailures } from '../../engine/settings.ts'
+import {
+  annotationSettings,
+  milliseconds,
+  toleratedFailures,
+} from '../../engine/contract/settings.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, MAX_NESTING } from '../../kube/json.ts'
 import type { KubeObject, Resource } from '../../kube/object.ts'

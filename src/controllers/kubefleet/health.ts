@@ -1,6 +1,6 @@
 import type { Member } from '../../budget/index.ts'
 import type { Condition } from '../../kube/conditions.ts'
-import { deletionRequestedAt, timeOf } from '../../kube/object.ts'
+import { deletionRequestedAt, parseTime } from '../../kube/object.ts'
 import { type Binding, freshCondition } from './bindings.ts'
 
 /** The work generator's conditions, in the order that it goes through them. */
@@ -29,7 +29,7 @@ export function healthOf(binding: Binding, isCurrent: boolean, now: number): Fin
   const reports = STEPS.flatMap((type) => freshCondition(binding, type) ?? [])
   const ready = reports.find(isReady)
   if (ready) {
-    const since = UNTRACKABLE.has(ready.reason) ? (timeOf(ready.lastTransitionTime) ?? now) : 0
+    const since = UNTRACKABLE.has(ready.reason) ? (parseTime(ready.lastTransitionTime) ?? now) : 0
     return { health: 'serving', since }
   }
   const unmet = reports.find(({ status }) => status === 'False')

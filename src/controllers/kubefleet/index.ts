@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Controller, Kind } from '../../engine/controller.ts'
+import type { Controller, Kind } from '../../engine/contract/controller.ts'
 import { readOnly } from '../../engine/needs.ts'
 import { objectSchema } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'

@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import { describeIssues } from '../../kube/errors.ts'
-import { apiVersionOf, type Metadata, metadataSchema } from '../../kube/object.ts'
+import { formatApiVersion, type Metadata, metadataSchema } from '../../kube/object.ts'
 import { type Labels, matches, type Selector, selectorSchema } from '../../kube/selector.ts'
 import { type BindingSpec, IS_LATEST, overrideSpecSchema, PARENT_OVERRIDE } from './schema.ts'
 import type { Placed, Snapshot } from './snapshots.ts'
@@ -59,7 +59,7 @@ export function parseOverride(item: unknown): Override {
     isLatest: labels?.[IS_LATEST] === 'true',
     placement,
     selects: selectors.map(({ group = '', version, kind, name = '' }) => ({
-      apiVersion: apiVersionOf({ group, version }),
+      apiVersion: formatApiVersion({ group, version }),
       kind,
       namespace,
       name,

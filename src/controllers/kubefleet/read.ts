@@ -4,8 +4,8 @@ import {
   type Selection,
   type Sources,
   type Subject,
-} from '../../engine/controller.ts'
-import { MANAGED } from '../../engine/mode.ts'
+} from '../../engine/contract/controller.ts'
+import { MANAGED } from '../../engine/pass/mode.ts'
 import { type KubeObject, type Metadata, objectSchema, type Resource } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
 import { hasLabel, type Labels, type Selector } from '../../kube/selector.ts'

@@ -1,5 +1,5 @@
 import type { Gate, Member, Spare } from '../../budget/index.ts'
-import { timeOf } from '../../kube/object.ts'
+import { parseTime } from '../../kube/object.ts'
 import { type Binding, freshCondition, isBoundTo, ROLLOUT_STARTED } from './bindings.ts'
 import { healthOf } from './health.ts'
 import type { Placement } from './read.ts'
@@ -57,7 +57,7 @@ export function rosterOf(
       roster.firstSeen[generationKey(binding)] = member.since
   }
   const isAbandoned = (cluster: string): boolean => {
-    const deletedAt = timeOf(deleting.get(cluster)?.metadata.deletionTimestamp) ?? Infinity
+    const deletedAt = parseTime(deleting.get(cluster)?.metadata.deletionTimestamp) ?? Infinity
     return now >= deletedAt + settings.limits.deletionTimeout
   }
   return { ...roster, target: targetOf(all, settings.wanted, isAbandoned) }
@@ -125,13 +125,13 @@ function memberOf(
  * it too early would pass a serving cluster off as long silent, so the record keeps that time.
  */
 function lastChange(binding: Binding, { record, isDriven }: Placement, now: number): number {
-  const stampedAt = timeOf(freshCondition(binding, ROLLOUT_STARTED)?.lastTransitionTime)
+  const stampedAt = parseTime(freshCondition(binding, ROLLOUT_STARTED)?.lastTransitionTime)
   if (stampedAt !== undefined) return stampedAt
   const { metadata, conditions } = binding
   const isReported = conditions.some((one) => one.observedGeneration === metadata.generation)
   if (isDriven && !isReported) return record?.firstSeen?.[generationKey(binding)] ?? now
   const times = [metadata.creationTimestamp, ...conditions.map((one) => one.lastTransitionTime)]
-  return Math.max(...times.map((time) => timeOf(time) ?? 0))
+  return Math.max(...times.map((time) => parseTime(time) ?? 0))
 }
 
 function generationKey({ metadata }: Binding): string {

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { amount, count } from '../../engine/settings.ts'
+import { amount, count } from '../../engine/contract/settings.ts'
 import { conditionSchema } from '../../kube/conditions.ts'
 import type { Resource } from '../../kube/object.ts'
 

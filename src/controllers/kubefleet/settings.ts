@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import type { Policy } from '../../budget/index.ts'
-import { annotationSettings, toleratedFailures } from '../../engine/settings.ts'
+import { annotationSettings, toleratedFailures } from '../../engine/contract/settings.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, MAX_NESTING } from '../../kube/json.ts'
 import type { KubeObject } from '../../kube/object.ts'

@@ -1,6 +1,6 @@
 import * as z from 'zod'
 import { isRecord } from '../../kube/json.ts'
-import { type Metadata, metadataSchema, timeOf } from '../../kube/object.ts'
+import { type Metadata, metadataSchema, parseTime } from '../../kube/object.ts'
 import { HASH, INDEX, PARENT, PARTS, snapshotSpecSchema } from './schema.ts'
 
 /** A placed object, as far as an override's selector can tell it from another. */
@@ -77,7 +77,7 @@ export function newestOf(parts: readonly Part[]): Snapshot | undefined {
   return {
     name: metadata.name,
     index,
-    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
     placed: own.flatMap((part) => part.placed),
     isWhole: own.length >= Number(metadata.annotations?.[PARTS] ?? 1),
   }

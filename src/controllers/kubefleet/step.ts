@@ -1,6 +1,6 @@
 import { decide, type Ledger, type Move } from '../../budget/index.ts'
-import type { Plan, Turn } from '../../engine/controller.ts'
-import { withRejections } from '../../engine/status.ts'
+import type { Plan, Turn } from '../../engine/contract/controller.ts'
+import { withRejections } from '../../engine/status/conditions.ts'
 import { remove, type Write } from '../../kube/write.ts'
 import { alignStrategy, bind, isBoundTo, stamp } from './bindings.ts'
 import { explain, halted } from './explain.ts'

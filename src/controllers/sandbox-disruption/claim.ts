@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Action, Notice } from '../../engine/controller.ts'
+import type { Action, Notice } from '../../engine/contract/controller.ts'
 import { wouldChange } from '../../kube/json.ts'
 import type { Metadata, Resource } from '../../kube/object.ts'
 import { patch } from '../../kube/write.ts'

@@ -1,5 +1,5 @@
 import { type Decision, decide, type Member } from '../../budget/index.ts'
-import type { Turn } from '../../engine/controller.ts'
+import type { Turn } from '../../engine/contract/controller.ts'
 import { timestamp } from '../../kube/object.ts'
 import { type Drain, type Note, recordedDrain } from './claim.ts'
 import type { Claimed } from './link.ts'

@@ -1,4 +1,4 @@
-import { MANAGED } from '../../engine/mode.ts'
+import { MANAGED } from '../../engine/pass/mode.ts'
 import { type Claim, hasFinalizer, type Note } from './claim.ts'
 import type { Claimed } from './link.ts'
 import { contestedLabel } from './marks.ts'

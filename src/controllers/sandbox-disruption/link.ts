@@ -1,4 +1,4 @@
-import { controllerOf, type KubeObject, type Metadata } from '../../kube/object.ts'
+import { findController, type KubeObject, type Metadata } from '../../kube/object.ts'
 import type { Claim } from './claim.ts'
 import type { SandboxPod } from './marks.ts'
 import { AGENTS, claimSpec, EXTENSIONS, poolSpec, sandboxSpec } from './schema.ts'
@@ -77,9 +77,9 @@ function byController<T extends { metadata: Metadata }>(
   kind: string,
 ): (owner: Metadata) => T | undefined {
   const owned = Map.groupBy(objects, ({ metadata }) => {
-    const owner = controllerOf(metadata)
+    const owner = findController(metadata)
     return owner?.kind === kind && owner.apiVersion.startsWith(`${group}/`) ? owner.name : undefined
   })
   return ({ name, uid }) =>
-    owned.get(name)?.find(({ metadata }) => !uid || controllerOf(metadata)?.uid === uid)
+    owned.get(name)?.find(({ metadata }) => !uid || findController(metadata)?.uid === uid)
 }

@@ -1,5 +1,5 @@
-import { controllerOf, type Metadata } from '../../kube/object.ts'
-import { isFinished, podSchema, readinessOf } from '../../kube/pod.ts'
+import { findController, type Metadata } from '../../kube/object.ts'
+import { isFinished, podSchema, readReadiness } from '../../kube/pod.ts'
 import { PODS } from '../../kube/resources.ts'
 import { patch, type Write } from '../../kube/write.ts'
 import { GROUP } from '../../protocol/names.ts'
@@ -38,8 +38,8 @@ export function parsePod(item: unknown): SandboxPod | undefined {
   const pod = podSchema.parse(item)
   const { metadata } = pod
   const isMarked = metadata.labels?.[PROTECTED] ?? metadata.annotations?.[ADDED]
-  if (controllerOf(metadata)?.kind !== 'Sandbox' && !isMarked) return undefined
-  const { ready, fault } = readinessOf(pod)
+  if (findController(metadata)?.kind !== 'Sandbox' && !isMarked) return undefined
+  const { ready, fault } = readReadiness(pod)
   return {
     metadata,
     node: pod.spec?.nodeName,

@@ -1,4 +1,4 @@
-import type { Group, Selection, Sources, Subject } from '../../engine/controller.ts'
+import type { Group, Selection, Sources, Subject } from '../../engine/contract/controller.ts'
 import { isRecord } from '../../kube/json.ts'
 import { type KubeObject, type Metadata, objectSchema, type Resource } from '../../kube/object.ts'
 import { POD_FIELDS } from '../../kube/pod.ts'

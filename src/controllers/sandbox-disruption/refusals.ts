@@ -1,4 +1,4 @@
-import type { Turn } from '../../engine/controller.ts'
+import type { Turn } from '../../engine/contract/controller.ts'
 import { describeWrite, type Write } from '../../kube/write.ts'
 import { type Claim, type Note, recordedNote } from './claim.ts'
 import { PDBS } from './schema.ts'

@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import type { Kind } from '../../engine/controller.ts'
+import type { Kind } from '../../engine/contract/controller.ts'
 import { type Resource, strings } from '../../kube/object.ts'
 
 /** v1beta1 comes first: read as v1alpha1, a v1beta1 claim gives its pool's name as its template. */

@@ -1,6 +1,6 @@
 import type { Move } from '../../budget/index.ts'
-import type { Action, Plan, Turn } from '../../engine/controller.ts'
-import { withRejections } from '../../engine/status.ts'
+import type { Action, Plan, Turn } from '../../engine/contract/controller.ts'
+import { withRejections } from '../../engine/status/conditions.ts'
 import { hasFinalizer, type Note, record } from './claim.ts'
 import { courseOf, deadlineOf, decideReleases, noteOf, type Protected, release } from './drain.ts'
 import { obstacleTo, settingsNote, wantsProtection } from './eligibility.ts'

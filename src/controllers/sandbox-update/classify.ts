@@ -1,6 +1,6 @@
 import type { Member } from '../../budget/index.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
-import { controllerOf, timeOf } from '../../kube/object.ts'
+import { findController, parseTime } from '../../kube/object.ts'
 import { matches } from '../../kube/selector.ts'
 import { strategicMerge } from '../../kube/strategic-merge.ts'
 import type { Op, Settings } from './op.ts'
@@ -67,7 +67,7 @@ export function patchedTemplate({ spec }: Sandbox, { patch }: Settings): JsonObj
 
 function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | undefined {
   const { metadata, spec, phase, problem } = sandbox
-  const owner = controllerOf(metadata)
+  const owner = findController(metadata)
   if (problem) return skipped(problem)
   if (metadata.deletionTimestamp) return skipped('being deleted')
   if (phase === 'Succeeded' || phase === 'Failed') return skipped(`phase ${phase}`)
@@ -157,8 +157,8 @@ export function memberOf(target: Target, op: Op, now: number): Member | undefine
     case 'resumed':
     case 'updating': {
       const step = isSettled && upgrading?.status === 'False' ? upgrading : undefined
-      const createdAt = timeOf(op.metadata.creationTimestamp) ?? now
-      const startedAt = record?.at ?? Math.max(createdAt, timeOf(step?.lastTransitionTime) ?? 0)
+      const createdAt = parseTime(op.metadata.creationTimestamp) ?? now
+      const startedAt = record?.at ?? Math.max(createdAt, parseTime(step?.lastTransitionTime) ?? 0)
       return {
         ...member,
         health: 'changing',

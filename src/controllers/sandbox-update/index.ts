@@ -1,4 +1,4 @@
-import type { Controller, Kind } from '../../engine/controller.ts'
+import type { Controller, Kind } from '../../engine/contract/controller.ts'
 import { readOnly } from '../../engine/needs.ts'
 import type { Resource } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'

@@ -1,9 +1,13 @@
 import * as z from 'zod'
 import type { Amount } from '../../budget/index.ts'
-import { annotationSettings, milliseconds, toleratedFailures } from '../../engine/settings.ts'
+import {
+  annotationSettings,
+  milliseconds,
+  toleratedFailures,
+} from '../../engine/contract/settings.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../../kube/json.ts'
-import { type KubeObject, type Metadata, type Resource, timeOf } from '../../kube/object.ts'
+import { type KubeObject, type Metadata, parseTime, type Resource } from '../../kube/object.ts'
 import { labelValue, type Selector } from '../../kube/selector.ts'
 import { patchProblems } from '../../kube/strategic-merge.ts'
 import { GROUP } from '../../protocol/names.ts'
@@ -61,7 +65,7 @@ export function hasFinalizer({ metadata }: Op): boolean {
  */
 export function queueOf(ops: readonly Op[]): Op[] {
   const hasBegun = (op: Op): boolean => hasFinalizer(op) || op.status.phase === 'Updating'
-  const createdAt = (op: Op): number => timeOf(op.metadata.creationTimestamp) ?? Infinity
+  const createdAt = (op: Op): number => parseTime(op.metadata.creationTimestamp) ?? Infinity
   return ops
     .filter((op) => !isFinished(op) && !op.metadata.deletionTimestamp)
     .filter((op) => hasBegun(op) || !('problem' in op.settings))

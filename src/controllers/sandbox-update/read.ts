@@ -4,7 +4,7 @@ import {
   type Selection,
   type Sources,
   type Subject,
-} from '../../engine/controller.ts'
+} from '../../engine/contract/controller.ts'
 import { objectSchema } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
 import { hasFinalizer, isFinished, type Op, parseOp, queueOf } from './op.ts'

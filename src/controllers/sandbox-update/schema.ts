@@ -1,5 +1,5 @@
 import * as z from 'zod'
-import { amount, count, failurePolicy } from '../../engine/settings.ts'
+import { amount, count, failurePolicy } from '../../engine/contract/settings.ts'
 import { conditionSchema } from '../../kube/conditions.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import type { Resource } from '../../kube/object.ts'

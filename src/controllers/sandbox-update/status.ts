@@ -1,12 +1,12 @@
 import type { Ledger } from '../../budget/index.ts'
-import type { Action, Notice } from '../../engine/controller.ts'
+import type { Action, Notice } from '../../engine/contract/controller.ts'
 import {
   conditionsOf,
   isStuck,
   LEDGER_CONDITIONS,
   newsOf,
   statusChange,
-} from '../../engine/status.ts'
+} from '../../engine/status/conditions.ts'
 import { withTransitionTimes } from '../../kube/conditions.ts'
 import { type Counters, countersOf, isOver } from './ledger.ts'
 import type { Op } from './op.ts'

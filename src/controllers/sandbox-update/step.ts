@@ -1,6 +1,6 @@
 import { bareLedger, decide, type Policy, plural, stateOf } from '../../budget/index.ts'
-import type { Action, Plan, Turn } from '../../engine/controller.ts'
-import { withRejections } from '../../engine/status.ts'
+import type { Action, Plan, Turn } from '../../engine/contract/controller.ts'
+import { withRejections } from '../../engine/status/conditions.ts'
 import { DEADLINE_EXCEEDED, memberOf, type Target, targetsOf } from './classify.ts'
 import {
   countersOf,

@@ -1,4 +1,4 @@
-import type { Action, Notice } from '../../engine/controller.ts'
+import type { Action, Notice } from '../../engine/contract/controller.ts'
 import { canonicalJson, isRecord, type JsonObject, wouldChange } from '../../kube/json.ts'
 import { patch, type Write } from '../../kube/write.ts'
 import { DEADLINE_EXCEEDED, patchedTemplate, type Target } from './classify.ts'

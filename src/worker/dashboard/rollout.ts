@@ -1,6 +1,6 @@
 import { html } from 'hono/html'
 import { describeHolder, listSome } from '../../budget/index.ts'
-import { timeOf } from '../../kube/object.ts'
+import { parseTime } from '../../kube/object.ts'
 import type { Rollout, Stage } from '../../protocol/api.ts'
 import { gauge } from './gauge.ts'
 import { type Markup, moment, resyncButton } from './markup.ts'
@@ -44,7 +44,7 @@ export function rolloutCard(rollout: Rollout): Markup {
 function shortMessage({ message, holders, waysOut }: Rollout): string {
   const recital = listSome(
     holders,
-    ({ until, ...holder }) => describeHolder({ ...holder, until: timeOf(until) }),
+    ({ until, ...holder }) => describeHolder({ ...holder, until: parseTime(until) }),
     '; ',
   )
   const shown = [`Way out: ${waysOut.join(', or ')}`, ...(recital ? [recital] : [])]

@@ -1,6 +1,6 @@
-import { BINDINGS, ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
 import { sandboxUpdate } from '../../../src/controllers/sandbox-update/index.ts'
 import { OUR_OPS as OPS, SANDBOXES } from '../../../src/controllers/sandbox-update/schema.ts'
+import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { withImage } from '../../rig/sandbox-updates.ts'
 import { comeToRest } from '../schedule.ts'

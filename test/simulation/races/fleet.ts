@@ -1,4 +1,4 @@
-import { ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { comeToRest } from '../schedule.ts'
 import { auditFleet, checkFleet } from '../worlds/fleet.ts'

@@ -1,5 +1,6 @@
-import { fleetHub, fleetMember } from '../../../src/controllers/fleet/index.ts'
-import { BINDINGS, ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { fleetHub } from '../../../src/controllers/fleet-hub/index.ts'
+import { fleetMember } from '../../../src/controllers/fleet-member/index.ts'
+import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { CONTROLLER_REVISIONS } from '../../../src/kube/resources.ts'
 import { EPOCH } from '../clock.ts'
 import { later } from '../kubelet.ts'

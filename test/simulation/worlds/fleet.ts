@@ -1,4 +1,4 @@
-import { BINDINGS, ROLLOUTS } from '../../../src/controllers/fleet/schema.ts'
+import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
 import { comeToRest } from '../schedule.ts'

@@ -1,0 +1,70 @@
+import * as z from 'zod'
+import { metadataSchema, parseTime } from '../../kube/object.ts'
+import type { Reader } from '../../kube/reader.ts'
+import { LEASES, NAMESPACES } from '../../kube/resources.ts'
+import { create, patch } from '../../kube/write.ts'
+import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import type { PassContext } from './context.ts'
+
+export const HEARTBEAT_NAME = 'headroom-heartbeat'
+export const HEARTBEAT_EVERY = 300_000
+
+const leaseSchema = z.object({
+  metadata: metadataSchema,
+  spec: z
+    .object({ renewTime: z.string().nullish(), leaseDurationSeconds: z.number().nullish() })
+    .prefault({}),
+})
+type Lease = z.infer<typeof leaseSchema>
+
+async function getLease(
+  reader: Reader,
+  namespace: string,
+  name: string,
+): Promise<Lease | undefined> {
+  const lease = await reader.get(LEASES, namespace, name)
+  return lease === undefined ? undefined : leaseSchema.parse(lease)
+}
+
+/** When a sweep last got to the end in this cluster, to within five minutes. */
+export async function lastHeartbeat(reader: Reader): Promise<number | undefined> {
+  return parseTime((await getLease(reader, SYSTEM_NAMESPACE, HEARTBEAT_NAME))?.spec.renewTime)
+}
+
+/** Long enough for a controller to restart or hand over without being taken for dead. */
+const RIVAL_GRACE = 300_000
+
+/** Whether another controller has renewed its leader-election Lease lately. */
+export async function isLeaseHeld(
+  reader: Reader,
+  namespace: string,
+  name: string,
+  now: number,
+): Promise<boolean> {
+  const { renewTime, leaseDurationSeconds } = (await getLease(reader, namespace, name))?.spec ?? {}
+  return (
+    now < (parseTime(renewTime) ?? -Infinity) + (leaseDurationSeconds ?? 0) * 1000 + RIVAL_GRACE
+  )
+}
+
+export async function beat({ sources, writer, runtime, report }: PassContext): Promise<void> {
+  const now = runtime.now()
+  const lease = await getLease(sources.cluster, SYSTEM_NAMESPACE, HEARTBEAT_NAME)
+  if (now < (parseTime(lease?.spec.renewTime) ?? -Infinity) + HEARTBEAT_EVERY) return
+  if (!lease && !(await sources.cluster.get(NAMESPACES, undefined, SYSTEM_NAMESPACE))) {
+    return report(
+      'heartbeat',
+      `namespace ${SYSTEM_NAMESPACE} is missing; run: headroom manifests | kubectl apply -f -`,
+    )
+  }
+  // A Lease's times must have microseconds.
+  const spec = {
+    holderIdentity: 'headroom',
+    renewTime: new Date(now).toISOString().replace('Z', '000Z'),
+  }
+  const metadata = { namespace: SYSTEM_NAMESPACE, name: HEARTBEAT_NAME }
+  const outcome = await writer.send(
+    lease ? patch(LEASES, lease.metadata, { spec }) : create(LEASES, { metadata, spec }),
+  )
+  if (outcome.result === 'refused') report('heartbeat', outcome.message)
+}

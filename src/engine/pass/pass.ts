@@ -1,0 +1,137 @@
+import { Client } from '../../kube/client.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import type { Connection, Runtime } from '../../kube/transport.ts'
+import type { Cluster } from '../../protocol/config.ts'
+import { type Message, nextTick } from '../../protocol/message.ts'
+import type { Controller, Site } from '../contract/controller.ts'
+import type { PassContext } from './context.ts'
+import { beat } from './heartbeat.ts'
+import { QuotaSpent, RequestQuota, type Share } from './quota.ts'
+import { type Requeue, successor, wakeTime } from './requeue.ts'
+import { type Swept, sweep } from './sweep.ts'
+import { type Clients, Writer } from './writer.ts'
+
+/** After this a pass starts nothing new, and leaves the rest to a continuation. */
+const PASS_DEADLINE = 20_000
+const MOST_PROBLEMS = 10
+
+/** How to reach a cluster. */
+export type Locate = (cluster: Cluster) => Promise<Pick<Connection, 'url' | 'headers'>>
+
+export interface PassOptions {
+  /** Unique across all Workers and all time: idempotency keys and new members' names come from it. */
+  id: string
+  message: Message
+  site: Site
+  controllers: readonly Controller[]
+  locate: Locate
+  runtime: Runtime
+  share: Share
+}
+
+/** The one log line of a pass. It holds names, counts and error messages, and no object's content. */
+export interface PassLog extends Pick<Message, 'cluster' | 'controller' | 'namespace' | 'cause'> {
+  event: 'pass'
+  id: string
+  verdicts: Swept['verdicts']
+  observed: number
+  moves: number
+  writes: number
+  requests: number
+  bytes: number
+  milliseconds: number
+  wakes: number
+  problems: string[]
+}
+
+/** Runs every controller in the message's scope once, and says what to enqueue and to log. */
+export async function runPass(options: PassOptions): Promise<{ wakes: Requeue[]; log: PassLog }> {
+  const { id, message, site, controllers, runtime, share } = options
+  const startedAt = runtime.now()
+  const allowance = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
+  const clients = await connect(site, options.locate, { runtime, meter: allowance })
+  const problems = new Map<string, string>()
+  const context: PassContext = {
+    id,
+    allowance,
+    runtime,
+    sources: { ...clients, site, now: startedAt },
+    writer: new Writer(id, clients, runtime),
+    tally: { steps: 0, moves: 0 },
+    // One outage fails every controller with the same words, and once is enough.
+    report: (where, problem) => void (problems.has(problem) || problems.set(problem, where)),
+  }
+
+  const swept = await sweep(context, controllers, message)
+  const wrote = context.writer.landed > 0
+  if (message.cause === 'tick' && !swept.cursor && !site.config.observe) {
+    await beat(context).catch((error) => {
+      if (error instanceof QuotaSpent) swept.cursor = { controller: controllers.length }
+      else context.report('heartbeat', errorMessage(error))
+    })
+  }
+
+  const now = runtime.now()
+  const wakes = [...ownWake(message, swept, wrote, now), ...othersWakes(context, now)]
+  const { cluster, controller, namespace, cause } = message
+  const log: PassLog = {
+    event: 'pass',
+    id,
+    cluster,
+    controller,
+    namespace,
+    cause,
+    verdicts: swept.verdicts,
+    observed: swept.observed,
+    moves: context.tally.moves,
+    writes: context.writer.landed,
+    requests: allowance.requests,
+    bytes: allowance.bytes,
+    milliseconds: now - startedAt,
+    wakes: wakes.length,
+    problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`).slice(
+      0,
+      MOST_PROBLEMS,
+    ),
+  }
+  return { wakes, log }
+}
+
+/** Clients for a cluster and its hub, which are all that a pass ever talks to. */
+export async function connect(
+  { cluster, config }: Site,
+  locate: Locate,
+  shared: Pick<Connection, 'runtime' | 'meter'>,
+): Promise<Clients> {
+  const open = async (target: Cluster): Promise<Client> =>
+    new Client({ ...(await locate(target)), ...shared })
+  const own = await open(cluster)
+  if (cluster.hub === cluster.name) return { cluster: own, hub: own }
+  const hub = config.clusters.find(({ name }) => name === cluster.hub)
+  return { cluster: own, hub: hub && (await open(hub)) }
+}
+
+function ownWake(
+  message: Message,
+  { cursor, wishes }: Swept,
+  wrote: boolean,
+  now: number,
+): Requeue[] {
+  if (cursor) {
+    const wakeAt = wakeTime(message, wishes, wrote, now)
+    return [{ message: { ...message, cursor: { ...cursor, wakeAt } }, delaySeconds: 0 }]
+  }
+  const next = successor(message, wishes, wrote, now)
+  return next ? [next] : []
+}
+
+function othersWakes({ writer, sources }: PassContext, now: number): Requeue[] {
+  const expiresAt = nextTick(now, sources.site.config.intervalSeconds)
+  const distinct = new Map(
+    writer.woken.map((target) => [`${target.cluster} ${target.controller}`, target]),
+  )
+  return Array.from(distinct.values(), (target) => ({
+    message: { ...target, cause: 'resync', expiresAt },
+    delaySeconds: 0,
+  }))
+}

@@ -1,0 +1,35 @@
+import { parseTime } from '../kube/object.ts'
+import { listServed, type Reader } from '../kube/reader.ts'
+import type { Cluster } from '../protocol/config.ts'
+import {
+  BINDINGS,
+  type Binding,
+  type BindingStatus,
+  bindingSchema,
+  CLUSTER_LABEL,
+} from './schema.ts'
+
+/** Undefined if the hub lacks our CRDs. */
+export async function listBindings(
+  hub: Reader,
+  matchLabels: Record<string, string> = {},
+): Promise<Binding[] | undefined> {
+  const query = { selector: { matchLabels }, keep: ['metadata', 'spec', 'status'] }
+  return (await listServed(hub, [BINDINGS], query, (item) => bindingSchema.parse(item)))?.items
+}
+
+/** When it was withdrawn or deleted, whichever came first. */
+export function leavingSince({ metadata, spec }: Binding): number | undefined {
+  const times = [parseTime(spec.withdrawnAt), parseTime(metadata.deletionTimestamp)]
+  return times.filter((time) => time !== undefined).sort((a, b) => a - b)[0]
+}
+
+/** The cluster's report, unless it is about an earlier generation. */
+export function freshStatus({ metadata, status }: Binding): BindingStatus | undefined {
+  return status?.observedGeneration === metadata.generation ? status : undefined
+}
+
+/** What selectors see of a cluster. */
+export function labelsOf({ name, labels }: Pick<Cluster, 'name' | 'labels'>): Cluster['labels'] {
+  return { ...labels, [CLUSTER_LABEL]: name }
+}

@@ -1,0 +1,207 @@
+import * as z from 'zod'
+import { amount, count } from '../engine/contract/settings.ts'
+import { conditionSchema } from '../kube/conditions.ts'
+import { metadataSchema, type Resource, strings } from '../kube/object.ts'
+import { selectorSchema } from '../kube/selector.ts'
+import { stageSchema } from '../protocol/api.ts'
+import { dnsLabel, GROUP } from '../protocol/names.ts'
+
+const ours = (kind: string, plural: string): Resource => ({
+  group: GROUP,
+  version: 'v1alpha1',
+  kind,
+  plural,
+  namespaced: false,
+})
+export const ROLLOUTS = ours('FleetRollout', 'fleetrollouts')
+export const BINDINGS = ours('FleetBinding', 'fleetbindings')
+
+export const MAX_MANIFESTS = 200
+/** Of `manifests` and `overrides` together, as compact JSON in UTF-8. */
+export const MAX_CONTENT_BYTES = 512 * 1024
+
+export const ROLLOUT_LABEL = `${GROUP}/rollout`
+export const CLUSTER_LABEL = `${GROUP}/cluster`
+export const REVISION_LABEL = `${GROUP}/revision`
+export const FINALIZER = `${GROUP}/fleet`
+
+/*
+ * Approvals and undo are annotations on the FleetRollout, so applying its spec again neither grants
+ * nor loses one. Each names what it is for, and the hub drops it once that is no longer current.
+ */
+
+/** `<prefix><stage>: <status.revision>` approves one stage for one revision. */
+export const STAGE_APPROVAL_PREFIX = `approval.${GROUP}/`
+/** Approves a mass removal. Its value is a digest of the revision and the clusters that stay. */
+export const REMOVAL_APPROVAL = `${GROUP}/removal-approval`
+/**
+ * `<revision>` lets that revision skip soaks and stage approvals. An undo is one patch that sets
+ * this, and copies `manifests` and `overrides` from that revision's {@link Content} into the spec
+ * as they are, so that they hash to the same name.
+ */
+export const UNDO = `${GROUP}/undo`
+
+/** It becomes a label's value. */
+export const rolloutName = z
+  .string()
+  .regex(
+    /^[a-z0-9](?:[-a-z0-9.]{0,61}[a-z0-9])?$/,
+    'must be at most 63 lower-case letters, digits, hyphens and dots',
+  )
+
+export const manifestSchema = z.looseObject({
+  apiVersion: z.string().regex(/^(?:[a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/, 'is not an API version'),
+  kind: z.string().regex(/^[A-Za-z][A-Za-z0-9]*$/, 'is not a kind'),
+  metadata: z.looseObject({
+    name: z.string().regex(/^[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}$/, 'is not a valid name'),
+    namespace: dnsLabel.optional(),
+    labels: strings.nullish(),
+    annotations: strings.nullish(),
+  }),
+})
+export type Manifest = z.infer<typeof manifestSchema>
+
+const pointer = z.string().regex(/^(?:\/(?:[^~/]|~[01])*)*$/, 'is not a JSON Pointer')
+
+const operationSchema = z.discriminatedUnion('op', [
+  z.strictObject({ op: z.enum(['add', 'replace', 'test']), path: pointer, value: z.unknown() }),
+  z.strictObject({ op: z.enum(['move', 'copy']), path: pointer, from: pointer }),
+  z.strictObject({ op: z.literal('remove'), path: pointer }),
+])
+export type Operation = z.infer<typeof operationSchema>
+
+function specOf(object: typeof z.strictObject) {
+  const selector = object(selectorSchema.shape)
+  const override = object({
+    clusterSelector: selector.optional().describe('Default: every cluster.'),
+    target: object({ kind: z.string(), name: z.string(), namespace: z.string().optional() }),
+    patch: z
+      .array(operationSchema.meta({ opaque: true }))
+      .max(100)
+      .describe('A JSON Patch.'),
+  })
+  const stage = object({
+    name: dnsLabel,
+    clusterSelector: selector.optional().describe('Default: every cluster in no earlier stage.'),
+    soakSeconds: count.default(0).describe('How long it must be healthy before the next starts.'),
+    approval: z.boolean().default(false).describe('It starts only once it is approved.'),
+  })
+  return object({
+    clusterSelector: selector.optional().describe('Default: every cluster of this hub.'),
+    numberOfClusters: count.optional().describe('Picks this many, and keeps the pick stable.'),
+    manifests: z
+      .array(manifestSchema.meta({ opaque: true }))
+      .min(1)
+      .max(MAX_MANIFESTS),
+    overrides: z.array(override).max(100).optional(),
+    paused: z.boolean().default(false),
+    adopt: z.boolean().default(false).describe('Takes over objects that already exist.'),
+    deletionPolicy: z
+      .enum(['Orphan', 'Delete'])
+      .default('Orphan')
+      .describe('What deleting this rollout does to the workloads.'),
+    strategy: object({
+      maxUnavailable: amount.default(1).meta({ 'x-kubernetes-int-or-string': true }),
+      maxSurge: amount.default('25%').meta({ 'x-kubernetes-int-or-string': true }),
+      maxFailures: count.default(0),
+      minReadySeconds: count.default(0),
+      progressDeadlineSeconds: count.min(1).default(600),
+      deletionTimeoutSeconds: count.default(300),
+      unreachableTimeoutSeconds: count.default(900),
+      stages: z.array(stage).max(50).optional().describe('Clusters in no stage go last.'),
+    }).prefault({}),
+  })
+}
+
+export const specSchema = specOf(z.strictObject)
+export type Spec = z.infer<typeof specSchema>
+/** The CRD keeps unknown fields so that they can be refused: a pruned selector would match all. */
+export const storedSpecSchema: z.ZodType = specOf(z.looseObject as typeof z.strictObject)
+
+/**
+ * What a revision holds. It is the `data` of an immutable ControllerRevision in the hub's
+ * `headroom-system`, whose name is the revision's.
+ */
+export const contentSchema = z.object({
+  manifests: specSchema.shape.manifests,
+  overrides: specSchema.shape.overrides,
+})
+export type Content = z.infer<typeof contentSchema>
+
+/** To grant it, set `annotation` to `value` on the FleetRollout. */
+const approvalSchema = z.object({
+  stage: z.string().optional().describe('Absent for a mass removal.'),
+  annotation: z.string(),
+  value: z.string(),
+  message: z.string().describe('What approving would do.'),
+})
+export type Approval = z.infer<typeof approvalSchema>
+
+/** It describes the spec only while `observedGeneration` is the rollout's generation. */
+export const statusSchema = z
+  .object({
+    observedGeneration: z.int(),
+    revision: z.string().describe('The revision of the spec. Absent while the spec is refused.'),
+    lastGoodRevision: z.string().describe('The last revision whose rollout was complete.'),
+    previousGoodRevision: z.string().describe('The good revision before that one.'),
+    clusters: z.int().describe('How many clusters should have it.'),
+    updatedClusters: z.int().describe('How many are healthy on the revision.'),
+    availableClusters: z.int(),
+    stage: z.string().describe('The first stage that has not passed.'),
+    stages: z.array(stageSchema),
+    pendingApprovals: z.array(approvalSchema).describe('What it is waiting for now.'),
+    conditions: z.array(conditionSchema),
+  })
+  .partial()
+export type Status = z.infer<typeof statusSchema>
+
+/** Where an undo goes: to the last good revision, or if the spec is that one, the one before. */
+export function undoTarget(status: Status): string | undefined {
+  const { revision, lastGoodRevision, previousGoodRevision } = status
+  return revision === lastGoodRevision ? previousGoodRevision : lastGoodRevision
+}
+
+export const bindingSpecSchema = z.object({
+  rollout: z.string(),
+  rolloutUid: z.string().default(''),
+  cluster: z.string(),
+  clusterLabels: strings
+    .default({})
+    .describe('As at changedAt, for commands with no cluster list.'),
+  revision: z.string(),
+  overrides: z.array(count).default([]).describe("Which of the revision's overrides apply here."),
+  takeOver: z
+    .enum(['Nothing', 'Own', 'Any'])
+    .default('Nothing')
+    .describe('Which existing objects it may change. Only a move that cost a slot raises this.'),
+  changedAt: z.string().describe('When it was given the revision.'),
+  withdrawnAt: z.string().optional().describe('When the cluster was told to remove the objects.'),
+})
+export type BindingSpec = z.infer<typeof bindingSpecSchema>
+
+export const bindingStatusSchema = z
+  .object({
+    observedGeneration: z.int(),
+    healthyGeneration: z.int().describe('The last generation that was ever healthy.'),
+    state: z.enum(['Healthy', 'Progressing', 'Down', 'Failed', 'Occupied', 'Unreachable']),
+    since: z.string().describe('When it entered this state.'),
+    message: z.string(),
+    occupant: z
+      .object({ needs: z.enum(['Own', 'Any']), serving: z.boolean() })
+      .describe('While Occupied: the takeOver that would let it go on, and what is at stake.'),
+    conditions: z.array(conditionSchema),
+  })
+  .partial()
+export type BindingStatus = z.infer<typeof bindingStatusSchema>
+
+export const bindingSchema = z.object({
+  metadata: metadataSchema,
+  spec: bindingSpecSchema,
+  status: bindingStatusSchema.optional(),
+})
+export type Binding = z.infer<typeof bindingSchema>
+
+/** A cluster's name has no dot, so no two pairs share a name. */
+export function bindingName(rollout: string, cluster: string): string {
+  return `${rollout}.${cluster}`
+}
