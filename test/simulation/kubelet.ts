@@ -1,5 +1,5 @@
 import { PODS } from '../../src/kube/resources.ts'
-import { stamp } from './clock.ts'
+import { stamp } from '../fake/clock.ts'
 
 export const readyCondition = (pod) => pod.status.conditions?.find(({ type }) => type === 'Ready')
 export const isReady = (pod) =>

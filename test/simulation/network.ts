@@ -1,4 +1,4 @@
-import { serve, statusReply } from './api.ts'
+import { serve, statusReply } from '../fake/api.ts'
 import { drawFate } from './faults.ts'
 
 const UNREACHABLE = { lands: [], failure: 'reset', wait: 5, fault: 'outage' }

@@ -3,11 +3,11 @@ import { configSchema } from '../../src/protocol/config.ts'
 import { nextTick } from '../../src/protocol/message.ts'
 import { consume } from '../../src/worker/consume.ts'
 import { tick } from '../../src/worker/tick.ts'
-import { Clock, EPOCH } from './clock.ts'
+import { Clock, EPOCH } from '../fake/clock.ts'
 import { CALM, CLOCK_SKEW } from './faults.ts'
 import { describe, runtimeOf } from './network.ts'
 import { createRandom } from './random.ts'
-import { Store } from './store.ts'
+import { Store } from '../fake/store.ts'
 
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */

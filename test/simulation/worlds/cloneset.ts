@@ -1,7 +1,7 @@
 import { cloneSet } from '../../../src/controllers/cloneset/index.ts'
 import { V1BETA1 as SETS } from '../../../src/controllers/cloneset/schema.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../../src/kube/resources.ts'
-import { EPOCH } from '../clock.ts'
+import { EPOCH } from '../../fake/clock.ts'
 import { isReady, later, readyCondition, reportPod, startKubelet } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT, share } from '../oracle.ts'
 
