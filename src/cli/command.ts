@@ -41,7 +41,7 @@ export function defineCommand<const O extends Options>(definition: {
       return [
         summary,
         usage,
-        `Options:\n${table(rows)}`,
+        `Options:\n${formatTable(rows)}`,
         `Examples:\n  ${examples.join('\n  ')}`,
       ].join('\n\n')
     },
@@ -78,7 +78,7 @@ export function check<T>(name: string, schema: z.ZodType<T>, value: unknown): T 
 }
 
 /** The items of a comma-separated flag. */
-export function listOf(value: string | string[] | undefined): string[] | undefined {
+export function splitList(value: string | string[] | undefined): string[] | undefined {
   return value === undefined
     ? undefined
     : [value]
@@ -89,7 +89,7 @@ export function listOf(value: string | string[] | undefined): string[] | undefin
 }
 
 /** Aligns rows in columns. The last column is not padded. */
-export function table(rows: string[][]): string {
+export function formatTable(rows: string[][]): string {
   const width = (column: number): number =>
     rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0)
   const widths = (rows[0] ?? []).map((_, column) => width(column))

@@ -29,7 +29,7 @@ export function readConfig(file = CONFIG_FILE): Promise<Config> {
 }
 
 /** The site for a command that reads one cluster by itself. `manage` applies if there is no file. */
-export function siteOf(
+export function buildSite(
   name: string,
   file: LocalConfig | undefined,
   manage: ControllerName[],

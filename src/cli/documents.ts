@@ -1,19 +1,19 @@
 import { createReadStream } from 'node:fs'
 import { errorMessage } from '../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
-import { parseYaml } from './yaml.ts'
+import { parseYaml } from './parse-yaml.ts'
 
 const MAX_FILE_MIB = 64
 
 /** One object of a file, with where to find it. */
-export interface Document {
+export interface FileObject {
   /** As in `web.yaml, document 2`. */
   origin: string
   value: JsonObject
 }
 
 /** The objects in a YAML or JSON file, or in standard input for `-`. Lists are opened, and empty documents skipped. */
-export async function readDocuments(file: string, limitMiB = MAX_FILE_MIB): Promise<Document[]> {
+export async function readDocuments(file: string, limitMiB = MAX_FILE_MIB): Promise<FileObject[]> {
   const name = file === '-' ? 'standard input' : file
   const values = parse(await readText(file, name, limitMiB), name)
   return values.flatMap((value, index) =>
@@ -45,7 +45,7 @@ function parse(text: string, name: string): unknown[] {
   }
 }
 
-function unwrap(value: unknown, origin: string): Document[] {
+function unwrap(value: unknown, origin: string): FileObject[] {
   if (value === null || value === undefined) return []
   if (isNestedTooDeep(value))
     throw new Error(`${origin}: is nested deeper than ${MAX_NESTING} levels`)

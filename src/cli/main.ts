@@ -1,5 +1,5 @@
 import { errorMessage } from '../kube/errors.ts'
-import { type Command, table, UsageError } from './command.ts'
+import { type Command, formatTable, UsageError } from './command.ts'
 import { PACKAGE } from './version.ts'
 
 /** Loaded on demand: the proxy should not carry wrangler, nor `plan` a Kubernetes client. */
@@ -28,7 +28,7 @@ async function overview(): Promise<string> {
   )
   return [
     'Headroom rolls changes through Kubernetes clusters: never over budget, never silently stuck.',
-    `Usage: headroom COMMAND [options]\n\n${table(rows)}`,
+    `Usage: headroom COMMAND [options]\n\n${formatTable(rows)}`,
     'For options and examples: headroom COMMAND --help',
   ].join('\n\n')
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { startWorker } from '../../src/cli/workerd.ts'
+import { startWorker } from '../../src/cli/connect/workerd.ts'
 import { freePort, until } from '../rig/index.ts'
 
 /** The Worker in workerd, ticked by hand, with V8's inspector attached to its isolate. */

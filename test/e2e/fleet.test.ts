@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { clientFor } from '../../src/cli/direct.ts'
-import { openContexts } from '../../src/cli/kubeconfig.ts'
+import { clientFor } from '../../src/cli/connect/direct.ts'
+import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { fleetMember } from '../../src/controllers/fleet-member/index.ts'
 import { Writer } from '../../src/engine/pass/writer.ts'
 import { systemRuntime } from '../../src/kube/transport.ts'

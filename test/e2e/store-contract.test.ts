@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { install, startControlPlane } from '../rig/index.ts'
 import { serve } from '../fake/api.ts'
 import { Store } from '../fake/store.ts'
+import { install, startControlPlane } from '../rig/index.ts'
 
 const kind = (group, version, kind) => ({ group, version, kind, plural: `${kind.toLowerCase()}s` })
 const RESOURCES = [

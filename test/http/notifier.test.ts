@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest'
-import { openContexts } from '../../src/cli/kubeconfig.ts'
+import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { PODS } from '../../src/kube/resources.ts'
 import { Notifier } from '../../src/proxy/notifier.ts'
 import { sendJson } from '../rig/http.ts'

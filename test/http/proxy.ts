@@ -1,6 +1,6 @@
 import { connect } from 'node:net'
 import { onTestFinished } from 'vitest'
-import { openContexts } from '../../src/cli/kubeconfig.ts'
+import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { LEASES, PODS } from '../../src/kube/resources.ts'
 import { clusterToken } from '../../src/protocol/token.ts'
 import { startProxy } from '../../src/proxy/server.ts'

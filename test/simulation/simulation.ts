@@ -4,10 +4,10 @@ import { nextTick } from '../../src/protocol/message.ts'
 import { consume } from '../../src/worker/consume.ts'
 import { tick } from '../../src/worker/tick.ts'
 import { Clock, EPOCH } from '../fake/clock.ts'
+import { Store } from '../fake/store.ts'
 import { CALM, CLOCK_SKEW } from './faults.ts'
 import { describe, runtimeOf } from './network.ts'
 import { createRandom } from './random.ts'
-import { Store } from '../fake/store.ts'
 
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */

@@ -1,10 +1,10 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { planFor } from '../../src/cli/cloudflare-plan.ts'
+import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { readDocuments } from '../../src/cli/documents.ts'
-import { openContexts } from '../../src/cli/kubeconfig.ts'
-import { DEFAULT_PROJECT, wranglerToml } from '../../src/cli/project.ts'
+import { choosePlan } from '../../src/cli/install/cloudflare-plan.ts'
+import { DEFAULT_PROJECT, wranglerToml } from '../../src/cli/install/project.ts'
 import { bundleSize } from '../bench/bundle.ts'
 import { headroom, runProcess, temporaryFolder, writeKubeconfig } from '../rig/index.ts'
 
@@ -181,7 +181,7 @@ test('contexts as EKS and k3s name them become clusters', () => {
 })
 
 test('two clusters fit the Free plan at rest, and three do not', () => {
-  expect([planFor(2, 60).free, planFor(3, 60).free, planFor(11, 300).free]).toEqual([
+  expect([choosePlan(2, 60).free, choosePlan(3, 60).free, choosePlan(11, 300).free]).toEqual([
     true,
     false,
     true,

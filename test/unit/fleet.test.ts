@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { siteOf } from '../../src/cli/config-file.ts'
+import { buildSite } from '../../src/cli/config-file.ts'
 import { fleetHub } from '../../src/controllers/fleet-hub/index.ts'
 import { report } from '../../src/engine/pass/report.ts'
 import { UNDO } from '../../src/fleet/schema.ts'
@@ -407,7 +407,7 @@ test('a command with no configuration takes the fleet from the bindings', async 
   const world = new World({ a: { tier: 'edge' }, b: { tier: 'edge' }, c: {} }, { clusterSelector })
   await world.settle()
   world.edit(release('v2'))
-  const sources = { site: siteOf('local', undefined, []), cluster: world.hub, now: world.now }
+  const sources = { site: buildSite('local', undefined, []), cluster: world.hub, now: world.now }
   expect((await report([fleetHub], sources)).rollouts).toMatchObject([
     { target: 2, moves: [{ action: 'update', member: 'a' }] },
   ])

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import { parse } from 'yaml'
-import { rolloutOf } from '../../src/cli/commands/wrap.ts'
+import { wrapManifests } from '../../src/cli/commands/wrap.ts'
 import { headroom } from '../rig/headroom.ts'
 import { temporaryFolder } from '../rig/processes.ts'
 
@@ -13,7 +13,7 @@ const object = (kind, name, fields = {}) => ({
   ...fields,
 })
 const wrap = (values, base = undefined) =>
-  rolloutOf(
+  wrapManifests(
     'web',
     values.map((value, index) => ({ origin: `document ${index + 1}`, value })),
     base,

@@ -1,8 +1,14 @@
 import type { Approval } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { defineCommand, UsageError } from '../command.ts'
-import { type Edit, editRollout, HUB_OPTIONS, type Rollout, WAIT_OPTIONS } from '../release.ts'
-import { printable } from '../render.ts'
+import {
+  type Edit,
+  editRollout,
+  HUB_OPTIONS,
+  type StoredFleetRollout,
+  WAIT_OPTIONS,
+} from '../connect/fleet-rollout.ts'
+import { printable } from '../output/explanation.ts'
 
 interface Choice {
   stage?: string
@@ -39,7 +45,10 @@ export const approve = defineCommand({
   },
 })
 
-function choose({ metadata, status }: Rollout, { stage, removal, revision }: Choice): Approval {
+function choose(
+  { metadata, status }: StoredFleetRollout,
+  { stage, removal, revision }: Choice,
+): Approval {
   const refusal = (why: string): Error =>
     new Error(printable(`fleetrollout/${metadata.name} ${why}`))
   if (revision !== undefined && revision !== status.revision)
@@ -55,16 +64,16 @@ function choose({ metadata, status }: Rollout, { stage, removal, revision }: Cho
   const isNamed = stage !== undefined || removal
   const [chosen, ...others] = isNamed ? pending.filter((one) => one.stage === stage) : pending
   if (chosen && others.length === 0) return chosen
-  const choices = pending.map((one) => `\n  ${flagFor(one)}: ${one.message}`).join('')
+  const choices = pending.map((one) => `\n  ${formatFlag(one)}: ${one.message}`).join('')
   const why = chosen ? 'is waiting for more than one approval' : 'is not waiting for that approval'
   throw refusal(`${why}; choose from:${choices}`)
 }
 
-function flagFor({ stage }: Approval): string {
+function formatFlag({ stage }: Approval): string {
   return stage === undefined ? '--removal' : `--stage ${stage}`
 }
 
-function grant({ metadata }: Rollout, { annotation, value, message }: Approval): Edit {
+function grant({ metadata }: StoredFleetRollout, { annotation, value, message }: Approval): Edit {
   if (metadata.annotations?.[annotation] === value)
     return { outcome: `approved already: ${message}` }
   const changes = { metadata: { annotations: { [annotation]: value } } }

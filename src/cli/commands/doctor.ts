@@ -3,8 +3,8 @@ import { systemRuntime } from '../../kube/transport.ts'
 import { locator } from '../../worker/env.ts'
 import { defineCommand, UsageError } from '../command.ts'
 import { CONFIG_FILE, readConfig } from '../config-file.ts'
-import { diagnose } from '../diagnose.ts'
-import { printable } from '../render.ts'
+import { diagnose } from '../install/doctor/index.ts'
+import { printable } from '../output/explanation.ts'
 
 export const doctor = defineCommand({
   summary:

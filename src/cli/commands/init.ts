@@ -7,10 +7,10 @@ import * as z from 'zod'
 import { type ConfigInput, configSchema } from '../../protocol/config.ts'
 import { controllerName, dnsLabel } from '../../protocol/names.ts'
 import { randomSecret } from '../../protocol/token.ts'
-import { planFor } from '../cloudflare-plan.ts'
-import { check, defineCommand, listOf } from '../command.ts'
+import { check, defineCommand, splitList } from '../command.ts'
 import { CONFIG_FILE } from '../config-file.ts'
-import { DEFAULT_PROJECT, projectFiles } from '../project.ts'
+import { choosePlan } from '../install/cloudflare-plan.ts'
+import { DEFAULT_PROJECT, projectFiles } from '../install/project.ts'
 import { PACKAGE } from '../version.ts'
 
 const SECRETS_FILE = 'secrets.env'
@@ -44,14 +44,14 @@ export const init = defineCommand({
   examples: ['headroom init ops --cluster prod=https://proxy.example.com --manage cloneset'],
   async run(flags, [folder = '.']) {
     const minutes = Number(check('--every', z.enum(MINUTES), flags.every ?? '1'))
-    const manage = check('--manage', z.array(controllerName), listOf(flags.manage) ?? [])
+    const manage = check('--manage', z.array(controllerName), splitList(flags.manage) ?? [])
     const clusters = (flags.cluster ?? ['prod']).map((argument) => ({
-      ...clusterOf(argument),
+      ...parseCluster(argument),
       labels: {},
       manage,
       hub: flags.hub,
     }))
-    const { free, advice } = planFor(clusters.length, minutes * 60)
+    const { free, advice } = choosePlan(clusters.length, minutes * 60)
     const isFree = free && !flags.paid
     const config: ConfigInput = {
       intervalSeconds: minutes * 60,
@@ -96,7 +96,7 @@ Next, in that folder:
   },
 })
 
-function clusterOf(argument: string): { name: string; url: string } {
+function parseCluster(argument: string): { name: string; url: string } {
   const [, given, address = 'https://headroom-proxy.example.com'] =
     /^([^=]*)(?:=(.*))?$/s.exec(argument) ?? []
   const name = check('--cluster', dnsLabel, given)

@@ -9,13 +9,13 @@ import {
   GROUP,
   SYSTEM_NAMESPACE,
 } from '../../protocol/names.ts'
-import { check, defineCommand, listOf } from '../command.ts'
-import { crdOf } from '../crd.ts'
-import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
-import { proxyManifests } from '../proxy-deployment.ts'
-import { ACCOUNT, rbacFor } from '../rbac.ts'
+import { check, defineCommand, splitList } from '../command.ts'
+import { buildCrd } from '../install/crd.ts'
+import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
+import { buildProxyManifests } from '../install/proxy-deployment.ts'
+import { ACCOUNT, buildRbac } from '../install/rbac.ts'
+import { toYaml } from '../parse-yaml.ts'
 import { PACKAGE } from '../version.ts'
-import { toYaml } from '../yaml.ts'
 
 export const manifests = defineCommand({
   summary:
@@ -59,19 +59,21 @@ export const manifests = defineCommand({
     'headroom manifests --rbac --proxy --cluster prod --manage cloneset --image IMAGE --tunnel | kubectl apply -f -',
   ],
   async run(flags) {
-    const standIns = check('--crds', z.array(controllerName), listOf(flags.crds) ?? [])
+    const standIns = check('--crds', z.array(controllerName), splitList(flags.crds) ?? [])
     // Whoever installs a stand-in has no upstream controller, so Headroom is to manage the kind.
-    const permissions = permissionsOf({ ...flags, manage: flags.manage ?? standIns })
+    const permissions = parsePermissions({ ...flags, manage: flags.manage ?? standIns })
     const objects: JsonObject[] = [
       { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE } },
       ...crds(standIns),
     ]
-    if (flags.rbac) objects.push(...rbacFor(rulesFor(CONTROLLERS, permissions)))
+    if (flags.rbac) objects.push(...buildRbac(rulesFor(CONTROLLERS, permissions)))
     if (flags.proxy) {
       const cluster = check('--cluster', dnsLabel, flags.cluster)
       const notify = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
       const image = flags.image ?? `${PACKAGE.name}:${PACKAGE.version}`
-      objects.push(...proxyManifests({ cluster, image, permissions, notify, tunnel: flags.tunnel }))
+      objects.push(
+        ...buildProxyManifests({ cluster, image, permissions, notify, tunnel: flags.tunnel }),
+      )
       const tunnelToken = flags.tunnel ? ' --from-literal=tunnel-token=TUNNEL_TOKEN' : ''
       console.error(
         `The proxy needs its token:\n  headroom token ${cluster} | kubectl -n ${SYSTEM_NAMESPACE} create secret generic ${ACCOUNT} --from-file=token=/dev/stdin${tunnelToken}`,
@@ -94,5 +96,5 @@ function crds(standInsFor: ControllerName[]): JsonObject[] {
       `Warning: the CRDs for ${names} are stand-ins. Applying them would overwrite upstream's real ones, if those are installed.`,
     )
   }
-  return [...ours, ...standIns].map(({ kind }) => crdOf(kind))
+  return [...ours, ...standIns].map(({ kind }) => buildCrd(kind))
 }

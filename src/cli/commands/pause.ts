@@ -1,5 +1,5 @@
 import { type Command, defineCommand } from '../command.ts'
-import { editRollout, HUB_OPTIONS } from '../release.ts'
+import { editRollout, HUB_OPTIONS } from '../connect/fleet-rollout.ts'
 
 export const pause = pausing(true, 'Hold a FleetRollout where it is', 'headroom pause web')
 export const resume = pausing(false, 'Let a paused FleetRollout go on', 'headroom resume web')

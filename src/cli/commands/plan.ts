@@ -5,9 +5,9 @@ import { report } from '../../engine/index.ts'
 import { DumpReader } from '../../kube/dump.ts'
 import { CONTROLLER_NAMES, dnsLabel } from '../../protocol/names.ts'
 import { check, defineCommand, UsageError } from '../command.ts'
-import { localConfigSchema, readConfigAs, siteOf } from '../config-file.ts'
+import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { readDocuments } from '../documents.ts'
-import { explanation, OUTPUT_OPTION, wantsJson, warnOf } from '../render.ts'
+import { explanation, OUTPUT_OPTION, printProblems, wantsJson } from '../output/explanation.ts'
 
 const timeSchema = z.iso.datetime({
   offset: true,
@@ -61,7 +61,7 @@ export const plan = defineCommand({
 
     const documents = (await Promise.all(flags.filename.map((path) => readDocuments(path)))).flat()
     const dump = new DumpReader(documents)
-    const site = siteOf(name, file, [...CONTROLLER_NAMES])
+    const site = buildSite(name, file, [...CONTROLLER_NAMES])
     const { rollouts, problems } = await report(
       CONTROLLERS,
       { site, cluster: dump, now },
@@ -80,9 +80,11 @@ export const plan = defineCommand({
       const kinds = [
         ...new Set(documents.map(({ value }) => `${value.kind} (${value.apiVersion})`)),
       ]
-      warnOf([`found no rollouts; the files hold ${listSome(kinds, String) || 'no objects'}`])
+      printProblems([
+        `found no rollouts; the files hold ${listSome(kinds, String) || 'no objects'}`,
+      ])
     }
-    warnOf([...problems, ...mistakes])
+    printProblems([...problems, ...mistakes])
     return Number(problems.length + mistakes.length > 0)
   },
 })

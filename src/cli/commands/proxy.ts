@@ -4,9 +4,9 @@ import { rulesFor } from '../../engine/index.ts'
 import { clusterToken, strongSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
 import { check, defineCommand, UsageError, untilSignalled } from '../command.ts'
-import { KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
-import { freePort } from '../listen.ts'
-import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
+import { KUBECONFIG_OPTIONS, openContexts } from '../connect/kubeconfig.ts'
+import { requireFreePort } from '../connect/serve.ts'
+import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
 
 export const proxy = defineCommand({
   summary:
@@ -32,20 +32,20 @@ export const proxy = defineCommand({
     'headroom proxy --context prod= --host 0.0.0.0   # in a pod, with its service account',
   ],
   async run(flags) {
-    const rules = rulesFor(CONTROLLERS, permissionsOf(flags))
+    const rules = rulesFor(CONTROLLERS, parsePermissions(flags))
     const worker = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
     const contexts = openContexts(flags)
     const clusters = await Promise.all(
       contexts.map(async (context) => ({
         ...context,
         rules,
-        token: await tokenFor(context.name, contexts.length === 1),
+        token: await readToken(context.name, contexts.length === 1),
       })),
     )
     const running = await startProxy(
       clusters,
       flags.host,
-      await freePort(flags.port, 8080, flags.host),
+      await requireFreePort(flags.port, 8080, flags.host),
     )
     if (worker) running.notify(worker, (entry) => console.log(JSON.stringify(entry)))
     for (const { name } of clusters) console.error(`Serving ${running.url}/clusters/${name}`)
@@ -55,7 +55,7 @@ export const proxy = defineCommand({
   },
 })
 
-async function tokenFor(name: string, isOnlyCluster: boolean): Promise<string> {
+async function readToken(name: string, isOnlyCluster: boolean): Promise<string> {
   const own = `HEADROOM_TOKEN_${name.toUpperCase().replaceAll('-', '_')}`
   const variable = [own, ...(isOnlyCluster ? ['HEADROOM_TOKEN'] : [])].find(
     (candidate) => process.env[candidate],

@@ -5,17 +5,22 @@ import { runPass } from '../../engine/index.ts'
 import { resyncSchema } from '../../protocol/api.ts'
 import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
 import { check, defineCommand } from '../command.ts'
-import { localConfigSchema, readConfigAs, siteOf } from '../config-file.ts'
-import { directRuntime } from '../direct.ts'
-import { openContexts } from '../kubeconfig.ts'
-import { warnOf } from '../render.ts'
-import { clustersAskedFor, SOURCE_OPTIONS, type SourceFlags, workerOf } from '../source.ts'
-import { callWorker } from '../worker-api.ts'
+import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
+import { directRuntime } from '../connect/direct.ts'
+import { openContexts } from '../connect/kubeconfig.ts'
+import {
+  chooseWorker,
+  clustersAskedFor,
+  READER_OPTIONS,
+  type ReaderFlags,
+} from '../connect/rollout-reader.ts'
+import { callWorker } from '../connect/worker-api.ts'
+import { printProblems } from '../output/explanation.ts'
 
 export const resync = defineCommand({
   summary: 'Ask a Worker to read its clusters now or, with no Worker, run one pass from here',
   options: {
-    ...SOURCE_OPTIONS,
+    ...READER_OPTIONS,
     controller: { type: 'string', value: 'NAME', help: 'Only this controller' },
   },
   examples: [
@@ -27,12 +32,12 @@ export const resync = defineCommand({
       controller: flags.controller,
       namespace: flags.namespace,
     })
-    const url = workerOf(flags)
+    const url = chooseWorker(flags)
     return url ? askWorker(url, flags, scope) : passHere(flags, scope)
   },
 })
 
-async function askWorker(url: string, flags: SourceFlags, scope: Scope): Promise<number> {
+async function askWorker(url: string, flags: ReaderFlags, scope: Scope): Promise<number> {
   for (const cluster of clustersAskedFor(flags) ?? [undefined]) {
     const response = await callWorker(
       url,
@@ -46,12 +51,12 @@ async function askWorker(url: string, flags: SourceFlags, scope: Scope): Promise
 }
 
 /** It claims as any pass does, so it is safe beside a running Worker. */
-async function passHere(flags: SourceFlags, scope: Scope): Promise<number> {
+async function passHere(flags: ReaderFlags, scope: Scope): Promise<number> {
   const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
   const contexts = openContexts(flags)
   const problems: string[] = []
   for (const context of contexts) {
-    const site = siteOf(context.name, file, [])
+    const site = buildSite(context.name, file, [])
     // Without the list of clusters, a fleet's pass would act on a guess at its members.
     const controllers = CONTROLLERS.filter(({ name }) => !site.partial || name !== 'fleet')
     let message: Message | undefined = {
@@ -77,6 +82,6 @@ async function passHere(flags: SourceFlags, scope: Scope): Promise<number> {
     }
     console.log(`${context.name}: made ${plural(moves, 'move')}`)
   }
-  warnOf(problems)
+  printProblems(problems)
   return Number(problems.length > 0)
 }

@@ -12,10 +12,10 @@ import { startProxy } from '../../proxy/server.ts'
 import { SECRET_NAMES, secretsOf } from '../../worker/env.ts'
 import { check, defineCommand, type Options, untilSignalled, type Values } from '../command.ts'
 import { type LocalConfig, localConfigSchema, readConfigAs } from '../config-file.ts'
-import { type Context, KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
-import { freePort } from '../listen.ts'
-import { PERMISSION_OPTIONS, permissionsOf } from '../permissions.ts'
-import { type LocalWorker, startWorker } from '../workerd.ts'
+import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from '../connect/kubeconfig.ts'
+import { requireFreePort } from '../connect/serve.ts'
+import { type LocalWorker, startWorker } from '../connect/workerd.ts'
+import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
 
 const OPTIONS = {
   ...KUBECONFIG_OPTIONS,
@@ -43,11 +43,11 @@ export const run = defineCommand({
     const file = flags.config
       ? await readConfigAs(localConfigSchema, flags.config)
       : localConfigSchema.parse({})
-    const contexts = contextsFor(file, flags)
-    const config = configFor(file, contexts, flags)
-    const secrets = secretsFor(config)
+    const contexts = chooseContexts(file, flags)
+    const config = buildConfig(file, contexts, flags)
+    const secrets = collectSecrets(config)
     const { HEADROOM_SECRET } = secretsOf(secrets)
-    const port = await freePort(flags.port, 8787)
+    const port = await requireFreePort(flags.port, 8787)
 
     const local = config.clusters.flatMap((cluster) =>
       contexts
@@ -78,7 +78,7 @@ export const run = defineCommand({
 })
 
 /** The contexts that the flags name, and those of the file's clusters that have no address. */
-function contextsFor({ clusters }: LocalConfig, flags: Flags): Context[] {
+function chooseContexts({ clusters }: LocalConfig, flags: Flags): KubeContext[] {
   const named = flags.context || clusters.length === 0 ? openContexts(flags) : []
   const context = clusters
     .filter(({ name, url }) => !url && !named.some((other) => other.name === name))
@@ -86,8 +86,8 @@ function contextsFor({ clusters }: LocalConfig, flags: Flags): Context[] {
   return context.length > 0 ? [...named, ...openContexts({ ...flags, context })] : named
 }
 
-function configFor(file: LocalConfig, contexts: Context[], flags: Flags): Config {
-  const { manage, observe, fleet } = permissionsOf(flags)
+function buildConfig(file: LocalConfig, contexts: KubeContext[], flags: Flags): Config {
+  const { manage, observe, fleet } = parsePermissions(flags)
   // Stands in until the proxy has a port.
   const url = 'http://127.0.0.1'
   const unlisted = contexts.filter(
@@ -122,7 +122,7 @@ function configFor(file: LocalConfig, contexts: Context[], flags: Flags): Config
 }
 
 /** The Worker gets the secrets that it knows of from the environment, and nothing else from there. */
-function secretsFor({ clusters }: Config): Record<string, string> {
+function collectSecrets({ clusters }: Config): Record<string, string> {
   const named = clusters.flatMap(({ bearerTokenSecret, access }) =>
     [bearerTokenSecret ?? [], Object.values(access ?? {})].flat(),
   )

@@ -2,9 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Report } from '../../engine/index.ts'
 import { isStuck } from '../../engine/index.ts'
 import { defineCommand, UsageError } from '../command.ts'
-import { explanation, OUTPUT_OPTION, statusTable, wantsJson, warnOf } from '../render.ts'
-import { openSource, SOURCE_OPTIONS } from '../source.ts'
-import { readTarget } from '../target.ts'
+import { readNamedRollouts } from '../connect/named-rollout.ts'
+import { openRolloutReader, READER_OPTIONS } from '../connect/rollout-reader.ts'
+import {
+  explanation,
+  formatStatusTable,
+  OUTPUT_OPTION,
+  printProblems,
+  wantsJson,
+} from '../output/explanation.ts'
 
 const EXIT = { complete: 0, stuck: 1, timedOut: 3 }
 const REFRESH = 1000
@@ -15,7 +21,7 @@ export const status = defineCommand({
   summary: 'List rollouts, the stuck ones first',
   positionals: ['[KIND/NAME]'],
   options: {
-    ...SOURCE_OPTIONS,
+    ...READER_OPTIONS,
     ...OUTPUT_OPTION,
     watch: { type: 'boolean', short: 'w', help: 'Keep the list up to date' },
     wait: {
@@ -34,24 +40,24 @@ export const status = defineCommand({
   ],
   async run(flags, [target]) {
     const isJson = wantsJson(flags)
-    const deadline = Date.now() + durationOf(flags.timeout)
-    const source = await openSource(flags)
+    const deadline = Date.now() + parseDuration(flags.timeout)
+    const source = await openRolloutReader(flags)
     let shown = ''
     const show = ({ rollouts, problems }: Report): void => {
       const text = isJson
         ? JSON.stringify(rollouts, null, 2)
         : rollouts.length > 0
-          ? statusTable(rollouts)
+          ? formatStatusTable(rollouts)
           : 'No rollouts.'
       if (text + problems === shown) return
       shown = text + problems
       console.log(flags.watch && process.stdout.isTTY && !isJson ? CLEAR_SCREEN + text : text)
-      warnOf(problems)
+      printProblems(problems)
     }
 
     // Each ledger is computed from the spec as it is now, so an earlier generation's success never counts.
     for (;;) {
-      const report = await readTarget(source, target)
+      const report = await readNamedRollouts(source, target)
       const isOnce = !flags.wait && !flags.watch
       const code = isOnce
         ? Number(report.problems.length > 0)
@@ -83,7 +89,7 @@ function exitCode(
   return isLate ? EXIT.timedOut : undefined
 }
 
-function durationOf(text: string | undefined): number {
+function parseDuration(text: string | undefined): number {
   if (text === undefined) return Infinity
   if (!/^(\d+(\.\d+)?[smh])*(\d+(\.\d+)?[smh]?)$/.test(text))
     throw new UsageError('--timeout: must be such as 90s, 10m or 1h30m')

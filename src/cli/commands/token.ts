@@ -26,14 +26,14 @@ export const token = defineCommand({
     const epoch = check(
       '--epoch',
       z.coerce.number().int().min(0),
-      flags.epoch ?? (await epochOf(name, flags.config)),
+      flags.epoch ?? (await readEpoch(name, flags.config)),
     )
     console.log(await clusterToken(secret, { name, epoch }))
     return 0
   },
 })
 
-async function epochOf(name: string, given: string | undefined): Promise<number> {
+async function readEpoch(name: string, given: string | undefined): Promise<number> {
   const file = given ?? CONFIG_FILE
   if (!given && !existsSync(file)) return 0
   const { clusters } = await readConfigAs(localConfigSchema, file)

@@ -4,7 +4,13 @@ import type { Client } from '../../kube/client.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { defineCommand } from '../command.ts'
-import { type Edit, editRollout, HUB_OPTIONS, type Rollout, WAIT_OPTIONS } from '../release.ts'
+import {
+  type Edit,
+  editRollout,
+  HUB_OPTIONS,
+  type StoredFleetRollout,
+  WAIT_OPTIONS,
+} from '../connect/fleet-rollout.ts'
 
 /** The content must go back exactly as it is, or it would hash to another revision. */
 const revisionSchema = z.object({
@@ -20,7 +26,7 @@ export const undo = defineCommand({
   run: (flags, [target]) => editRollout(target, flags, goBack),
 })
 
-async function goBack({ metadata, spec, status }: Rollout, hub: Client): Promise<Edit> {
+async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Client): Promise<Edit> {
   const { name, annotations } = metadata
   const pausedHint = spec.paused ? `\nIt is paused. To let it move: headroom resume ${name}` : ''
   // A repeated command, as from a retried job, must not go a second step back.

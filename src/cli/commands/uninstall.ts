@@ -4,9 +4,9 @@ import type { Client } from '../../kube/client.ts'
 import { systemRuntime } from '../../kube/transport.ts'
 import { describeWrite } from '../../kube/write.ts'
 import { defineCommand } from '../command.ts'
-import { clientFor } from '../direct.ts'
-import { KUBECONFIG_OPTIONS, openContexts } from '../kubeconfig.ts'
-import { printable } from '../render.ts'
+import { clientFor } from '../connect/direct.ts'
+import { KUBECONFIG_OPTIONS, openContexts } from '../connect/kubeconfig.ts'
+import { printable } from '../output/explanation.ts'
 
 /** A write conflicts if its object has just changed, and is then planned afresh. */
 const ATTEMPTS = 5

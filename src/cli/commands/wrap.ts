@@ -9,9 +9,9 @@ import { describeIssues } from '../../kube/errors.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { formatApiVersion } from '../../kube/object.ts'
 import { defineCommand, UsageError } from '../command.ts'
-import { type Document, readDocuments } from '../documents.ts'
-import { nameIn } from '../rollout-name.ts'
-import { toYaml } from '../yaml.ts'
+import { type FileObject, readDocuments } from '../documents.ts'
+import { toYaml } from '../parse-yaml.ts'
+import { parseRolloutName } from '../rollout-name.ts'
 
 /** Room for comments and indentation around the most that a rollout can hold. */
 const MAX_INPUT_MIB = 4
@@ -38,11 +38,11 @@ export const wrap = defineCommand({
     'headroom wrap web -f web.yaml --base stages.yaml',
   ],
   async run({ filename: files = [], base }, [target]) {
-    const name = nameIn(target)
+    const name = parseRolloutName(target)
     if (files.length === 0) throw new UsageError('give the manifests with -f FILE, or -f -')
-    const documents: Document[] = []
+    const documents: FileObject[] = []
     for (const file of files) documents.push(...(await readDocuments(file, MAX_INPUT_MIB)))
-    process.stdout.write(toYaml([rolloutOf(name, documents, await readBase(base))]))
+    process.stdout.write(toYaml([wrapManifests(name, documents, await readBase(base))]))
     return 0
   },
 })
@@ -55,7 +55,11 @@ async function readBase(file: string | undefined): Promise<JsonObject> {
 }
 
 /** Throws, naming the document, if the hub would refuse the rollout or it would expose a secret. */
-export function rolloutOf(name: string, documents: Document[], base: JsonObject = {}): JsonObject {
+export function wrapManifests(
+  name: string,
+  documents: FileObject[],
+  base: JsonObject = {},
+): JsonObject {
   if (documents.length === 0)
     throw new Error('the input holds no objects; check the command that printed it')
   if (documents.length > MAX_MANIFESTS) throw tooLarge(documents.length, MAX_MANIFESTS, 'objects')
@@ -80,7 +84,7 @@ export function rolloutOf(name: string, documents: Document[], base: JsonObject 
 }
 
 /** Checks one manifest, and names it as in `Deployment.apps shop/web`. */
-function identify({ origin, value }: Document): string {
+function identify({ origin, value }: FileObject): string {
   const { data, error } = manifestSchema.safeParse(value)
   if (error) throw new Error(`${origin}: ${describeIssues(error)}`)
   const { apiVersion, kind, metadata } = data

@@ -1,7 +1,7 @@
 import { kubeFleet } from '../../../src/controllers/kubefleet/index.ts'
 import * as schema from '../../../src/controllers/kubefleet/schema.ts'
-import { LATEST, objectsOf, pickN } from '../../rig/kubefleet-objects.ts'
 import { stamp } from '../../fake/clock.ts'
+import { LATEST, objectsOf, pickN } from '../../rig/kubefleet-objects.ts'
 import { later } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
 

@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
-import { Writer } from '../engine/index.ts'
-import { ROLLOUTS, statusSchema } from '../fleet/schema.ts'
-import type { Client } from '../kube/client.ts'
-import type { JsonObject } from '../kube/json.ts'
-import { formatApiVersion, metadataSchema } from '../kube/object.ts'
-import { systemRuntime } from '../kube/transport.ts'
-import { patch, type Write } from '../kube/write.ts'
-import { check, type Options, UsageError } from './command.ts'
+import { Writer } from '../../engine/index.ts'
+import { ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
+import type { Client } from '../../kube/client.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import { formatApiVersion, metadataSchema } from '../../kube/object.ts'
+import { systemRuntime } from '../../kube/transport.ts'
+import { patch, type Write } from '../../kube/write.ts'
+import { check, type Options, UsageError } from '../command.ts'
+import { printable } from '../output/explanation.ts'
+import { parseRolloutName } from '../rollout-name.ts'
 import { clientFor } from './direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
-import { printable } from './render.ts'
-import { nameIn } from './rollout-name.ts'
 
 export const HUB_OPTIONS = {
   kubeconfig: KUBECONFIG_OPTIONS.kubeconfig,
@@ -36,12 +36,12 @@ export const WAIT_OPTIONS = {
 const ATTEMPTS = 10
 const POLL_EVERY = 500
 
-const rolloutSchema = z.object({
+const storedSchema = z.object({
   metadata: metadataSchema,
   spec: z.object({ paused: z.boolean().optional(), overrides: z.unknown().optional() }),
   status: statusSchema.default({}),
 })
-export type Rollout = z.infer<typeof rolloutSchema>
+export type StoredFleetRollout = z.infer<typeof storedSchema>
 
 /** What a command makes of a rollout: some changes, unless there is nothing to do, and what to say. */
 export interface Edit {
@@ -59,15 +59,15 @@ export interface Edit {
 export async function editRollout(
   target: string | undefined,
   flags: { kubeconfig?: string; context?: string[]; timeout?: string },
-  edit: (rollout: Rollout, hub: Client) => Edit | Promise<Edit>,
+  edit: (rollout: StoredFleetRollout, hub: Client) => Edit | Promise<Edit>,
 ): Promise<undefined> {
-  const name = nameIn(target)
+  const name = parseRolloutName(target)
   const seconds = check('--timeout', secondsText.optional(), flags.timeout)
   const [context, ...others] = openContexts(flags)
   if (!context || others.length > 0) throw new UsageError("give --context once, as the hub's")
   const hub = clientFor(context)
   const writer = new Writer(crypto.randomUUID(), { cluster: hub }, systemRuntime)
-  const read = (): Promise<Rollout> => readRollout(hub, context.name, name)
+  const read = (): Promise<StoredFleetRollout> => readRollout(hub, context.name, name)
 
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const rollout = await (seconds === undefined ? read() : onceObserved(read, seconds))
@@ -92,15 +92,22 @@ const secondsText = z
   .regex(/^\d{1,6}s?$/, 'must be a whole number of seconds')
   .transform((text) => Number.parseInt(text, 10))
 
-async function readRollout(hub: Client, context: string, name: string): Promise<Rollout> {
+async function readRollout(
+  hub: Client,
+  context: string,
+  name: string,
+): Promise<StoredFleetRollout> {
   const found = await hub.get(ROLLOUTS, undefined, name)
-  if (found !== undefined) return rolloutSchema.parse(found)
+  if (found !== undefined) return storedSchema.parse(found)
   throw new Error(
     `${context} has no fleetrollout/${name}; name the hub with --context, and list its rollouts with: kubectl get fleetrollouts`,
   )
 }
 
-async function onceObserved(read: () => Promise<Rollout>, seconds: number): Promise<Rollout> {
+async function onceObserved(
+  read: () => Promise<StoredFleetRollout>,
+  seconds: number,
+): Promise<StoredFleetRollout> {
   const deadline = Date.now() + seconds * 1000
   for (let polls = 0; ; polls++) {
     const rollout = await read()

@@ -1,10 +1,13 @@
-import { CONTROLLERS } from '../controllers/index.ts'
-import { isKind, type Report } from '../engine/index.ts'
-import { UsageError } from './command.ts'
-import type { Source } from './source.ts'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { isKind, type Report } from '../../engine/index.ts'
+import { UsageError } from '../command.ts'
+import type { RolloutReader } from './rollout-reader.ts'
 
 /** Reads the rollouts that a `KIND/NAME` argument means, or all of them without one. */
-export async function readTarget(source: Source, target: string | undefined): Promise<Report> {
+export async function readNamedRollouts(
+  source: RolloutReader,
+  target: string | undefined,
+): Promise<Report> {
   if (target === undefined) return source()
   const [, kind, name] = /^([^/]+)\/([^/]+)$/.exec(target) ?? []
   if (!kind || !name) throw new UsageError(`"${target}" must be KIND/NAME, such as cloneset/web`)

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
-import { dnsLabel } from '../protocol/names.ts'
-import { KubeConfig } from '../proxy/kube-config.ts'
-import { type Upstream, upstreamOf } from '../proxy/upstream.ts'
-import { type Options, UsageError } from './command.ts'
+import { dnsLabel } from '../../protocol/names.ts'
+import { KubeConfig } from '../../proxy/kube-config.ts'
+import { type Upstream, upstreamOf } from '../../proxy/upstream.ts'
+import { type Options, UsageError } from '../command.ts'
 
 export const KUBECONFIG_OPTIONS = {
   kubeconfig: { type: 'string', value: 'FILE', help: 'Default: $KUBECONFIG, then ~/.kube/config' },
@@ -16,14 +16,14 @@ export const KUBECONFIG_OPTIONS = {
   },
 } as const satisfies Options
 
-export interface Context {
+export interface KubeContext {
   /** The cluster's name in Headroom. */
   name: string
   upstream: Upstream
 }
 
 /** Opens the contexts that the flags name. Nothing is contacted yet. */
-export function openContexts(flags: { kubeconfig?: string; context?: string[] }): Context[] {
+export function openContexts(flags: { kubeconfig?: string; context?: string[] }): KubeContext[] {
   const loaded = load(flags.kubeconfig)
   const known = loaded.getContexts().map(({ name }) => name)
   const contexts = (flags.context ?? [loaded.getCurrentContext()]).map((argument = '') => {
@@ -36,7 +36,7 @@ export function openContexts(flags: { kubeconfig?: string; context?: string[] })
         : 'the kubeconfig has no current context'
       throw new UsageError(`${problem}; use --context with one of: ${known.join(', ') || '(none)'}`)
     }
-    const name = alias ?? nameFor(chosen)
+    const name = alias ?? toClusterName(chosen)
     if (!dnsLabel.safeParse(name).success) {
       throw new UsageError(
         `"${name}" cannot name a cluster; use --context NAME=${chosen} with lower-case letters, digits and hyphens`,
@@ -62,7 +62,7 @@ export function openContexts(flags: { kubeconfig?: string; context?: string[] })
 }
 
 /** `arn:aws:eks:eu-west-1:1:cluster/Prod` becomes `prod`, and `admin@lab` becomes `admin-lab`. */
-function nameFor(context: string): string {
+function toClusterName(context: string): string {
   return context
     .slice(context.lastIndexOf('/') + 1)
     .toLowerCase()

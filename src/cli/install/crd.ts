@@ -1,7 +1,7 @@
 import * as z from 'zod'
-import type { Kind } from '../engine/index.ts'
-import { isRecord, type JsonObject } from '../kube/json.ts'
-import type { Resource } from '../kube/object.ts'
+import type { Kind } from '../../engine/index.ts'
+import { isRecord, type JsonObject } from '../../kube/json.ts'
+import type { Resource } from '../../kube/object.ts'
 
 /** The keywords that carry over from JSON Schema to a CRD as they are. */
 const SHARED_KEYWORDS = [
@@ -20,11 +20,11 @@ const SHARED_KEYWORDS = [
 ]
 const PRESERVE = { 'x-kubernetes-preserve-unknown-fields': true }
 
-export function crdOf(kind: Kind): JsonObject {
+export function buildCrd(kind: Kind): JsonObject {
   const { group, plural, namespaced, kind: name } = kind.versions[0] as Resource
   const properties = {
-    spec: schemaOf(kind.spec),
-    ...(kind.status && { status: schemaOf(kind.status) }),
+    spec: toCrdSchema(kind.spec),
+    ...(kind.status && { status: toCrdSchema(kind.status) }),
   }
   const age = { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }
   return {
@@ -54,18 +54,18 @@ export function crdOf(kind: Kind): JsonObject {
   }
 }
 
-function schemaOf(schema: z.ZodType): JsonObject {
-  return structural(
+function toCrdSchema(schema: z.ZodType): JsonObject {
+  return toStructural(
     z.toJSONSchema(schema, { target: 'openapi-3.0', io: 'input', unrepresentable: 'any' }),
   )
 }
 
 /**
- * Narrows a JSON Schema to the structural subset that Kubernetes accepts. A loose object keeps its
+ * Narrows a JSON Schema to the toStructural subset that Kubernetes accepts. A loose object keeps its
  * unknown fields, one marked `.meta({ opaque: true })` is stored unchecked, and `x-kubernetes-*`
  * metadata passes through.
  */
-function structural(schema: JsonObject): JsonObject {
+function toStructural(schema: JsonObject): JsonObject {
   const { description, properties, items, additionalProperties } = schema
   if (schema['x-kubernetes-int-or-string'])
     return { description, default: schema.default, 'x-kubernetes-int-or-string': true }
@@ -76,16 +76,16 @@ function structural(schema: JsonObject): JsonObject {
     (SHARED_KEYWORDS.includes(keyword) || keyword.startsWith('x-kubernetes-')) &&
     Math.abs(Number(value)) !== Number.MAX_SAFE_INTEGER
   const result: JsonObject = Object.fromEntries(Object.entries(schema).filter(isKept))
-  if (isRecord(items)) result.items = structural(items)
+  if (isRecord(items)) result.items = toStructural(items)
   if (isRecord(properties) && Object.keys(properties).length > 0) {
     result.properties = Object.fromEntries(
-      Object.entries(properties).map(([name, field]) => [name, structural(field as JsonObject)]),
+      Object.entries(properties).map(([name, field]) => [name, toStructural(field as JsonObject)]),
     )
   }
   if (!isRecord(additionalProperties)) return result
   const isMap = Object.keys(additionalProperties).length > 0
   return {
     ...result,
-    ...(isMap ? { additionalProperties: structural(additionalProperties) } : PRESERVE),
+    ...(isMap ? { additionalProperties: toStructural(additionalProperties) } : PRESERVE),
   }
 }

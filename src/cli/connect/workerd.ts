@@ -3,8 +3,8 @@ import { mkdtemp, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import type { ConfigInput } from '../protocol/config.ts'
-import { DEFAULT_PROJECT, projectFiles } from './project.ts'
+import type { ConfigInput } from '../../protocol/config.ts'
+import { DEFAULT_PROJECT, projectFiles } from '../install/project.ts'
 
 export interface LocalWorker {
   url: string
@@ -35,7 +35,7 @@ const OFFLINE = {
 
 /** TypeScript in a checkout, and JavaScript in the package. */
 const WORKER_MODULE = fileURLToPath(
-  new URL(`../worker/index${extname(import.meta.filename)}`, import.meta.url),
+  new URL(`../../worker/index${extname(import.meta.filename)}`, import.meta.url),
 )
 
 /** Runs the Worker in workerd on loopback, from the same project that `headroom init` writes. */

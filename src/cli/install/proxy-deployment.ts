@@ -1,6 +1,6 @@
-import type { Permissions } from '../engine/index.ts'
-import type { JsonObject } from '../kube/json.ts'
-import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import type { Permissions } from '../../engine/index.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { ACCOUNT } from './rbac.ts'
 
 const PORT = 8080
@@ -31,7 +31,7 @@ const fromSecret = (name: string, key: string): JsonObject => ({
 })
 
 /** The proxy as it runs in a cluster. Its token comes from a Secret that the user creates. */
-export function proxyManifests(options: ProxyDeployment): JsonObject[] {
+export function buildProxyManifests(options: ProxyDeployment): JsonObject[] {
   const labels = { 'app.kubernetes.io/name': ACCOUNT }
   const metadata = { name: ACCOUNT, namespace: SYSTEM_NAMESPACE, labels }
   const sidecar = {

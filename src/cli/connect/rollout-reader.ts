@@ -1,17 +1,17 @@
 import * as z from 'zod'
-import { CONTROLLERS } from '../controllers/index.ts'
-import { type Report, report } from '../engine/index.ts'
-import { errorMessage } from '../kube/errors.ts'
-import { PROBLEMS_HEADER, rolloutSchema } from '../protocol/api.ts'
-import type { Scope } from '../protocol/message.ts'
-import { dnsLabel } from '../protocol/names.ts'
-import { check, type Options, UsageError, type Values } from './command.ts'
-import { localConfigSchema, readConfigAs } from './config-file.ts'
-import { clientFor, siteFor } from './direct.ts'
-import { type Context, KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { type Report, report } from '../../engine/index.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import { PROBLEMS_HEADER, rolloutSchema } from '../../protocol/api.ts'
+import type { Scope } from '../../protocol/message.ts'
+import { dnsLabel } from '../../protocol/names.ts'
+import { check, type Options, UsageError, type Values } from '../command.ts'
+import { localConfigSchema, readConfigAs } from '../config-file.ts'
+import { clientFor, inferSite } from './direct.ts'
+import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from './kubeconfig.ts'
 import { callWorker, URL_OPTION, workerUrl } from './worker-api.ts'
 
-export const SOURCE_OPTIONS = {
+export const READER_OPTIONS = {
   ...URL_OPTION,
   ...KUBECONFIG_OPTIONS,
   cluster: {
@@ -32,16 +32,16 @@ export const SOURCE_OPTIONS = {
     help: 'Only this namespace. Default: all',
   },
 } as const satisfies Options
-export type SourceFlags = Values<typeof SOURCE_OPTIONS>
+export type ReaderFlags = Values<typeof READER_OPTIONS>
 
 type Filter = Scope & { name?: string }
 
 /** Reads rollouts afresh each time. A cluster that fails is a problem, and does not hide the others. */
-export type Source = (only?: Omit<Filter, 'namespace'>) => Promise<Report>
+export type RolloutReader = (only?: Omit<Filter, 'namespace'>) => Promise<Report>
 
-export async function openSource(flags: SourceFlags): Promise<Source> {
+export async function openRolloutReader(flags: ReaderFlags): Promise<RolloutReader> {
   const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
-  const url = workerOf(flags)
+  const url = chooseWorker(flags)
   const clusters = url ? await fromWorker(url, flags) : await fromKubeconfig(flags)
   return async (only) => {
     const reports = await Promise.all(
@@ -61,18 +61,18 @@ export async function openSource(flags: SourceFlags): Promise<Source> {
 }
 
 /** The Worker to ask, if any. A `--kubeconfig` outranks `$HEADROOM_URL`. */
-export function workerOf(flags: SourceFlags): string | undefined {
+export function chooseWorker(flags: ReaderFlags): string | undefined {
   return flags.kubeconfig && !flags.url ? undefined : workerUrl(flags)
 }
 
 /** The Worker's clusters that the flags name, or undefined for all of them. */
-export function clustersAskedFor({ cluster, context }: SourceFlags): string[] | undefined {
+export function clustersAskedFor({ cluster, context }: ReaderFlags): string[] | undefined {
   return cluster ?? context?.map((argument) => argument.replace(/=.*/, ''))
 }
 
 type Readers = Map<string, (filter: Filter) => Promise<Report>>
 
-async function fromWorker(url: string, flags: SourceFlags): Promise<Readers> {
+async function fromWorker(url: string, flags: ReaderFlags): Promise<Readers> {
   const listed = z
     .array(z.object({ name: z.string() }))
     .parse(await (await callWorker(url, '/api/v1/clusters')).json())
@@ -97,12 +97,12 @@ async function fromWorker(url: string, flags: SourceFlags): Promise<Readers> {
   return new Map(names.map((name) => [name, read(name)]))
 }
 
-async function fromKubeconfig(flags: SourceFlags): Promise<Readers> {
+async function fromKubeconfig(flags: ReaderFlags): Promise<Readers> {
   const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
   const read =
-    (context: Context) =>
+    (context: KubeContext) =>
     async (filter: Filter): Promise<Report> => {
-      const site = await siteFor(context, file, filter.namespace)
+      const site = await inferSite(context, file, filter.namespace)
       return report(CONTROLLERS, { site, cluster: clientFor(context), now: Date.now() }, filter)
     }
   return new Map(openContexts(flags).map((context) => [context.name, read(context)]))

@@ -1,7 +1,7 @@
 import * as z from 'zod'
-import { listSome, plural } from '../budget/index.ts'
-import type { Rollout } from '../protocol/api.ts'
-import { check, type Options, table } from './command.ts'
+import { listSome, plural } from '../../budget/index.ts'
+import type { Rollout } from '../../protocol/api.ts'
+import { check, formatTable, type Options } from '../command.ts'
 
 export const OUTPUT_OPTION = {
   output: {
@@ -32,25 +32,25 @@ const URGENCY: Rollout['verdict'][] = [
 const BAR = 20
 const HOLDERS_SHOWN = 10
 
-function titleOf({ kind, namespace, name }: Rollout): string {
+function formatTitle({ kind, namespace, name }: Rollout): string {
   return `${kind} ${namespace && namespace !== name ? `${namespace}/` : ''}${name}`
 }
 
 /** The stuck ones first. */
-export function statusTable(rollouts: Rollout[]): string {
+export function formatStatusTable(rollouts: Rollout[]): string {
   const rows = rollouts
     .toSorted((a, b) => URGENCY.indexOf(a.verdict) - URGENCY.indexOf(b.verdict))
     .map((rollout) => [
       rollout.cluster,
       rollout.namespace ?? '-',
       `${rollout.kind.toLowerCase()}/${rollout.name}`,
-      progressOf(rollout),
+      drawProgress(rollout),
       `${rollout.available} (floor ${rollout.floor})`,
       rollout.observed ? `${rollout.verdict} (observed)` : rollout.verdict,
       rollout.reason === rollout.verdict ? '' : rollout.reason,
     ])
   return printable(
-    table([
+    formatTable([
       ['CLUSTER', 'NAMESPACE', 'ROLLOUT', 'PROGRESS', 'AVAILABLE', 'VERDICT', 'REASON'],
       ...rows,
     ]),
@@ -58,7 +58,7 @@ export function statusTable(rollouts: Rollout[]): string {
 }
 
 /** Solid for members that are available on the new revision, and shaded for those on their way. */
-function progressOf({ tally, target }: Rollout): string {
+function drawProgress({ tally, target }: Rollout): string {
   const current = tally.filter(({ standing }) => standing === 'current')
   const all = current.reduce((sum, { count }) => sum + count, 0)
   const done = current.find(({ state }) => state === 'available')?.count ?? 0
@@ -78,7 +78,7 @@ export function explanation(rollout: Rollout, now: number): string {
     )
   if (holders.length > HOLDERS_SHOWN) held.push(`  and ${holders.length - HOLDERS_SHOWN} more`)
   const lines = [
-    `${titleOf(rollout)} in ${cluster}: ${verdict}${reason === verdict ? '' : ` (${reason})`}`,
+    `${formatTitle(rollout)} in ${cluster}: ${verdict}${reason === verdict ? '' : ` (${reason})`}`,
     // The way out gets a line of its own below.
     waysOut.length > 0 ? message.replace(/ Way out: .*$/s, '') : message,
     rollout.revision && arithmetic(rollout),
@@ -132,6 +132,6 @@ function relative(milliseconds: number): string {
     : `in ${Math.round(seconds / 3600)} h`
 }
 
-export function warnOf(problems: string[]): void {
+export function printProblems(problems: string[]): void {
   for (const problem of problems) console.error(`headroom: ${printable(problem)}`)
 }

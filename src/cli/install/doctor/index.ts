@@ -1,20 +1,20 @@
-import { CONTROLLERS } from '../controllers/index.ts'
-import type { Site } from '../engine/index.ts'
+import { CONTROLLERS } from '../../../controllers/index.ts'
+import type { Site } from '../../../engine/index.ts'
 import {
   CLOCK_SKEW,
   findUpstreamController,
   lastHeartbeat,
   MANAGED,
   rulesFor,
-} from '../engine/index.ts'
-import { Client } from '../kube/client.ts'
-import { errorMessage } from '../kube/errors.ts'
-import { apiPath } from '../kube/path.ts'
-import { listServed } from '../kube/reader.ts'
-import { NAMESPACES } from '../kube/resources.ts'
-import { allowsNamespace, type Rule, type Verb } from '../kube/rule.ts'
-import { type Connection, REQUEST_TIMEOUT, replyFailure, send } from '../kube/transport.ts'
-import { GROUP, SYSTEM_NAMESPACE } from '../protocol/names.ts'
+} from '../../../engine/index.ts'
+import { Client } from '../../../kube/client.ts'
+import { errorMessage } from '../../../kube/errors.ts'
+import { apiPath } from '../../../kube/path.ts'
+import { listServed } from '../../../kube/reader.ts'
+import { NAMESPACES } from '../../../kube/resources.ts'
+import { allowsNamespace, type Rule, type Verb } from '../../../kube/rule.ts'
+import { type Connection, REQUEST_TIMEOUT, replyFailure, send } from '../../../kube/transport.ts'
+import { GROUP, SYSTEM_NAMESPACE } from '../../../protocol/names.ts'
 
 export interface Check {
   hop:
@@ -55,7 +55,7 @@ export async function* diagnose(site: Site, connection: Connection): AsyncGenera
   if (permissions.some(({ result }) => result === 'failed')) return
   const client = new Client(connection)
   yield await checkKinds(site, client)
-  yield await checkRivals(site, client)
+  yield await checkUpstreamControllers(site, client)
   yield await checkHeartbeat(site, client)
 }
 
@@ -233,7 +233,7 @@ async function checkKinds({ cluster }: Site, client: Client): Promise<Check> {
   )
 }
 
-async function checkRivals(site: Site, client: Client): Promise<Check> {
+async function checkUpstreamControllers(site: Site, client: Client): Promise<Check> {
   const managed = CONTROLLERS.filter(({ name }) => site.cluster.manage.includes(name))
   const found = await findUpstreamController(managed, { site, cluster: client, now: Date.now() })
   if (!found) return ok('upstream', 'no live controller is in the way')

@@ -1,14 +1,14 @@
-import type { Site } from '../engine/index.ts'
-import { listReservations, RESERVATION_KEY } from '../engine/index.ts'
-import { Client } from '../kube/client.ts'
-import { type Runtime, systemRuntime } from '../kube/transport.ts'
-import { CONTROLLER_NAMES } from '../protocol/names.ts'
-import { exchange, failure, respond } from '../proxy/forward.ts'
-import { type LocalConfig, siteOf } from './config-file.ts'
-import type { Context } from './kubeconfig.ts'
+import type { Site } from '../../engine/index.ts'
+import { listReservations, RESERVATION_KEY } from '../../engine/index.ts'
+import { Client } from '../../kube/client.ts'
+import { type Runtime, systemRuntime } from '../../kube/transport.ts'
+import { CONTROLLER_NAMES } from '../../protocol/names.ts'
+import { exchange, failure, respond } from '../../proxy/forward.ts'
+import { buildSite, type LocalConfig } from '../config-file.ts'
+import type { KubeContext } from './kubeconfig.ts'
 
 /** Goes straight to the API servers with the user's own credentials. Its URLs are a cluster's name and a path. */
-export function directRuntime(contexts: readonly Context[]): Runtime {
+export function directRuntime(contexts: readonly KubeContext[]): Runtime {
   const fetch = async (url: string, init: RequestInit): Promise<Response> => {
     const [cluster] = url.split('/', 1)
     const context = contexts.find(({ name }) => name === cluster)
@@ -30,13 +30,13 @@ export function directRuntime(contexts: readonly Context[]): Runtime {
   return { ...systemRuntime, fetch }
 }
 
-export function clientFor(context: Context): Client {
+export function clientFor(context: KubeContext): Client {
   return new Client({ url: context.name, headers: {}, runtime: directRuntime([context]) })
 }
 
 /** For reading only. Without the Worker's configuration, a controller's claims are the only sign that it manages a cluster. */
-export async function siteFor(
-  context: Context,
+export async function inferSite(
+  context: KubeContext,
   file: LocalConfig | undefined,
   namespace: string | undefined,
 ): Promise<Site> {
@@ -44,5 +44,5 @@ export async function siteFor(
   const manage = CONTROLLER_NAMES.filter((name) =>
     claims.some(({ labels }) => labels?.[RESERVATION_KEY] === name),
   )
-  return siteOf(context.name, file, manage)
+  return buildSite(context.name, file, manage)
 }

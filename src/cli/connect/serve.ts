@@ -1,10 +1,10 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import * as z from 'zod'
-import { check } from './command.ts'
+import { check } from '../command.ts'
 
 /** The port that a `--port` flag asks for, once it is known to be free. 0 means any. */
-export async function freePort(
+export async function requireFreePort(
   flag: string | undefined,
   otherwise: number,
   host = '127.0.0.1',

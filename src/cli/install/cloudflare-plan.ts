@@ -4,7 +4,7 @@ const FREE_OPERATIONS_A_DAY = 10_000
 const PAID = { base: 5, operations: 1e6, perMillion: 0.4 }
 
 /** Which Cloudflare plan idle sweeps of so many clusters need, by queue operations, which run out first. */
-export function planFor(
+export function choosePlan(
   clusters: number,
   intervalSeconds: number,
 ): { free: boolean; advice: string } {

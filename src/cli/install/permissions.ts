@@ -1,8 +1,8 @@
 import * as z from 'zod'
-import type { Permissions } from '../engine/index.ts'
-import { fleetAccessSchema } from '../protocol/config.ts'
-import { CONTROLLER_NAMES, controllerName } from '../protocol/names.ts'
-import { check, listOf, type Options, type Values } from './command.ts'
+import type { Permissions } from '../../engine/index.ts'
+import { fleetAccessSchema } from '../../protocol/config.ts'
+import { CONTROLLER_NAMES, controllerName } from '../../protocol/names.ts'
+import { check, type Options, splitList, type Values } from '../command.ts'
 
 /** The flags that decide what Headroom may do in a cluster. `run`, `proxy` and `manifests` share them. */
 export const PERMISSION_OPTIONS = {
@@ -27,14 +27,14 @@ export const PERMISSION_OPTIONS = {
   },
 } as const satisfies Options
 
-export function permissionsOf(values: Values<typeof PERMISSION_OPTIONS>): Permissions {
+export function parsePermissions(values: Values<typeof PERMISSION_OPTIONS>): Permissions {
   const { kinds, namespaces } = fleetAccessSchema.shape
   return {
-    manage: check('--manage', z.array(controllerName), listOf(values.manage) ?? []),
+    manage: check('--manage', z.array(controllerName), splitList(values.manage) ?? []),
     observe: values.observe ?? false,
     fleet: {
-      kinds: check('--fleet-kinds', kinds, listOf(values['fleet-kinds'])),
-      namespaces: check('--fleet-namespaces', namespaces, listOf(values['fleet-namespaces'])),
+      kinds: check('--fleet-kinds', kinds, splitList(values['fleet-kinds'])),
+      namespaces: check('--fleet-namespaces', namespaces, splitList(values['fleet-namespaces'])),
     },
   }
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod'
-import { errorMessage } from '../kube/errors.ts'
-import { check, type Options, UsageError } from './command.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import { check, type Options, UsageError } from '../command.ts'
 
 export const URL_OPTION = {
   url: {

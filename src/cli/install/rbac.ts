@@ -1,13 +1,13 @@
-import type { JsonObject } from '../kube/json.ts'
-import { isRead, type Rule } from '../kube/rule.ts'
-import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import { isRead, type Rule } from '../../kube/rule.ts'
+import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 
 export const ACCOUNT = 'headroom-proxy'
 const RBAC = 'rbac.authorization.k8s.io'
 const ADMISSION = 'admissionregistration.k8s.io/v1'
 
 /** The proxy's service account, allowed exactly what the rules say. */
-export function rbacFor(rules: readonly Rule[]): JsonObject[] {
+export function buildRbac(rules: readonly Rule[]): JsonObject[] {
   const placed = rules.flatMap((rule) =>
     (listedNamespaces(rule) ?? ['']).map((namespace) => ({ rule, namespace })),
   )
@@ -34,21 +34,21 @@ function listedNamespaces({ resource, namespaces }: Rule): string[] | undefined 
     : undefined
 }
 
-function resourceOf({ resource, subresource }: Rule): string {
+function formatResource({ resource, subresource }: Rule): string {
   return subresource ? `${resource.plural}/${subresource}` : resource.plural
 }
 
-function byResource(rules: readonly Rule[]): [Rule, Rule[]][] {
-  const groups = Map.groupBy(rules, (rule) => `${rule.resource.group} ${resourceOf(rule)}`)
+function groupByResource(rules: readonly Rule[]): [Rule, Rule[]][] {
+  const groups = Map.groupBy(rules, (rule) => `${rule.resource.group} ${formatResource(rule)}`)
   return Array.from(groups.values(), (same) => [same[0] as Rule, same])
 }
 
 function roleWithBinding(namespace: string | undefined, rules: Rule[]): JsonObject[] {
   const kind = namespace ? 'Role' : 'ClusterRole'
   const metadata = { name: ACCOUNT, namespace }
-  const granted = byResource(rules).map(([first, same]) => ({
+  const granted = groupByResource(rules).map(([first, same]) => ({
     apiGroups: [first.resource.group],
-    resources: [resourceOf(first)],
+    resources: [formatResource(first)],
     verbs: [...new Set(same.flatMap(({ verbs }) => verbs))].sort(),
   }))
   return [
@@ -69,14 +69,14 @@ function roleWithBinding(namespace: string | undefined, rules: Rule[]): JsonObje
  */
 function admissionPolicy(rules: readonly Rule[]): JsonObject[] {
   const writes = rules.filter(({ verbs }) => !verbs.every(isRead))
-  const limited = byResource(writes).filter(([, same]) =>
+  const limited = groupByResource(writes).filter(([, same]) =>
     same.every((rule) => rule.namespaces || rule.namePrefix),
   )
   if (limited.length === 0) return []
 
-  const conditionOf = (same: Rule[]): string => [...new Set(same.map(celOf))].join(' || ')
+  const joinConditions = (same: Rule[]): string => [...new Set(same.map(toCel))].join(' || ')
   const validations = Array.from(
-    Map.groupBy(limited, ([, same]) => conditionOf(same)),
+    Map.groupBy(limited, ([, same]) => joinConditions(same)),
     ([condition, kinds]) => {
       const names = JSON.stringify(
         kinds.map(([{ resource }]) => `${resource.group}/${resource.plural}`),
@@ -91,7 +91,7 @@ function admissionPolicy(rules: readonly Rule[]): JsonObject[] {
   const resourceRules = limited.map(([first]) => ({
     apiGroups: [first.resource.group],
     apiVersions: ['*'],
-    resources: [resourceOf(first)],
+    resources: [formatResource(first)],
     operations: ['CREATE', 'UPDATE', 'DELETE'],
   }))
   const isOurs = `request.userInfo.username == "system:serviceaccount:${SYSTEM_NAMESPACE}:${ACCOUNT}"`
@@ -112,7 +112,7 @@ function admissionPolicy(rules: readonly Rule[]): JsonObject[] {
   ]
 }
 
-function celOf({ resource, namespaces, namePrefix }: Rule): string {
+function toCel({ resource, namespaces, namePrefix }: Rule): string {
   const subject = resource.namespaced ? 'request.namespace' : 'request.name'
   const fits = (pattern: string): string =>
     pattern.endsWith('*')

@@ -1,5 +1,5 @@
-import type { ConfigInput } from '../protocol/config.ts'
-import { CONFIG_FILE } from './config-file.ts'
+import type { ConfigInput } from '../../protocol/config.ts'
+import { CONFIG_FILE } from '../config-file.ts'
 
 export interface Project {
   name: string
