@@ -90,6 +90,8 @@ async function sendOnce(
       body: call.body,
       // Following a redirect would hand our credentials to whoever it names.
       redirect: 'manual',
+      // Cloudflare's cache would otherwise keep the answer, and give it out again with no token asked.
+      cache: 'no-store',
       signal: AbortSignal.timeout(REQUEST_TIMEOUT),
     })
     const pause = retryAfter(response.headers.get('retry-after'), runtime.now())

@@ -5,6 +5,9 @@ import { getRequestListener } from '@hono/node-server'
 import { createProxy, type ProxiedCluster } from './app.ts'
 import { Notifier, type NotifierOptions } from './notifier.ts'
 
+/** Longer than callers keep an idle connection, so the proxy never closes one that is about to be used. */
+const KEEP_ALIVE = 120_000
+
 export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules'> &
   Pick<NotifierOptions, 'rules'>
 
@@ -27,11 +30,13 @@ export async function startProxy(
       onWrite: (reply) => notifiers.get(cluster.name)?.noteOwnWrite(reply),
     })),
   )
-  // Longer than callers keep a connection, so that it is never we who close one that is about to be used.
-  const server = createServer(
-    { keepAliveTimeout: 120_000 },
-    getRequestListener(app.fetch, { overrideGlobalObjects: false }),
-  )
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false })
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE }, (request, response) => {
+    // A cache in front of the proxy does not know the token header, so it would serve a stored
+    // reply to anyone. The header is set before routing, so that no reply can lack it.
+    response.setHeader('cache-control', 'no-store')
+    return listener(request, response)
+  })
   await once(server.listen(port, host), 'listening')
   const bound = server.address() as AddressInfo
   return {

@@ -57,7 +57,11 @@ async function signalLife({ runtime, log }: Deployment, env: Env): Promise<void>
   const url = secretsOf(env).HEADROOM_DEAD_MAN_URL
   if (!url) return
   const response = await runtime
-    .fetch(url, { redirect: 'manual', signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
+    .fetch(url, {
+      redirect: 'manual',
+      cache: 'no-store',
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+    })
     .catch(() => undefined)
   await response?.body?.cancel()
   if (!response?.ok) log({ event: 'dead-man-failed', status: response?.status })

@@ -21,6 +21,13 @@ const sent = ({ server }, cluster, header) => [
 const tokenOf = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
 
 describe('a request to a cluster', () => {
+  test('forbids caching, in a pass and in a read for the API', async () => {
+    const worker = await sweep()
+    await worker.api('/api/v1/clusters/a/rollouts')
+    // This is what `fetch` sends when it is told to bypass caches.
+    expect(sent(worker, 'a', 'cache-control')).toEqual(['no-cache'])
+  })
+
   test("carries that cluster's token alone, though another is its hub", async () => {
     const worker = await sweep({ clusters: [{ name: 'a' }, { name: 'b', hub: 'a' }] })
     for (const name of ['a', 'b']) {
@@ -110,6 +117,7 @@ describe('the dead-man URL', () => {
     expect(monitor.requests.map(({ url, headers }) => [url, headers.authorization])).toEqual([
       ['/ping', undefined],
     ])
+    expect(monitor.requests[0].headers['cache-control']).toBe('no-cache')
   })
 
   test('is not called while the sweep fails', async () => {
