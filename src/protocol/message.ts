@@ -37,7 +37,7 @@ export const messageSchema = z.object({
    * - `change`: something changed, or a deadline has come.
    */
   cause: z.enum(['tick', 'poll', 'resync', 'change']),
-  /** About the time of the next tick, which makes this message redundant. */
+  /** From this time on the message is dropped unread, since a tick has covered it. */
   expiresAt: z.number(),
   /** On a pass's successor: how many passes in a row have found nothing to write. */
   quiet: z.int().min(0).optional(),
@@ -45,8 +45,13 @@ export const messageSchema = z.object({
 })
 export type Message = z.infer<typeof messageSchema>
 
-/** The first tick after `now`. Ticks fall on whole multiples of the interval, as cron's do. */
-export function nextTick(now: number, intervalSeconds: number): number {
-  const interval = intervalSeconds * 1000
-  return (Math.floor(now / interval) + 1) * interval
+/**
+ * When a message that is made at `now` expires: one whole interval later. Cron may fire at any
+ * second of its minute, so that is the first moment by which a tick should have covered it.
+ *
+ * A pass's requeue of its own cluster does not call this. It inherits the expiry of the message
+ * that it follows, so every chain of requeues ends within an interval of what started it.
+ */
+export function computeExpiry(now: number, intervalSeconds: number): number {
+  return now + intervalSeconds * 1000
 }

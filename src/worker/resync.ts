@@ -4,7 +4,7 @@ import type { Requeue } from '../engine/index.ts'
 import { parseJson } from '../kube/json.ts'
 import { resyncSchema } from '../protocol/api.ts'
 import type { Cluster } from '../protocol/config.ts'
-import { nextTick, type Scope } from '../protocol/message.ts'
+import { computeExpiry, type Scope } from '../protocol/message.ts'
 import { isSignedWith } from '../protocol/signature.ts'
 import type { AppEnv } from './app.ts'
 import type { Deployment } from './deployment.ts'
@@ -30,7 +30,7 @@ export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void
     const wakes = clusters.flatMap(({ name }): Requeue[] => {
       const delaySeconds = throttle(name, cause, now)
       if (delaySeconds === undefined) return []
-      const expiresAt = nextTick(now, config.intervalSeconds)
+      const expiresAt = computeExpiry(now, config.intervalSeconds)
       return [
         {
           message: { cluster: name, ...(delaySeconds === 0 && scope), cause, expiresAt },

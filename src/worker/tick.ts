@@ -1,4 +1,5 @@
 import type { Requeue } from '../engine/index.ts'
+import { computeExpiry } from '../protocol/message.ts'
 import type { Deployment } from './deployment.ts'
 import { enqueue } from './enqueue.ts'
 import { type Env, secretsOf } from './env.ts'
@@ -7,8 +8,7 @@ import { type Env, secretsOf } from './env.ts'
 export async function tick({ config, runtime }: Deployment, env: Env): Promise<void> {
   secretsOf(env)
   const { clusters, intervalSeconds } = config
-  // A whole interval, and not the next whole minute: cron may fire at any second of its minute.
-  const expiresAt = runtime.now() + intervalSeconds * 1000
+  const expiresAt = computeExpiry(runtime.now(), intervalSeconds)
   // Under a backlog the last messages expire unread, so each tick starts with another cluster.
   const first = Math.floor(expiresAt / (intervalSeconds * 1000)) % clusters.length
   const sweeps = [...clusters.slice(first), ...clusters.slice(0, first)].map(

@@ -126,9 +126,9 @@ describe('a burst of 1,000 webhooks', () => {
     expect(worker.queued).toEqual([])
   })
 
-  test('leaves nothing to be done after the next tick', async () => {
+  test('leaves nothing to be done an interval later', async () => {
     const worker = await burst()
-    worker.clock.now = Date.parse('2027-01-01T00:01:00Z')
+    worker.clock.now += 60_000
     await worker.tick()
     await worker.deliver()
     expect(worker.logs.map(({ cause }) => cause)).toEqual(['tick'])

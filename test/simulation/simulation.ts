@@ -1,6 +1,6 @@
 import { EVENTS, LEASES, NAMESPACES } from '../../src/kube/resources.ts'
 import { configSchema } from '../../src/protocol/config.ts'
-import { nextTick } from '../../src/protocol/message.ts'
+import { computeExpiry } from '../../src/protocol/message.ts'
 import { consume } from '../../src/worker/consume.ts'
 import { tick } from '../../src/worker/tick.ts'
 import { Clock, EPOCH } from '../fake/clock.ts'
@@ -92,7 +92,7 @@ export class Simulation {
 
   /** Starts a pass at once, as a webhook would. Returns its invocation. */
   cue(cluster, skew = this.#drawSkew()) {
-    const expiresAt = nextTick(this.clock.now + skew, INTERVAL / 1000)
+    const expiresAt = computeExpiry(this.clock.now + skew, INTERVAL / 1000)
     return this.#consume([{ cluster, cause: 'change', expiresAt }], skew)
   }
 

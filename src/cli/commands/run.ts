@@ -6,7 +6,6 @@ import { CONTROLLERS } from '../../controllers/index.ts'
 import { rulesFor } from '../../engine/index.ts'
 import { errorMessage } from '../../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../../protocol/config.ts'
-import { nextTick } from '../../protocol/message.ts'
 import { clusterToken, randomSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
 import { SECRET_NAMES, secretsOf } from '../../worker/env.ts'
@@ -159,9 +158,8 @@ async function announce(
 
 async function keepTicking(worker: LocalWorker, intervalSeconds: number): Promise<never> {
   for (;;) {
-    const next = nextTick(Date.now(), intervalSeconds)
+    const next = Date.now() + intervalSeconds * 1000
     await worker.tick().catch((error) => console.error(`headroom: ${errorMessage(error)}`))
-    // Cues expire at the boundary, so the tick that covers them must not come a moment before it.
-    await sleep(Math.max(0, next - Date.now()) + 5)
+    await sleep(Math.max(0, next - Date.now()))
   }
 }

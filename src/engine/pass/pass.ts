@@ -2,7 +2,7 @@ import { Client } from '../../kube/client.ts'
 import { errorMessage } from '../../kube/errors.ts'
 import type { Connection, Runtime } from '../../kube/transport.ts'
 import type { Cluster } from '../../protocol/config.ts'
-import { type Message, nextTick } from '../../protocol/message.ts'
+import { computeExpiry, type Message } from '../../protocol/message.ts'
 import type { Controller, Site } from '../contract/controller.ts'
 import type { PassContext } from './context.ts'
 import { beat } from './heartbeat.ts'
@@ -126,7 +126,7 @@ function ownWake(
 }
 
 function othersWakes({ writer, sources }: PassContext, now: number): Requeue[] {
-  const expiresAt = nextTick(now, sources.site.config.intervalSeconds)
+  const expiresAt = computeExpiry(now, sources.site.config.intervalSeconds)
   const distinct = new Map(
     writer.woken.map((target) => [`${target.cluster} ${target.controller}`, target]),
   )
