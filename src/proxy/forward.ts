@@ -8,14 +8,30 @@ import type { Upstream, UpstreamRequest } from './upstream.ts'
 
 const RETURNED_HEADERS = ['content-type', 'retry-after', 'date']
 
-/** A refusal in the form that Kubernetes clients expect. */
+/**
+ * The proxy's own answer to a request that it does not relay, as a Kubernetes `Status`.
+ * `details.causes[0].reason` tells it from an answer of the API server's with the same code.
+ */
 export function failure(status: number, message: string): StoredReply {
-  const body = { kind: 'Status', apiVersion: 'v1', status: 'Failure', code: status, message }
+  const body = {
+    kind: 'Status',
+    apiVersion: 'v1',
+    status: 'Failure',
+    code: status,
+    message,
+    details: { causes: [{ reason: nameCause(status) }] },
+  }
   return {
     status,
     headers: { 'content-type': 'application/json' },
     body: Buffer.from(JSON.stringify(body)),
   }
+}
+
+function nameCause(status: number): string {
+  if (status === 401) return 'ProxyToken'
+  if (status === 403) return 'ProxyRule'
+  return status >= 500 ? 'ProxyUpstream' : 'ProxyRequest'
 }
 
 export function respond({ status, headers, body }: StoredReply): Response {

@@ -236,6 +236,37 @@ describe('with the right token, the proxy', () => {
   })
 })
 
+describe("a Status of the proxy's own", () => {
+  const readCause = ({ details }) => details?.causes[0].reason
+
+  test.for([
+    ['ProxyRule', 403, '/api/v1/namespaces/shop/secrets'],
+    ['ProxyRule', 403, '/logs/'],
+    ['ProxyToken', 401, SHOP_PODS, { headers: { authorization: 'Bearer wrong' } }],
+    ['ProxyRequest', 400, BATCH_PATH, { method: 'POST', body: '{}' }],
+    ['ProxyRequest', 404, '/../../unknown'],
+    ['ProxyUpstream', 502, SHOP_PODS],
+  ])('has the cause %s with %i for %s', async ([cause, status, path, init]) => {
+    const proxy = await openProxy((_, response) => response.destroy())
+    const response = await proxy.fetch(path, init)
+    expect([response.status, readCause(await response.json())]).toEqual([status, cause])
+  })
+
+  test("can be told from the API server's refusal, also inside a batch", async () => {
+    const forbidden = { kind: 'Status', code: 403, message: 'pods is forbidden' }
+    const proxy = await openProxy((_, response) => sendJson(response, forbidden, 403))
+    const writes = [SHOP_PODS, '/api/v1/namespaces/shop/secrets', BATCH_PATH].map((path) => ({
+      method: 'POST',
+      path,
+      headers: {},
+      body: '{}',
+    }))
+    const response = await proxy.fetch(BATCH_PATH, { method: 'POST', body: JSON.stringify(writes) })
+    const causes = (await response.json()).map(({ body }) => readCause(JSON.parse(body)))
+    expect(causes).toEqual([undefined, 'ProxyRule', 'ProxyRule'])
+  })
+})
+
 test('whatever the route parser allows reads as a declared request once it is decoded and tidied', () => {
   const piece = fc.oneof(
     fc.constantFrom(
