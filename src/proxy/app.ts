@@ -9,7 +9,7 @@ import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
-import { exchange, failure, respond, stream } from './forward.ts'
+import { exchange, makeStatusReply, respond, stream } from './forward.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
 import { isAllowed, parseRoute } from './route.ts'
 import type { Upstream } from './upstream.ts'
@@ -45,7 +45,9 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
     ]
     // Never a 404 for an unknown name: the Worker would take that for a kind that is not installed.
     if (!cluster || !offered.some((token) => equalInConstantTime(token ?? '', cluster.token))) {
-      return respond(failure(401, 'the proxy has no such cluster, or this is not its token'))
+      return respond(
+        makeStatusReply(401, 'the proxy has no such cluster, or this is not its token'),
+      )
     }
     c.set('cluster', cluster)
     return next()
@@ -60,7 +62,7 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
   app.use(
     bodyLimit({
       maxSize: MAX_BODY,
-      onError: () => respond(failure(413, 'the body is larger than 3 MiB')),
+      onError: () => respond(makeStatusReply(413, 'the body is larger than 3 MiB')),
     }),
   )
 
@@ -71,7 +73,9 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
   )
   app.post(`/clusters/:name${BATCH_PATH}`, (c) => relayBatch(c.req.raw, app.fetch))
   app.all('/clusters/:name/*', relay)
-  app.notFound(() => respond(failure(404, 'Kubernetes paths are served under /clusters/<name>/')))
+  app.notFound(() =>
+    respond(makeStatusReply(404, 'Kubernetes paths are served under /clusters/<name>/')),
+  )
   return app
 }
 
@@ -81,14 +85,14 @@ async function relay(c: Context<Env>): Promise<Response> {
   const url = new URL(c.req.url)
   const route = parseRoute(method, url.pathname.replace(/^\/clusters\/[^/]+/, ''), url.searchParams)
   if (!route || c.req.header('upgrade'))
-    return respond(failure(403, 'the proxy relays only plain requests for resources'))
+    return respond(makeStatusReply(403, 'the proxy relays only plain requests for resources'))
 
   const body = method === 'GET' ? undefined : new Uint8Array(await c.req.arrayBuffer())
   if (!isAllowed(cluster.rules, route, route.verb === 'create' ? nameIn(body) : route.name)) {
     const resource = [route.plural, route.subresource].filter(Boolean).join('/')
     const where = route.namespace ? ` in namespace ${route.namespace}` : ''
     return respond(
-      failure(
+      makeStatusReply(
         403,
         `the proxy does not allow ${route.verb} on ${resource}${where}; see its --manage and --fleet-* options`,
       ),
@@ -121,13 +125,14 @@ async function relay(c: Context<Env>): Promise<Response> {
   const key = c.req.header('idempotency-key')
   if (key === undefined) return respond(await send())
   if (key.length > MAX_KEY)
-    return respond(failure(400, `the Idempotency-Key is longer than ${MAX_KEY} characters`))
+    return respond(makeStatusReply(400, `the Idempotency-Key is longer than ${MAX_KEY} characters`))
   const fingerprint = hash(
     'sha256',
     `${method} ${route.path} ${headers['content-type']} ${hash('sha256', body)}`,
   )
   const result = await cluster.replies.once({ key, fingerprint, now: Date.now() }, send)
-  if (!result) return respond(failure(422, 'this Idempotency-Key was used for a different request'))
+  if (!result)
+    return respond(makeStatusReply(422, 'this Idempotency-Key was used for a different request'))
   const { reply, replayed } = result
   return respond(
     replayed ? { ...reply, headers: { ...reply.headers, 'idempotent-replayed': 'true' } } : reply,

@@ -1,7 +1,7 @@
 import { type BatchReply, batchSchema, OWN_HEADERS } from '../kube/coalesce.ts'
 import { inParallel } from '../kube/pool.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
-import { failure, respond } from './forward.ts'
+import { makeStatusReply, respond } from './forward.ts'
 
 const WIDTH = 16
 /** A write that has not been started by then never is, which keeps a request's life bounded. */
@@ -16,7 +16,7 @@ export async function relayBatch(
   dispatch: (request: Request) => Response | Promise<Response>,
 ): Promise<Response> {
   const { data: writes } = batchSchema.safeParse(await request.json().catch(() => undefined))
-  if (!writes) return respond(failure(400, 'a batch is a JSON array of at most 100 writes'))
+  if (!writes) return respond(makeStatusReply(400, 'a batch is a JSON array of at most 100 writes'))
   const base = new URL('.', request.url).href
   const credentials = [...request.headers].filter(([name]) =>
     ['authorization', TOKEN_HEADER].includes(name),
@@ -34,9 +34,11 @@ export async function relayBatch(
       ([name, value]) => OWN_HEADERS.includes(name) && /^[ -~]*$/.test(value),
     )
     if (!url?.startsWith(`${base}api`))
-      return respond(failure(403, 'a batch holds only writes to resources'))
+      return respond(makeStatusReply(403, 'a batch holds only writes to resources'))
     if (Date.now() > startBy)
-      return respond(failure(503, 'the API server was too slow for this write to be started'))
+      return respond(
+        makeStatusReply(503, 'the API server was too slow for this write to be started'),
+      )
     const length: [string, string] = ['content-length', String(Buffer.byteLength(body))]
     return dispatch(new Request(url, { method, headers: [...credentials, ...own, length], body }))
   }

@@ -12,7 +12,7 @@ const RETURNED_HEADERS = ['content-type', 'retry-after', 'date']
  * The proxy's own answer to a request that it does not relay, as a Kubernetes `Status`.
  * `details.causes[0].reason` tells it from an answer of the API server's with the same code.
  */
-export function failure(status: number, message: string): StoredReply {
+export function makeStatusReply(status: number, message: string): StoredReply {
   const body = {
     kind: 'Status',
     apiVersion: 'v1',
@@ -70,13 +70,13 @@ export async function stream(upstream: Upstream, request: UpstreamRequest): Prom
 
 function unreachable(error: unknown): StoredReply {
   if (error instanceof Error && error.name === 'AbortError')
-    return failure(504, 'the API server did not answer in time')
+    return makeStatusReply(504, 'the API server did not answer in time')
   // An exec plugin's error can quote its output, which may hold a credential.
   const cause =
     error instanceof Error && 'code' in error
       ? errorMessage(error)
       : 'its credentials could not be loaded'
-  return failure(502, `cannot reach the API server: ${cause}`)
+  return makeStatusReply(502, `cannot reach the API server: ${cause}`)
 }
 
 function headersOf({ headers }: IncomingMessage): Record<string, string> {

@@ -19,7 +19,7 @@ export type Upstream = (request: UpstreamRequest) => Promise<IncomingMessage>
 const POOL = { keepAlive: true, timeout: 30_000, scheduling: 'lifo' } as const
 
 /** The API server of a kubeconfig's current context. */
-export function upstreamOf(kubeconfig: KubeConfig): Upstream {
+export function createUpstream(kubeconfig: KubeConfig): Upstream {
   const cluster = kubeconfig.getCurrentCluster()
   if (!cluster)
     throw new Error(

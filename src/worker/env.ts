@@ -41,22 +41,22 @@ export type Secrets = z.infer<typeof secretsSchema>
 export const SECRET_NAMES = Object.keys(secretsSchema.shape)
 
 /** Throws an error that names each missing or weak secret, and never quotes one. */
-export function secretsOf(env: Record<string, unknown>): Secrets {
+export function parseSecrets(env: Record<string, unknown>): Secrets {
   const { data, error } = secretsSchema.safeParse(env)
   if (error) throw new Error(describeIssues(error))
   return data
 }
 
 /** The tokens that a cluster's proxy may hold: the current one first, then the previous. */
-export function tokensOf(cluster: Cluster, secrets: Secrets): Promise<string[]> {
+export function deriveTokens(cluster: Cluster, secrets: Secrets): Promise<string[]> {
   const known = [secrets.HEADROOM_SECRET, secrets.HEADROOM_SECRET_PREVIOUS].filter(
     (secret) => secret !== undefined,
   )
   return Promise.all(known.map((secret) => clusterToken(secret, cluster)))
 }
 
-export function locator(env: Record<string, unknown>): Locate {
-  const secrets = secretsOf(env)
+export function createLocator(env: Record<string, unknown>): Locate {
+  const secrets = parseSecrets(env)
   return async (cluster) => {
     const named = (name: string): string => {
       const value = typeof env[name] === 'string' ? env[name].trim() : ''
@@ -66,7 +66,7 @@ export function locator(env: Record<string, unknown>): Locate {
     }
     const headers: Record<string, string> = cluster.bearerTokenSecret
       ? { authorization: `Bearer ${named(cluster.bearerTokenSecret)}` }
-      : { [TOKEN_HEADER]: (await tokensOf(cluster, secrets)).join(',') }
+      : { [TOKEN_HEADER]: (await deriveTokens(cluster, secrets)).join(',') }
     if (cluster.access) {
       headers['cf-access-client-id'] = named(cluster.access.clientIdSecret)
       headers['cf-access-client-secret'] = named(cluster.access.clientSecretSecret)

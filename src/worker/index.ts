@@ -2,11 +2,11 @@ import { CONTROLLERS } from '../controllers/index.ts'
 import { describeIssues } from '../kube/errors.ts'
 import { systemRuntime } from '../kube/transport.ts'
 import { type ConfigInput, configSchema } from '../protocol/config.ts'
-import { createApp } from './app.ts'
-import { consume } from './consume.ts'
+import { createApp } from './api/app.ts'
 import type { Deployment } from './deployment.ts'
 import type { Env } from './env.ts'
-import { tick } from './tick.ts'
+import { consume } from './schedule/consume.ts'
+import { tick } from './schedule/tick.ts'
 
 export type { ConfigInput as Config, Env }
 

@@ -2,9 +2,9 @@ import { createHmac } from 'node:crypto'
 import { onTestFinished } from 'vitest'
 import { CONTROLLERS } from '../../src/controllers/index.ts'
 import { configSchema } from '../../src/protocol/config.ts'
-import { createApp } from '../../src/worker/app.ts'
-import { consume } from '../../src/worker/consume.ts'
-import { tick } from '../../src/worker/tick.ts'
+import { createApp } from '../../src/worker/api/app.ts'
+import { consume } from '../../src/worker/schedule/consume.ts'
+import { tick } from '../../src/worker/schedule/tick.ts'
 import { sendJson, startServer } from '../rig/http.ts'
 
 export const strong = (word) => createHmac('sha256', word).digest('hex')

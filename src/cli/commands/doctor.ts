@@ -1,6 +1,6 @@
 import { errorMessage } from '../../kube/errors.ts'
 import { systemRuntime } from '../../kube/transport.ts'
-import { locator } from '../../worker/env.ts'
+import { createLocator } from '../../worker/env.ts'
 import { defineCommand, UsageError } from '../command.ts'
 import { CONFIG_FILE, readConfig } from '../config-file.ts'
 import { diagnose } from '../install/doctor/index.ts'
@@ -27,7 +27,7 @@ export const doctor = defineCommand({
     const clusters = config.clusters.filter(({ name }) => (only ?? name) === name)
     if (clusters.length === 0)
       throw new UsageError(`${flags.config} lists no cluster${only ? ` named "${only}"` : ''}`)
-    const locate = locator(process.env)
+    const locate = createLocator(process.env)
     let isHealthy = true
     for (const cluster of clusters) {
       console.log(cluster.name)

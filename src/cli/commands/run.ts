@@ -8,7 +8,7 @@ import { errorMessage } from '../../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../../protocol/config.ts'
 import { clusterToken, randomSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
-import { SECRET_NAMES, secretsOf } from '../../worker/env.ts'
+import { parseSecrets, SECRET_NAMES } from '../../worker/env.ts'
 import { check, defineCommand, type Options, untilSignalled, type Values } from '../command.ts'
 import { type LocalConfig, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from '../connect/kubeconfig.ts'
@@ -45,7 +45,7 @@ export const run = defineCommand({
     const contexts = chooseContexts(file, flags)
     const config = buildConfig(file, contexts, flags)
     const secrets = collectSecrets(config)
-    const { HEADROOM_SECRET } = secretsOf(secrets)
+    const { HEADROOM_SECRET } = parseSecrets(secrets)
     const port = await requireFreePort(flags.port, 8787)
 
     const local = config.clusters.flatMap((cluster) =>

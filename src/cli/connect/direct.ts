@@ -3,7 +3,7 @@ import { listReservations, RESERVATION_KEY } from '../../engine/index.ts'
 import { Client } from '../../kube/client.ts'
 import { type Runtime, systemRuntime } from '../../kube/transport.ts'
 import { CONTROLLER_NAMES } from '../../protocol/names.ts'
-import { exchange, failure, respond } from '../../proxy/forward.ts'
+import { exchange, makeStatusReply, respond } from '../../proxy/forward.ts'
 import { buildSite, type LocalConfig } from '../config-file.ts'
 import type { KubeContext } from './kubeconfig.ts'
 
@@ -13,7 +13,9 @@ export function directRuntime(contexts: readonly KubeContext[]): Runtime {
     const [cluster] = url.split('/', 1)
     const context = contexts.find(({ name }) => name === cluster)
     if (!context)
-      return respond(failure(401, `cluster ${cluster} is needed too; add it with --context`))
+      return respond(
+        makeStatusReply(401, `cluster ${cluster} is needed too; add it with --context`),
+      )
     const body = typeof init.body === 'string' ? Buffer.from(init.body) : undefined
     const headers = {
       ...Object.fromEntries(new Headers(init.headers)),

@@ -3,7 +3,7 @@ import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { dnsLabel } from '../../protocol/names.ts'
 import { KubeConfig } from '../../proxy/kube-config.ts'
-import { type Upstream, upstreamOf } from '../../proxy/upstream.ts'
+import { createUpstream, type Upstream } from '../../proxy/upstream.ts'
 import { type Options, UsageError } from '../command.ts'
 
 export const KUBECONFIG_OPTIONS = {
@@ -49,7 +49,7 @@ export function openContexts(flags: { kubeconfig?: string; context?: string[] })
       contexts: loaded.contexts,
       currentContext: chosen,
     })
-    return { name, upstream: upstreamOf(own) }
+    return { name, upstream: createUpstream(own) }
   })
   const twice = contexts.find(
     ({ name }, index) => contexts.findIndex((other) => other.name === name) < index,

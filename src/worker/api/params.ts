@@ -1,7 +1,7 @@
 import { HTTPException } from 'hono/http-exception'
 import type * as z from 'zod'
-import { describeIssues } from '../kube/errors.ts'
-import type { Cluster } from '../protocol/config.ts'
+import { describeIssues } from '../../kube/errors.ts'
+import type { Cluster } from '../../protocol/config.ts'
 
 export function clusterNamed(clusters: Cluster[], name: string): Cluster {
   const cluster = clusters.find((known) => known.name === name)

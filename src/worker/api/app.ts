@@ -1,12 +1,12 @@
 import { Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import { HTTPException } from 'hono/http-exception'
-import { errorMessage } from '../kube/errors.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import { addDashboardRoutes } from '../dashboard/index.ts'
+import type { Deployment } from '../deployment.ts'
+import { type Env, parseSecrets, type Secrets } from '../env.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
-import { addDashboardRoutes } from './dashboard/index.ts'
-import type { Deployment } from './deployment.ts'
-import { type Env, type Secrets, secretsOf } from './env.ts'
 import { addMetricsRoute } from './metrics.ts'
 import { describeApi } from './openapi.ts'
 import { addResyncRoutes } from './resync.ts'
@@ -29,7 +29,7 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
   app.use(async (c, next) => {
     c.header('cache-control', 'no-store')
     c.header('x-content-type-options', 'nosniff')
-    c.set('secrets', secretsOf(c.env))
+    c.set('secrets', parseSecrets(c.env))
     await next()
   })
   app.get('/healthz', (c) => c.text('ok'))

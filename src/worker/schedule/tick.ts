@@ -1,12 +1,12 @@
-import type { Requeue } from '../engine/index.ts'
-import { computeExpiry } from '../protocol/message.ts'
-import type { Deployment } from './deployment.ts'
+import type { Requeue } from '../../engine/index.ts'
+import { computeExpiry } from '../../protocol/message.ts'
+import type { Deployment } from '../deployment.ts'
+import { type Env, parseSecrets } from '../env.ts'
 import { enqueue } from './enqueue.ts'
-import { type Env, secretsOf } from './env.ts'
 
 /** Enqueues one sweep for each cluster. */
 export async function tick({ config, runtime }: Deployment, env: Env): Promise<void> {
-  secretsOf(env)
+  parseSecrets(env)
   const { clusters, intervalSeconds } = config
   const expiresAt = computeExpiry(runtime.now(), intervalSeconds)
   // Under a backlog the last messages expire unread, so each tick starts with another cluster.

@@ -1,5 +1,5 @@
-import type { Requeue } from '../engine/index.ts'
-import type { Env } from './env.ts'
+import type { Requeue } from '../../engine/index.ts'
+import type { Env } from '../env.ts'
 
 /** Cloudflare's limit for one `sendBatch`. */
 const BATCH = 100

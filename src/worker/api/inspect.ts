@@ -1,11 +1,17 @@
-import type { Sources } from '../engine/index.ts'
-import { connect, HEARTBEAT_EVERY, lastHeartbeat, RequestQuota, report } from '../engine/index.ts'
-import { errorMessage } from '../kube/errors.ts'
-import type { Runtime } from '../kube/transport.ts'
-import type { ClusterState, RolloutQuery } from '../protocol/api.ts'
-import type { Cluster, Config } from '../protocol/config.ts'
-import type { Deployment } from './deployment.ts'
-import { type Env, locator } from './env.ts'
+import type { Sources } from '../../engine/index.ts'
+import {
+  connect,
+  HEARTBEAT_EVERY,
+  lastHeartbeat,
+  RequestQuota,
+  report,
+} from '../../engine/index.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import type { Runtime } from '../../kube/transport.ts'
+import type { ClusterState, RolloutQuery } from '../../protocol/api.ts'
+import type { Cluster, Config } from '../../protocol/config.ts'
+import type { Deployment } from '../deployment.ts'
+import { createLocator, type Env } from '../env.ts'
 
 /** How long one request to the API may spend on reading clusters, unless it asks for less. */
 export const PATIENCE = 25_000
@@ -48,7 +54,10 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
     }
     try {
       const site = { cluster, config }
-      const clients = await connect(site, locator(env), { runtime: { ...runtime, fetch }, meter })
+      const clients = await connect(site, createLocator(env), {
+        runtime: { ...runtime, fetch },
+        meter,
+      })
       const sources = { ...clients, site, now }
       // First, so that a cluster too large for the allowance still shows that it is being swept.
       const { heartbeat, failure } = await readHeartbeat(sources)

@@ -1,10 +1,10 @@
-import { type PassLog, planBatch, runPass } from '../engine/index.ts'
-import { errorMessage } from '../kube/errors.ts'
-import { REQUEST_TIMEOUT } from '../kube/transport.ts'
-import { type Message, messageSchema } from '../protocol/message.ts'
-import type { Deployment } from './deployment.ts'
+import { type PassLog, planBatch, runPass } from '../../engine/index.ts'
+import { errorMessage } from '../../kube/errors.ts'
+import { REQUEST_TIMEOUT } from '../../kube/transport.ts'
+import { type Message, messageSchema } from '../../protocol/message.ts'
+import type { Deployment } from '../deployment.ts'
+import { createLocator, type Env, parseSecrets } from '../env.ts'
 import { enqueue } from './enqueue.ts'
-import { type Env, locator, secretsOf } from './env.ts'
 
 /**
  * Runs a batch of messages, all at once. No message is ever retried: whatever a failed pass left
@@ -12,7 +12,7 @@ import { type Env, locator, secretsOf } from './env.ts'
  */
 export async function consume(deployment: Deployment, env: Env, bodies: unknown[]): Promise<void> {
   const { config, controllers, runtime, log } = deployment
-  const locate = locator(env)
+  const locate = createLocator(env)
   const messages = bodies.flatMap((body) => {
     const { data } = messageSchema.safeParse(body)
     if (!data) log({ event: 'dropped', problem: 'the message is not one of ours' })
@@ -54,7 +54,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
 
 /** It follows a sweep and not the tick, so that it vouches for cron, queue and proxy together. */
 async function signalLife({ runtime, log }: Deployment, env: Env): Promise<void> {
-  const url = secretsOf(env).HEADROOM_DEAD_MAN_URL
+  const url = parseSecrets(env).HEADROOM_DEAD_MAN_URL
   if (!url) return
   const response = await runtime
     .fetch(url, {

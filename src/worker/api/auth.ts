@@ -1,7 +1,7 @@
 import type { Context, Next } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import { auth as basicCredentials } from 'hono/utils/basic-auth'
-import { equalInConstantTime } from '../protocol/crypto.ts'
+import { equalInConstantTime } from '../../protocol/crypto.ts'
 import type { AppEnv } from './app.ts'
 
 /** Lets a request on if it has the API token, as a bearer token or as the Basic password. */

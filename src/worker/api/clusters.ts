@@ -1,15 +1,15 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import { isKind } from '../engine/index.ts'
+import { isKind } from '../../engine/index.ts'
 import {
   type ClusterState,
   type ClusterSummary,
   PROBLEMS_HEADER,
   rolloutQuerySchema,
-} from '../protocol/api.ts'
-import type { Cluster } from '../protocol/config.ts'
+} from '../../protocol/api.ts'
+import type { Cluster } from '../../protocol/config.ts'
+import type { Deployment } from '../deployment.ts'
 import type { AppEnv } from './app.ts'
-import type { Deployment } from './deployment.ts'
 import { inspector } from './inspect.ts'
 import { clusterNamed, parseOrRefuse } from './params.ts'
 

@@ -8,7 +8,7 @@ import {
   resyncSchema,
   rolloutQuerySchema,
   rolloutSchema,
-} from '../protocol/api.ts'
+} from '../../protocol/api.ts'
 
 const SCHEMAS = {
   Accepted: acceptedSchema,

@@ -1,8 +1,8 @@
 import type { Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import { type ClusterState, type Rollout, VERDICTS } from '../protocol/api.ts'
+import { type ClusterState, type Rollout, VERDICTS } from '../../protocol/api.ts'
+import type { Deployment } from '../deployment.ts'
 import type { AppEnv } from './app.ts'
-import type { Deployment } from './deployment.ts'
 import { inspector, PATIENCE } from './inspect.ts'
 import { pickClusters } from './params.ts'
 

@@ -1,15 +1,15 @@
 import type { Context, Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import type { Requeue } from '../engine/index.ts'
-import { parseJson } from '../kube/json.ts'
-import { resyncSchema } from '../protocol/api.ts'
-import type { Cluster } from '../protocol/config.ts'
-import { computeExpiry, type Scope } from '../protocol/message.ts'
-import { isSignedWith } from '../protocol/signature.ts'
+import type { Requeue } from '../../engine/index.ts'
+import { parseJson } from '../../kube/json.ts'
+import { resyncSchema } from '../../protocol/api.ts'
+import type { Cluster } from '../../protocol/config.ts'
+import { computeExpiry, type Scope } from '../../protocol/message.ts'
+import { isSignedWith } from '../../protocol/signature.ts'
+import type { Deployment } from '../deployment.ts'
+import { deriveTokens } from '../env.ts'
+import { enqueue } from '../schedule/enqueue.ts'
 import type { AppEnv } from './app.ts'
-import type { Deployment } from './deployment.ts'
-import { enqueue } from './enqueue.ts'
-import { tokensOf } from './env.ts'
 import { parseOrRefuse, pickClusters } from './params.ts'
 
 type Cause = 'resync' | 'change'
@@ -73,7 +73,7 @@ export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void
       )
     }
     const own = config.clusters.find(({ name }) => named.length === 1 && name === named[0])
-    for (const token of own ? await tokensOf(own, c.get('secrets')) : []) {
+    for (const token of own ? await deriveTokens(own, c.get('secrets')) : []) {
       if (!own || !(await isSignedWith(token, request, runtime.now()))) continue
       const { controller, namespace } = asked()
       return wake(c, [own], { controller, namespace }, 'change')
