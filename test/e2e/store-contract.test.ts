@@ -4,11 +4,16 @@ import { Store } from '../fake/store.ts'
 import { install, startControlPlane } from '../rig/index.ts'
 
 const kind = (group, version, kind) => ({ group, version, kind, plural: `${kind.toLowerCase()}s` })
+const OP_GROUPS = ['kube-headroom.dev', 'agents.kruise.io']
 const RESOURCES = [
   kind('', 'v1', 'Pod'),
   kind('', 'v1', 'ConfigMap'),
   kind('coordination.k8s.io', 'v1', 'Lease'),
   kind('apps.kruise.io', 'v1alpha1', 'CloneSet'),
+  ...OP_GROUPS.map((group) => ({
+    ...kind(group, 'v1alpha1', 'SandboxUpdateOps'),
+    plural: 'sandboxupdateops',
+  })),
 ]
 const PODS = '/api/v1/namespaces/default/pods'
 const MAPS = '/api/v1/namespaces/default/configmaps'
@@ -29,10 +34,10 @@ const COUNTS = {
 const SERVERS = {
   async 'the API server'() {
     const plane = await startControlPlane({ controllers: false })
-    await install(plane, ['cloneset'])
+    await install(plane, ['cloneset', 'sandbox-update'])
     return { request: plane.api.request, stop: () => plane.stop() }
   },
-  async "the simulation's store"() {
+  async 'the store in memory'() {
     const store = new Store('store', { now: Date.now() }, RESOURCES)
     const request = async (method, path, body, type) => {
       const { status, text } = serve(store, { method, path, type, body: JSON.stringify(body) })
@@ -87,6 +92,19 @@ describe.for(Object.keys(SERVERS))('%s', (name) => {
       status: 404,
       body: expect.stringContaining('404 page not found'),
     })
+  })
+
+  test('keeps apart two kinds that differ only in their group', async () => {
+    const [ours, theirs] = OP_GROUPS.map(
+      (group) => `/apis/${group}/v1alpha1/namespaces/default/sandboxupdateops`,
+    )
+    const op = {
+      apiVersion: `${OP_GROUPS[0]}/v1alpha1`,
+      kind: 'SandboxUpdateOps',
+      spec: { selector: { matchLabels: { app: 'agent' } }, patch: { spec: { containers } } },
+    }
+    await create(ours, { name: 'ours' }, op)
+    expect([names(await get(ours)), names(await get(theirs))]).toEqual([['ours'], []])
   })
 
   test('patches an object or its status only at the version and uid given', async () => {

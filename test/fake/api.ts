@@ -1,3 +1,4 @@
+/** The API server's HTTP interface, in front of a store. */
 import { labelTest } from './patches.ts'
 import { Refusal } from './store.ts'
 
@@ -22,6 +23,11 @@ function parseQuery(search) {
   return queries.get(search)
 }
 
+export function parseRoute(path) {
+  const [, group = '', version, namespace, plural, name, subresource, search] = ROUTE.exec(path)
+  return { group, version, namespace, plural, name, subresource, search }
+}
+
 export function statusReply(status, message) {
   return { status, text: JSON.stringify({ kind: 'Status', code: status, message }) }
 }
@@ -32,7 +38,7 @@ export function statusReply(status, message) {
  * behind a list may be if it asks for `resourceVersion=0`.
  */
 export function serve(store, { method, path, type = '', body = undefined }, quirks = {}) {
-  const [, group = '', version, namespace, plural, name, subresource, search] = ROUTE.exec(path)
+  const { group, version, namespace, plural, name, subresource, search } = parseRoute(path)
   const resource = store.resources.find(
     (served) => served.plural === plural && served.group === group && served.version === version,
   )

@@ -1,3 +1,5 @@
+/** Time that moves only when a test says so. */
+
 export const EPOCH = Date.parse('2030-01-01T00:00:00Z')
 
 /** A tick queued from a promise callback runs only once no promise callback is left. */

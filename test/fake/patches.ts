@@ -1,3 +1,5 @@
+/** The patches and label selectors of the API server, written apart from the product's. */
+
 const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value)
 
 /** Equal as JSON, whatever the order of keys. */

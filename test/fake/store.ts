@@ -1,3 +1,4 @@
+/** An API server's storage in memory. test/e2e/store-contract.test.ts holds it to a real one. */
 import { stamp } from './clock.ts'
 import { applyPatch, isSame, merged, mergedByType } from './patches.ts'
 
@@ -148,10 +149,11 @@ export class Store {
     }
   }
 
-  /** No world has two kinds of one plural. */
-  #collection({ plural }) {
-    if (!this.#collections.has(plural)) this.#collections.set(plural, new Map())
-    return this.#collections.get(plural)
+  /** The versions of a kind share one collection. */
+  #collection({ group, plural }) {
+    const key = `${plural}.${group}`
+    if (!this.#collections.has(key)) this.#collections.set(key, new Map())
+    return this.#collections.get(key)
   }
 
   #existing(resource, target) {

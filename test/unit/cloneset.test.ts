@@ -1,32 +1,30 @@
+/** CloneSets: their revisions, what is refused, and pods that fail. */
 import { describe, expect, test } from 'vitest'
-import { cloneSet } from '../../src/controllers/cloneset/index.ts'
 import { revisionHash } from '../../src/controllers/cloneset/revisions.ts'
+import { V1ALPHA1, V1BETA1 } from '../../src/controllers/cloneset/schema.ts'
 import { normalize } from '../../src/controllers/cloneset/template.ts'
-import { report } from '../../src/engine/pass/report.ts'
-import { DumpReader } from '../../src/kube/dump.ts'
 import { mergePatch } from '../../src/kube/json.ts'
+import { createCluster } from '../fake/cluster.ts'
 import { templateOf } from '../rig/clonesets.ts'
 
-const NOW = Date.parse('2026-01-01T12:00:00Z')
-
-const setOf = (spec = {}, version = 'v1alpha1') => ({
-  apiVersion: `apps.kruise.io/${version}`,
-  kind: 'CloneSet',
-  metadata: { name: 'web', uid: 'set', generation: 1 },
-  spec: {
-    replicas: 3,
-    selector: { matchLabels: { app: 'web' } },
-    template: templateOf('web', 'app:v1'),
-    ...spec,
-  },
-})
-
-async function planFor(objects, now = NOW) {
-  const cluster = new DumpReader(objects.map((value) => ({ origin: 'test', value })))
-  const [group] = await cloneSet.read({ cluster, site: { cluster: { manage: [] } }, now }, {})
-  const [subject] = await group.load()
-  return cloneSet.step(subject, { now, granted: [], refused: [], rejected: [], seed: 'seed' })
+function clusterWithSet(spec = {}, { name = 'web', resource = V1ALPHA1 } = {}) {
+  const cluster = createCluster({ controller: 'cloneset', resources: [resource] })
+  cluster.add({
+    apiVersion: `${resource.group}/${resource.version}`,
+    kind: 'CloneSet',
+    metadata: { name },
+    spec: {
+      replicas: 3,
+      selector: { matchLabels: { app: 'web' } },
+      template: templateOf('web', 'app:v1'),
+      ...spec,
+    },
+  })
+  return cluster
 }
+
+const listPodNames = (cluster) => cluster.all('Pod').map(({ metadata }) => metadata.name)
+const ONLY_THE_STATUS = [{ kind: 'CloneSet', subresource: 'status' }]
 
 test("a revision's hash is the one that Kruise computes", () => {
   const template = {
@@ -118,94 +116,89 @@ test.each([
   ],
   [{ updateStrategy: { scatterStrategy: [{ key: 'a' }] } }, 'spec.updateStrategy.scatterStrategy'],
 ])('%j is refused, and nothing but its status is written', async (spec, message) => {
-  const { ledger, status, ...writes } = await planFor([setOf(spec)])
-  expect(ledger).toMatchObject({ verdict: 'Stalled', message: expect.stringContaining(message) })
-  expect(status.subresource).toBe('status')
-  expect(writes).toEqual({})
+  const cluster = clusterWithSet(spec)
+  expect((await cluster.drain()).writes).toMatchObject(ONLY_THE_STATUS)
+  const stalled = { message: expect.stringContaining(message) }
+  expect(await cluster.ledger('web')).toMatchObject({ verdict: 'Stalled', ...stalled })
+  expect(cluster.get('CloneSet', 'web').status.conditions).toContainEqual(
+    expect.objectContaining({ type: 'Stalled', status: 'True', ...stalled }),
+  )
 })
 
 test('v1beta1 takes its budget from rollingUpdate', async () => {
-  const { ledger } = await planFor([
-    setOf(
-      {
-        updateStrategy: {
-          type: 'RollingUpdate',
-          rollingUpdate: { maxUnavailable: 0, maxSurge: 2 },
-        },
-      },
-      'v1beta1',
-    ),
-  ])
-  expect(ledger).toMatchObject({ floor: 3, ceiling: 5 })
+  const updateStrategy = {
+    type: 'RollingUpdate',
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 2 },
+  }
+  const cluster = clusterWithSet({ updateStrategy }, { resource: V1BETA1 })
+  expect(await cluster.ledger('web')).toMatchObject({ floor: 3, ceiling: 5 })
 })
 
 test('a name that is too long for a label still gives valid pods', async () => {
-  const set = setOf()
-  set.metadata.name = 'w'.repeat(253)
-  const { metadata } = (await planFor([set])).moves[0].write.body
-  expect(metadata.name).toHaveLength(253)
-  expect(Object.values(metadata.labels).filter((value) => value.length > 63)).toEqual([])
+  const cluster = clusterWithSet({}, { name: 'w'.repeat(253) })
+  await cluster.drain()
+  expect(listPodNames(cluster).map((name) => name.length)).toEqual([253, 253, 253])
+  const values = cluster.all('Pod').flatMap(({ metadata }) => Object.values(metadata.labels))
+  expect(values.filter((value) => value.length > 63)).toEqual([])
 })
 
 test('pods that fail in different ways cause one status write, in whatever order they are listed', async () => {
-  const set = setOf({ replicas: 2 })
-  const { prepare, moves } = await planFor([set])
-  const pods = ['ImagePullBackOff', 'CrashLoopBackOff'].map((reason, index) =>
-    mergePatch(moves[index].write.body, {
-      metadata: { creationTimestamp: '2026-01-01T09:00:00Z' },
-      status: { phase: 'Pending', containerStatuses: [{ state: { waiting: { reason } } }] },
-    }),
-  )
-  const first = await planFor([set, prepare[0].body, ...pods])
-  expect(first.ledger.message).toMatch(
-    /ImagePullBackOff.*CrashLoopBackOff|CrashLoopBackOff.*ImagePullBackOff/,
-  )
-  const reported = { ...set, status: JSON.parse(JSON.stringify(first.status.body.status)) }
+  const cluster = clusterWithSet({ replicas: 2 })
+  await cluster.drain()
+  const reasons = ['ImagePullBackOff', 'CrashLoopBackOff']
+  for (const [index, name] of listPodNames(cluster).entries()) {
+    const containerStatuses = [{ state: { waiting: { reason: reasons[index] } } }]
+    cluster.edit('Pod', name, { status: { containerStatuses } })
+  }
+  cluster.wait(3 * 3600)
+  expect((await cluster.pass()).writes).toMatchObject(ONLY_THE_STATUS)
+  const [ready] = cluster.get('CloneSet', 'web').status.conditions
+  for (const reason of reasons) expect(ready.message).toContain(reason)
+
   for (let pass = 0; pass < 20; pass++) {
-    const plan = await planFor([reported, prepare[0].body, ...pods.reverse()], NOW + pass * 1000)
-    expect([plan.status, plan.ledger.nextDeadline, plan.moves, plan.upkeep]).toEqual([
-      undefined,
-      undefined,
-      [],
-      [],
-    ])
+    cluster.reorder = (items) => (pass % 2 ? items : items.toReversed())
+    expect(await cluster.pass()).toMatchObject({ writes: [], requeueAt: undefined })
+    cluster.wait(1)
   }
 })
 
 test('pods that their nodes keep turning down are replaced with a backoff, and the cause is named', async () => {
-  const set = setOf()
-  const { prepare, moves } = await planFor([set])
-  const ended = {
-    metadata: { creationTimestamp: new Date(NOW).toISOString() },
-    status: { phase: 'Failed', reason: 'OutOfcpu' },
+  const afterEnding = async (count) => {
+    const cluster = clusterWithSet()
+    await cluster.drain()
+    for (const name of listPodNames(cluster).slice(0, count))
+      cluster.edit('Pod', name, { status: { phase: 'Failed', reason: 'OutOfcpu' } })
+    return cluster
   }
-  const pods = moves.map(({ write }) => mergePatch(write.body, ended))
-  expect((await planFor([set, prepare[0].body, pods[0]])).moves).toHaveLength(3)
-  expect(await planFor([set, prepare[0].body, ...pods])).toMatchObject({
+  const countPending = (cluster) =>
+    cluster.all('Pod').filter(({ status }) => status.phase === 'Pending').length
+
+  const unlucky = await afterEnding(1)
+  await unlucky.drain()
+  expect(countPending(unlucky)).toBe(3)
+
+  const cluster = await afterEnding(3)
+  expect((await cluster.drain()).requeueAt).toBe(cluster.inSeconds(2))
+  expect(countPending(cluster)).toBe(0)
+  expect(await cluster.ledger('web')).toMatchObject({
+    verdict: 'Stalled',
+    message: expect.stringContaining('OutOfcpu'),
     moves: [],
-    ledger: {
-      verdict: 'Stalled',
-      message: expect.stringContaining('OutOfcpu'),
-      nextDeadline: NOW + 2000,
-    },
   })
-  expect((await planFor([set, prepare[0].body, ...pods], NOW + 2000)).moves).toHaveLength(3)
+  cluster.wait(2)
+  await cluster.drain()
+  expect(countPending(cluster)).toBe(3)
 })
 
 test('a reader learns from the status of a write that was turned down, until the spec changes', async () => {
-  const conditions = [
-    { type: 'Ready', status: 'False', reason: 'WriteRefused', message: 'Could not create Lease' },
-  ]
-  const verdictAt = async (observedGeneration) => {
-    const cluster = new DumpReader([
-      { origin: 'test', value: { ...setOf(), status: { observedGeneration, conditions } } },
-    ])
-    const { rollouts } = await report([cloneSet], {
-      cluster,
-      site: { cluster: { manage: [] }, config: {} },
-      now: NOW,
-    })
-    return rollouts[0].verdict
-  }
-  expect([await verdictAt(1), await verdictAt(0)]).toEqual(['Stalled', 'Progressing'])
+  const cluster = clusterWithSet()
+  cluster.fail({ verb: 'create', kind: 'Lease' }, 403, 'denied by policy')
+  await cluster.drain()
+  expect(await cluster.ledger('web')).toMatchObject({
+    verdict: 'Stalled',
+    reason: 'WriteRefused',
+    message: expect.stringContaining('denied by policy'),
+  })
+  cluster.edit('CloneSet', 'web', { spec: { replicas: 4 } })
+  expect((await cluster.ledger('web')).verdict).toBe('Progressing')
 })

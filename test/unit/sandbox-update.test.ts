@@ -1,8 +1,7 @@
+/** SandboxUpdateOps, with the Sandbox controller's rules taking turns with the pass. */
 import { describe, expect, test } from 'vitest'
-import { sandboxUpdate } from '../../src/controllers/sandbox-update/index.ts'
-import { DumpReader } from '../../src/kube/dump.ts'
-import { httpFailure } from '../../src/kube/errors.ts'
-import { canonicalJson, mergePatch } from '../../src/kube/json.ts'
+import { OUR_OPS, SANDBOXES, UPSTREAM_OPS } from '../../src/controllers/sandbox-update/schema.ts'
+import { createCluster } from '../fake/cluster.ts'
 import { FAILS_AT, nextSandboxStatus } from '../rig/sandbox-controller.ts'
 import {
   isInFlight,
@@ -18,86 +17,64 @@ const FAILS = { exec: { command: ['false'] } }
 const BOTH_STATES = { stateFilter: { states: ['Running', 'Paused'] } }
 const failingAt = (step) => ({ annotations: { [FAILS_AT]: step } })
 
-/** One namespace in memory. Its clock moves only when it is told to. */
+const OP = 'SandboxUpdateOps'
+
+/** A cluster whose sandboxes have come to rest. */
 class Namespace {
-  now = Date.parse('2026-01-01T00:00:00Z')
-  objects = []
-  events = []
+  cluster = createCluster({
+    controller: 'sandbox-update',
+    resources: [OUR_OPS, UPSTREAM_OPS, SANDBOXES],
+  })
+  /** The most upgrades that were ever in flight. */
   peak = 0
-  #made = 0
 
   constructor(...sandboxes) {
+    const { store } = this.cluster
+    store.observe([SANDBOXES], () => () => {
+      this.peak = Math.max(this.peak, store.list(SANDBOXES).filter(isInFlight).length)
+    })
     this.add(...sandboxes)
     while (this.react());
   }
 
   add(...objects) {
-    for (const object of objects) {
-      const creationTimestamp = new Date(this.now).toISOString()
-      const given = { uid: `uid-${++this.#made}`, generation: 1, creationTimestamp }
-      this.objects.push({ ...object, metadata: { ...given, ...object.metadata } })
-    }
+    this.cluster.add(...objects)
     return this
   }
 
-  get = (name) => this.objects.find(({ metadata }) => metadata.name === name)
+  get = (name) => this.cluster.get('Sandbox', name) ?? this.cluster.get(OP, name)
+  edit = (name, patch) => this.cluster.edit(this.get(name).kind, name, patch)
   message = (name) => this.get(name).status.conditions[0].message
-  reader = () => new DumpReader(this.objects.map((value) => ({ origin: 'memory', value })))
-
-  edit(name, patch) {
-    const object = this.get(name)
-    const next = mergePatch(object, patch)
-    if (canonicalJson(next.spec) !== canonicalJson(object.spec)) next.metadata.generation++
-    Object.assign(object, next)
-    this.peak = Math.max(this.peak, this.objects.filter(isInFlight).length)
-  }
+  nextMembers = async (name) => (await this.cluster.ledger(name)).moves.map(({ member }) => member)
 
   /** One reconcile of every sandbox. Says whether any changed. */
   react() {
-    const changed = this.objects.filter((object) => {
-      const status = object.kind === 'Sandbox' && nextSandboxStatus(object, this.now)
-      return status && Object.assign(object, { status })
-    })
-    return changed.length > 0
-  }
-
-  async plan(name, turn = {}, cluster = this.reader()) {
-    const [group] = await sandboxUpdate.read({ cluster, now: this.now }, {})
-    const subject = (await group.load()).find((one) => one.name === name)
-    const quiet = { now: this.now, granted: [], refused: [], rejected: [], seed: 'seed' }
-    return sandboxUpdate.step(subject, { ...quiet, ...turn })
-  }
-
-  /** Makes the writes of one step, and returns them. */
-  async step(name) {
-    const { prepare = [], moves = [], upkeep = [], status } = await this.plan(name)
-    const work = [...prepare, ...moves.map(({ write }) => write), ...upkeep]
-    const writes = work.length > 0 || !status ? work : [status]
-    for (const write of writes) {
-      this.edit(write.name, write.body)
-      this.events.push(...(write.events ?? []))
+    const { cluster } = this
+    const changes = cluster.store.history.length
+    for (const sandbox of cluster.all('Sandbox')) {
+      const status = nextSandboxStatus(sandbox, cluster.clock.now)
+      if (status) cluster.replaceStatus('Sandbox', sandbox.metadata.name, status)
     }
-    return writes
+    return cluster.store.history.length > changes
   }
 
-  /** Steps until there is nothing to write, with the Sandbox controller standing still. */
+  /** Runs passes with the Sandbox controller standing still. Resolves to the status of an op. */
   async drain(name) {
-    while ((await this.step(name)).length > 0);
-    return this.get(name).status
+    await this.cluster.drain()
+    return this.get(name)?.status
   }
 
-  /** Lets the op and the Sandbox controller take turns until both are at rest. */
+  /** Lets Headroom and the Sandbox controller take turns until both are at rest. */
   async settle(name) {
-    do await this.drain(name)
+    do await this.cluster.drain()
     while (this.react())
-    return this.get(name).status
+    return this.get(name)?.status
   }
 
   run = (op) => this.add(op).settle(op.metadata.name)
 }
 
 const boxes = (...names) => names.map((name) => sandboxOf(name))
-const members = ({ moves = [] }) => moves.map(({ move }) => move.member)
 
 describe('the limit', () => {
   test.for([
@@ -114,19 +91,21 @@ describe('the limit', () => {
     expect(space.peak).toBe(peak)
   })
 
-  test('counts a start that another pass has claimed', async () => {
-    const space = new Namespace(...boxes('a', 'b')).add(opOf(OURS, 'up'))
-    const [expiresAt, lapsesAt] = [space.now + 5000, space.now + 35_000]
-    const granted = [{ action: 'update', member: 'b', revision: 'up', expiresAt, lapsesAt }]
-    expect(members(await space.plan('up'))).toEqual(['a'])
-    expect(members(await space.plan('up', { granted }))).toEqual([])
+  test('counts a start that another pass has reserved', async () => {
+    const space = new Namespace(sandboxOf('b')).add(opOf(OURS, 'up'))
+    await space.cluster.passUntil({ verb: 'patch', name: 'b' })
+    space.add(sandboxOf('a'))
+    await space.settle('up')
+    expect([space.peak, await space.nextMembers('up')]).toEqual([0, []])
+    space.cluster.wait(35)
+    expect(await space.nextMembers('up')).toEqual(['a'])
   })
 
   test('still counts an upgrade whose sandbox has left the selector', async () => {
     const space = new Namespace(...boxes('a', 'b')).add(opOf(OURS, 'up'))
     await space.drain('up')
     space.edit('a', { metadata: { labels: { app: null } } })
-    expect(members(await space.plan('up'))).toEqual([])
+    expect(await space.nextMembers('up')).toEqual([])
   })
 })
 
@@ -166,30 +145,33 @@ describe('a failure', () => {
     space.add(sandboxOf('d'))
     while (space.react());
     await space.drain('up')
-    space.get('up').status = undefined
-    space.now += 3_600_000
+    space.edit('up', { status: null })
+    space.cluster.wait(3600)
 
     const writes = []
     for (let pass = 0; pass < 20; pass++) {
-      space.objects.push(...space.objects.splice(pass % 4, 1))
-      space.now += 1000
-      writes.push(...(await space.step('up')))
+      space.cluster.reorder = (items) => [...items.slice(pass % 4), ...items.slice(0, pass % 4)]
+      space.cluster.wait(1)
+      writes.push(...(await space.cluster.pass()).writes)
     }
     expect(writes.map(({ subresource }) => subresource)).toEqual(['status'])
     expect(space.message('up')).toContain('Failed: a (PreUpgradeFailed), b (PostUpgradeFailed).')
-    expect((await space.plan('up')).ledger.nextDeadline).toBeUndefined()
-    expect(space.events.filter(({ reason }) => reason === 'SandboxUpgradeFailed')).toHaveLength(2)
+    expect((await space.cluster.pass()).requeueAt).toBeUndefined()
+    expect(
+      space.cluster.events().filter(({ reason }) => reason === 'SandboxUpgradeFailed'),
+    ).toHaveLength(2)
   })
 
   test('to patch a sandbox holds no slot, and is announced', async () => {
     const space = new Namespace(...boxes('a', 'b')).add(opOf(OURS, 'up'))
-    const refused = [{ member: 'a', message: 'denied by policy', retryAt: space.now + 2000 }]
-    expect(members(await space.plan('up', { refused }))).toEqual(['b'])
-    space.edit('b', { spec: { template: withImage('agent:v2') } })
-    const { ledger, status } = await space.plan('up', { refused })
-    expect(ledger.verdict).toBe('Stalled')
-    expect(ledger.message).toContain('a was refused: denied by policy')
-    expect(status.events.at(-1)).toMatchObject({ type: 'Warning', reason: 'PatchFailed' })
+    space.cluster.fail({ verb: 'patch', name: 'a' }, 403, 'denied by policy')
+    expect(await space.settle('up')).toMatchObject({ updatedReplicas: 1 })
+    expect(space.get('b').spec.template).toEqual(withImage('agent:v2'))
+    expect(await space.cluster.ledger('up')).toMatchObject({
+      verdict: 'Stalled',
+      holders: [{ member: 'a', reason: expect.stringContaining('denied by policy') }],
+    })
+    expect(space.cluster.events().at(-1)).toMatchObject({ type: 'Warning', reason: 'PatchFailed' })
   })
 })
 
@@ -197,14 +179,14 @@ describe('an upgrade that never ends', () => {
   test('stalls the op aloud, until a deadline is set', async () => {
     const space = new Namespace(...boxes('a', 'b'))
     await space.run(opOf(UPSTREAM, 'up', { patch: withImage('agent:hang') }))
-    space.now += 600_000
+    space.cluster.wait(600)
     await space.settle('up')
     expect(space.message('up')).toMatch(/a is starting \(UpgradePod\).*set a progress deadline/)
-    expect(space.events.at(-1)).toMatchObject({ type: 'Warning', reason: 'NotStarting' })
+    expect(space.cluster.events().at(-1)).toMatchObject({ type: 'Warning', reason: 'NotStarting' })
 
     space.edit('up', { metadata: { annotations: { [`${OURS}/progress-deadline-seconds`]: '60' } } })
     expect(await space.settle('up')).toMatchObject({ failedReplicas: 1, updatingReplicas: 1 })
-    expect((await space.plan('up')).ledger.nextDeadline).toBe(space.now + 60_000)
+    expect((await space.cluster.pass()).requeueAt).toBe(space.cluster.inSeconds(60))
   })
 
   test('while resuming is failed once, and its template is left alone', async () => {
@@ -212,7 +194,7 @@ describe('an upgrade that never ends', () => {
     const space = new Namespace(sandboxOf('a', { spec: { paused: true, template } }))
     const updateStrategy = { progressDeadlineSeconds: 60 }
     await space.run(opOf(OURS, 'up', { ...BOTH_STATES, updateStrategy }))
-    space.now += 60_000
+    space.cluster.wait(60)
     expect(await space.settle('up')).toMatchObject({ phase: 'Failed', failedReplicas: 1 })
     expect(space.get('a').spec.template).toEqual(template)
     expect(space.get('a').metadata.annotations).not.toHaveProperty([
@@ -238,9 +220,9 @@ describe("an earlier op's result", () => {
   test('is not taken for that of a namesake', async () => {
     const space = new Namespace(sandboxOf('a'))
     await space.run(opOf(OURS, 'up'))
-    space.objects.pop()
+    space.cluster.purge(OP, 'up')
     space.add(opOf(UPSTREAM, 'up', { patch: withImage('agent:v3') }))
-    expect(members(await space.plan('up'))).toEqual(['a'])
+    expect(await space.nextMembers('up')).toEqual(['a'])
   })
 
   test.for([
@@ -274,7 +256,7 @@ describe('a paused sandbox', () => {
     await space.drain('up')
     space.edit('up', { spec: { paused: true } })
     await space.settle('up')
-    expect((await space.plan('up')).ledger.verdict).toBe('Paused')
+    expect((await space.cluster.ledger('up')).verdict).toBe('Paused')
     expect(space.get('a').spec.template).toEqual(withImage('agent:v1'))
     space.edit('up', { spec: { paused: false } })
     expect(await space.settle('up')).toMatchObject({ phase: 'Completed', updatedReplicas: 1 })
@@ -294,7 +276,7 @@ test.for([
   ['has only a templateRef', { spec: { template: undefined, templateRef: { name: 'base' } } }],
   ['already matches', { spec: { template: withImage('agent:v2') } }],
   ['phase Paused', { spec: { paused: true } }],
-  ['being deleted', { deletionTimestamp: '2026-01-01T00:00:00Z' }],
+  ['being deleted', { finalizers: ['example.com/hold'] }],
   ['spec.template: ', { spec: { template: 'text' } }],
   [
     'belongs to a SandboxSet',
@@ -312,7 +294,8 @@ test.for([
   ],
 ])('a sandbox is skipped, untouched, with the reason "%s"', async ([why, extras]) => {
   const space = new Namespace(sandboxOf('a', extras), sandboxOf('b'))
-  const before = structuredClone(space.get('a'))
+  if (extras.finalizers) space.cluster.delete('Sandbox', 'a')
+  const before = space.get('a')
   expect(await space.run(opOf(OURS, 'up'))).toMatchObject({ phase: 'Completed', replicas: 1 })
   expect(space.message('up')).toContain(`Skipped: a (${why}`)
   expect(space.get('a')).toEqual(before)
@@ -358,45 +341,57 @@ test.for([
 
 test('the oldest op runs, and one that has begun keeps its turn', async () => {
   const space = new Namespace(...boxes('a', 'b')).add(opOf(OURS, 'y'))
-  space.add(opOf(OURS, 'w', {}, { creationTimestamp: '2026-01-01T00:00:01Z' }))
-  expect((await space.plan('w')).ledger.message).toContain(`sandboxupdateops.${OURS}/y`)
-  await space.step('y')
+  space.cluster.wait(1)
+  space.add(opOf(OURS, 'w'))
+  expect((await space.cluster.ledger('w')).message).toContain(`sandboxupdateops.${OURS}/y`)
+  await space.drain('y')
+  // As old as y, and before it by name.
+  space.cluster.wait(-1)
   space.add(opOf(UPSTREAM, 'x'))
-  expect((await space.plan('x')).ledger.reason).toBe('Queued')
+  expect((await space.cluster.ledger('x')).reason).toBe('Queued')
   await space.settle('y')
-  expect((await space.plan('x')).ledger.reason).toBe('Complete')
+  expect((await space.cluster.ledger('x')).reason).toBe('Complete')
 })
 
-test('a deleted op lets an upgrade finish with its hooks, and outlives its claims', async () => {
+test('a deleted op lets an upgrade finish with its hooks, and outlives its reserved moves', async () => {
   const space = new Namespace(sandboxOf('a'))
   await space.run(opOf(OURS, 'first'))
+  space.add(sandboxOf('b'))
+  while (space.react());
   const spec = { patch: withImage('agent:v3'), lifecycle: { postUpgrade: FAILS } }
-  await space.add(opOf(OURS, 'up', spec)).drain('up')
-  space.edit('up', { metadata: { deletionTimestamp: '2026-01-01T00:00:00Z' } })
-  await space.step('up')
+  space.add(opOf(OURS, 'up', { ...spec, updateStrategy: { maxUnavailable: 2 } }))
+  await space.cluster.passUntil({ verb: 'patch', name: 'b' })
+  space.cluster.delete(OP, 'up')
+  await space.drain('up')
   expect(space.get('a').metadata.labels).toEqual({ app: 'agent' })
-  expect((await space.plan('up', { granted: [{ member: 'b' }] })).upkeep).toEqual([])
   await space.settle('up')
-  expect(space.get('up').metadata.finalizers).toEqual([])
+  expect(space.get('up').metadata.finalizers).toHaveLength(1)
+  space.cluster.wait(35)
+  await space.settle('up')
+  expect(space.get('up')).toBeUndefined()
   expect(upgradeOf(space.get('a')).reason).toBe('PostUpgradeFailed')
 })
 
-test('an op says so if the cluster has no Sandboxes, or a write of its own is refused', async () => {
+test.for([
+  ['the cluster has no Sandboxes', { kind: 'Sandbox' }, 404, 'NoSandboxKind'],
+  [
+    'a write of its own is refused',
+    { verb: 'patch', kind: OP, subresource: undefined },
+    403,
+    'WriteRefused',
+  ],
+])('an op says so if %s', async ([, requests, status, reason]) => {
   const space = new Namespace(sandboxOf('a')).add(opOf(OURS, 'up'))
-  const list = (resource, ...rest) =>
-    resource.kind === 'Sandbox'
-      ? Promise.reject(httpFailure(404, 'not found'))
-      : space.reader().list(resource, ...rest)
-  expect((await space.plan('up', {}, { list })).ledger.reason).toBe('NoSandboxKind')
-  const rejected = [{ write: (await space.plan('up')).prepare[0], message: 'forbidden' }]
-  expect((await space.plan('up', { rejected })).ledger.reason).toBe('WriteRefused')
+  space.cluster.fail(requests, status)
+  expect((await space.drain('up')).conditions[0]).toMatchObject({ type: 'Ready', reason })
+  expect(await space.cluster.ledger('up')).toMatchObject({ verdict: 'Stalled', reason })
 })
 
 test('uninstalling lifts the marks and the finalizer, and rolls nothing back', async () => {
   const space = new Namespace(sandboxOf('a'))
   await space.run(opOf(OURS, 'up'))
-  for (const { name, body } of await sandboxUpdate.uninstall(space.reader())) space.edit(name, body)
-  expect(space.get('up').metadata.finalizers).toEqual([])
+  await space.cluster.uninstall()
+  expect(space.get('up').metadata.finalizers).toBeUndefined()
   expect(JSON.stringify(space.get('a').metadata)).not.toMatch(/headroom|update-ops/)
   expect(space.get('a').spec.template).toEqual(withImage('agent:v2'))
 })
@@ -404,10 +399,11 @@ test('uninstalling lifts the marks and the finalizer, and rolls nothing back', a
 test('a finished op costs no list of sandboxes, and keeps its ledger', async () => {
   const space = new Namespace(sandboxOf('a', failingAt('PreUpgrade')))
   await space.run(opOf(OURS, 'up'))
-  const dump = space.reader()
-  const list = (resource, ...rest) =>
-    resource.kind === 'Sandbox' ? Promise.reject(new Error('listed')) : dump.list(resource, ...rest)
-  expect(await space.plan('up', {}, { list })).toEqual({
-    ledger: expect.objectContaining({ verdict: 'Failed', target: 1, message: space.message('up') }),
+  const { requests, writes } = await space.cluster.pass()
+  expect([requests.filter(({ kind }) => kind === 'Sandbox'), writes]).toEqual([[], []])
+  expect(await space.cluster.ledger('up')).toMatchObject({
+    verdict: 'Failed',
+    target: 1,
+    message: space.message('up'),
   })
 })
