@@ -1,6 +1,7 @@
+/** Which of KubeFleet's overrides reach which bindings. */
 import { describe, expect, test } from 'vitest'
+import { hubWith } from '../fake/kubefleet.ts'
 import { configMap, LATEST, memberCluster, overrideSnapshot } from '../rig/kubefleet-objects.ts'
-import { hubWith } from './kubefleet-hub.ts'
 
 const NAMESPACE = { kind: 'Namespace', name: 'web' }
 const SETTINGS = { kind: 'ConfigMap', name: 'settings' }

@@ -1,14 +1,18 @@
+/** KubeFleet placements, with the work generator's rules taking turns with the pass. */
 import { describe, expect, test } from 'vitest'
-import { kubeFleet } from '../../src/controllers/kubefleet/index.ts'
-import { whyObserved } from '../../src/engine/pass/mode.ts'
-import { DumpReader } from '../../src/kube/dump.ts'
-import { httpFailure } from '../../src/kube/errors.ts'
+import { createCluster } from '../fake/cluster.ts'
+import { hubWith, KUBEFLEET_RESOURCES } from '../fake/kubefleet.ts'
 import { LATEST, objectsOf, pickN } from '../rig/kubefleet-objects.ts'
-import { hubWith, START } from './kubefleet-hub.ts'
 
 const ONE_AT_A_TIME = { 'max-unavailable': 1, 'max-surge': 0 }
 const sizes = (hub) => hub.waves.map((wave) => wave.length)
-const warnings = (hub) => hub.events.filter(({ type }) => type === 'Warning').map((e) => e.reason)
+const warnings = (hub) =>
+  hub.cluster
+    .events()
+    .filter(({ type }) => type === 'Warning')
+    .map((e) => e.reason)
+const listWrittenBindings = ({ writes }) =>
+  writes.filter(({ kind }) => kind.endsWith('Binding')).map(({ name }) => name)
 const stampOn = (binding) => binding.status.conditions.find(({ type }) => type === 'RolloutStarted')
 const only = (snapshot, fate) => (binding) =>
   binding.spec.resourceSnapshotName === snapshot ? fate : 'available'
@@ -33,8 +37,8 @@ describe.each([
     const ledger = await hub.settle()
     expect(ledger).toMatchObject({ verdict: 'Waiting', reason: 'Deleting', available: 3, floor: 4 })
     expect(ledger.holders).toMatchObject([
-      { member: 'd', state: 'leaving', until: START + 300_000 },
-      { member: 'e', state: 'leaving', until: START + 300_000 },
+      { member: 'd', state: 'leaving', until: hub.cluster.inSeconds(1) },
+      { member: 'e', state: 'leaving', until: hub.cluster.inSeconds(1) },
     ])
     expect(ledger.message).toContain('binding web-d-a, finalizers: example.com/hold')
     expect(hub.waves).toEqual([])
@@ -87,15 +91,16 @@ describe.each([
   test('rolls one at once if five others are ready', async () => {
     const hub = withTwoDeleting(pickN(5))
     hub.bound('fg')
-    expect((await hub.plan()).moves).toMatchObject([{ move: { action: 'update' } }])
+    await hub.pass()
+    expect(hub.waves).toEqual([['update a']])
   })
 
   test.each([0, 300])('never counts a ready one as available, here after %d s', async (seconds) => {
     const hub = withTwoDeleting(pickN(4), 'available')
-    // As if deletion had not raised the generation, so that their status looks fresh.
-    for (const cluster of 'de') hub.at(cluster).metadata.generation = 1
+    // Deletion has raised their generation, and this makes their status fresh again.
+    for (const cluster of 'de') hub.report(cluster, 'available')
     hub.wait(seconds)
-    expect(await hub.plan()).toMatchObject({ moves: [], ledger: { available: 3, floor: 3 } })
+    expect(await hub.ledger()).toMatchObject({ moves: [], available: 3, floor: 3 })
   })
 })
 
@@ -133,7 +138,7 @@ describe('a rollout', () => {
       hub.release()
       expect(await hub.settle()).toMatchObject({
         verdict: 'Progressing',
-        holders: [{ member: 'a', state: 'starting', until: hub.now + 600_000 }],
+        holders: [{ member: 'a', state: 'starting', until: hub.cluster.inSeconds(600) }],
       })
       hub.wait(600)
       expect(await hub.settle()).toMatchObject({ verdict: 'Failed', reason: 'TooManyFailures' })
@@ -180,9 +185,10 @@ describe('a rollout', () => {
     hub.bound('abc')
     hub.release()
     hub.edit('web-a-a', { spec: { resourceSnapshotName: 'web-1-snapshot' } })
-    expect(await hub.plan()).toMatchObject({
+    expect(await hub.ledger()).toMatchObject({
       moves: [],
-      ledger: { available: 2, holders: [{ member: 'a', state: 'unknown' }] },
+      available: 2,
+      holders: [{ member: 'a', state: 'unknown' }],
     })
   })
 
@@ -191,7 +197,8 @@ describe('a rollout', () => {
     hub.bound('ab')
     hub.fateOf = only('web-1-snapshot', 'untrackable')
     hub.release()
-    expect(await hub.settle()).toMatchObject({ reason: 'Soaking', nextDeadline: START + 60_000 })
+    expect(await hub.settle()).toMatchObject({ reason: 'Soaking' })
+    expect((await hub.pass()).requeueAt).toBe(hub.cluster.inSeconds(60))
     hub.wait(60)
     await hub.settle()
     expect(hub.waves).toEqual([['update a'], ['update b']])
@@ -201,20 +208,19 @@ describe('a rollout', () => {
     const hub = hubWith({ settings: { 'max-unavailable': 0, 'max-surge': '25%' } })
     hub.bound('abcd')
     hub.release()
-    expect((await hub.plan()).ledger.message).toContain('No cluster can be added')
+    expect((await hub.ledger()).message).toContain('No cluster can be added')
     await hub.settle()
     expect(sizes(hub)).toEqual([1, 1, 1, 1])
   })
 
-  test('leaves a claimed binding alone, and counts its move as made', async () => {
+  test('leaves alone a binding that another pass has reserved, and counts its move as made', async () => {
     const hub = hubWith({ settings: ONE_AT_A_TIME })
-    hub.bound('abc')
+    hub.bound('c')
     hub.release()
-    const times = { expiresAt: START + 5000, lapsesAt: START + 35_000 }
-    const granted = [{ action: 'update', member: 'c', revision: 'web-1-snapshot', ...times }]
-    const { moves, upkeep } = await hub.plan({ granted })
-    expect(moves).toEqual([])
-    expect(upkeep.map(({ name }) => name)).toEqual(['web-a-a', 'web-b-a'])
+    await hub.cluster.passUntil({ verb: 'patch', name: 'web-c-a', subresource: undefined })
+    hub.bound('ab')
+    expect(listWrittenBindings(await hub.pass())).toEqual(['web-a-a', 'web-b-a'])
+    expect(hub.waves).toEqual([])
   })
 })
 
@@ -223,7 +229,8 @@ describe('a cluster that the scheduler drops', () => {
     const hub = hubWith({ policy: pickN(0) })
     for (const cluster of 'abc') hub.bound(cluster, cluster === ready ? 'available' : 'unavailable')
     hub.unschedule(...'abc')
-    expect((await hub.plan()).moves.map(({ write }) => write.verb)).toEqual(Array(3).fill('delete'))
+    await hub.pass()
+    expect(hub.waves.map((wave) => wave.toSorted())).toEqual([['delete a', 'delete b', 'delete c']])
   })
 
   test('is for the scheduler to choose: a Bound binding above the target stays', async () => {
@@ -250,8 +257,10 @@ describe('a cluster that the scheduler drops', () => {
     hub.wait(86_400)
     hub.unschedule('b')
     hub.schedule('c')
-    hub.edit('web', (await hub.plan()).status.body)
-    const actions = async () => (await hub.plan()).moves.map(({ move }) => move.action)
+    // The pass notes when it first saw b unscheduled, but cannot start the replacement.
+    hub.cluster.fail({ verb: 'patch', name: 'web-c-a' }, 403)
+    await hub.pass()
+    const actions = async () => (await hub.ledger()).moves.map(({ action }) => action)
     hub.wait(599)
     expect(await actions()).toEqual(['create'])
     hub.wait(1)
@@ -307,7 +316,9 @@ describe('upkeep', () => {
       strategy: { type: 'External', applyStrategy: { type: 'ServerSideApply' } },
     })
     hub.bound('abc')
-    expect((await hub.plan()).upkeep).toHaveLength(3)
+    await hub.pass()
+    for (const cluster of 'abc')
+      expect(hub.at(cluster).spec.applyStrategy.type).toBe('ServerSideApply')
     await hub.settle()
     expect(hub.at('c').spec.applyStrategy.serverSideApplyConfig).toEqual({ force: false })
     hub.edit('web', { spec: { strategy: { applyStrategy: { type: 'ReportDiff' } } } })
@@ -322,9 +333,9 @@ describe('upkeep', () => {
     hub.evict('d', 'e')
     hub.wait(300)
     await hub.settle()
-    hub.objects.reverse()
+    hub.cluster.reorder = (items) => items.toReversed()
     hub.wait(3600)
-    expect(await hub.plan()).toMatchObject({ moves: [], upkeep: [], status: undefined })
+    expect((await hub.pass()).writes).toEqual([])
   })
 
   test('writes anew a record that somebody has spoiled, and uninstall removes it', async () => {
@@ -332,11 +343,10 @@ describe('upkeep', () => {
     hub.bound('a')
     hub.edit('web', { metadata: { annotations: { 'kube-headroom.dev/ledger': '{' } } })
     await hub.settle()
-    const { annotations } = hub.objects[0].metadata
+    const { annotations } = hub.get('web').metadata
     expect(JSON.parse(annotations['kube-headroom.dev/ledger']).verdict).toBe('Complete')
-    const dump = new DumpReader(hub.objects.map((value) => ({ origin: 'hub', value })))
-    for (const { name, body } of await kubeFleet.uninstall(dump)) hub.edit(name, body)
-    expect(hub.objects[0].metadata.annotations).toEqual({ 'kube-headroom.dev/managed': 'true' })
+    await hub.cluster.uninstall()
+    expect(hub.get('web').metadata.annotations).toEqual({ 'kube-headroom.dev/managed': 'true' })
   })
 })
 
@@ -348,8 +358,9 @@ describe('a placement that cannot be decided', () => {
   ])('names %s and leaves its bindings alone', async (field, options) => {
     const hub = hubWith(options)
     hub.schedule('a')
+    const before = hub.at('a')
     expect((await hub.settle()).message).toContain(field)
-    expect(hub.at('a').metadata.resourceVersion).toBe('1')
+    expect(hub.at('a')).toEqual(before)
     expect(warnings(hub)).toEqual(['InvalidSpec'])
   })
 
@@ -368,7 +379,8 @@ describe('a placement that cannot be decided', () => {
     const hub = hubWith()
     hub.bound('a')
     hub.edit('web-0-snapshot', { metadata: { labels: { [LATEST]: 'false' } } })
-    expect(await hub.settle()).toMatchObject({ verdict: 'Waiting', nextDeadline: START + 30_000 })
+    expect(await hub.settle()).toMatchObject({ verdict: 'Waiting' })
+    expect((await hub.pass()).requeueAt).toBe(hub.cluster.inSeconds(30))
     expect(warnings(hub)).toEqual([])
     hub.wait(30)
     expect((await hub.settle()).message).toContain('initialise a staged update run')
@@ -378,21 +390,17 @@ describe('a placement that cannot be decided', () => {
   test('gets no write while it is being deleted', async () => {
     const hub = hubWith()
     hub.schedule('a')
-    hub.edit('web', {
-      metadata: { finalizers: ['a/b'], deletionTimestamp: '2026-01-01T00:00:00Z' },
-    })
-    expect(await hub.plan()).toEqual({})
+    hub.holdDeletion('web')
+    expect([(await hub.pass()).writes, await hub.ledger()]).toEqual([[], undefined])
   })
 })
 
 describe('observing', () => {
-  const site = { cluster: { name: 'hub', manage: ['kubefleet'] }, config: {} }
-  const why = async (hub) =>
-    whyObserved({ controller: kubeFleet, subject: (await hub.subjects())[0] }, site)
+  const why = async (hub) => (await hub.ledger()).observed
 
   test('takes both the strategy External and the annotation to drive a placement', async () => {
     const hub = hubWith()
-    expect(await why(hub)).toBeUndefined()
+    expect(await why(hub)).toBeNull()
     hub.edit('web', { metadata: { annotations: null } })
     expect(await why(hub)).toContain('not annotated')
     expect(await why(hubWith({ strategy: {} }))).toBe('its strategy is not External')
@@ -403,39 +411,38 @@ describe('observing', () => {
     const hub = hubWith({ strategy: { rollingUpdate }, settings: { 'max-unavailable': 3 } })
     hub.bound('abcd')
     hub.release()
-    const { ledger } = await hub.plan()
+    const ledger = await hub.ledger()
     expect(ledger.floor).toBe(3)
     expect(ledger.message).toContain('KubeFleet makes no such room')
   })
 
-  test('reads a dump in the version that kubectl prints', async () => {
-    const hub = hubWith()
+  test('reads the version that kubectl prints, where there is no other', async () => {
+    const resources = KUBEFLEET_RESOURCES.map((resource) => ({ ...resource, version: 'v1' }))
+    const hub = hubWith({}, undefined, resources)
     hub.bound('ab')
-    for (const object of hub.objects) object.apiVersion = 'placement.kubernetes-fleet.io/v1'
-    expect((await hub.plan()).ledger).toMatchObject({ verdict: 'Complete', available: 2 })
+    expect(await hub.ledger()).toMatchObject({ verdict: 'Complete', available: 2 })
   })
 })
 
 describe('reading', () => {
-  const requestsFor = async (reader) => {
-    let requests = 0
-    const list = (...args) => ++requests && reader.list(...args)
-    for (const group of await kubeFleet.read({ cluster: { list } }, {})) await group.load()
-    return requests
+  /** The requests of a pass that only observes, less the list of reservations that every pass makes. */
+  async function countRequests(placements, resources = KUBEFLEET_RESOURCES) {
+    const cluster = createCluster({ controller: 'kubefleet', resources, observe: true })
+    for (let index = 0; index < placements; index++) {
+      const make = objectsOf(`p${index}`, 'shop')
+      cluster.add(make.placement(), make.snapshot(0), make.binding('a'))
+    }
+    const { requests, log } = await cluster.pass()
+    expect(log.observed).toBe(placements)
+    return requests.length - 1
   }
-  const placements = (count) =>
-    new DumpReader(
-      Array.from({ length: count }, (_, index) => objectsOf(`p${index}`, 'shop'))
-        .flatMap((make) => [make.placement(), make.snapshot(0), make.binding('a')])
-        .map((value) => ({ origin: 'hub', value })),
-    )
 
   test('costs two requests where there is no placement, or no KubeFleet', async () => {
-    expect(await requestsFor(placements(0))).toBe(2)
-    expect(await requestsFor({ list: () => Promise.reject(httpFailure(404, '')) })).toBe(2)
+    expect(await countRequests(0)).toBe(2)
+    expect(await countRequests(0, [])).toBe(2)
   })
 
   test('costs no more for fifty placements than for one', async () => {
-    expect(await requestsFor(placements(50))).toBe(await requestsFor(placements(1)))
+    expect(await countRequests(50)).toBe(await countRequests(1))
   })
 })

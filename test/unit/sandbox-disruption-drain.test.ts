@@ -1,5 +1,6 @@
+/** How protected sandboxes are given up to a drain. */
 import { describe, expect, test } from 'vitest'
-import { protectedWorld, settings } from './sandbox-disruption-world.ts'
+import { protectedWorld, settings } from '../fake/agent-sandbox.ts'
 
 /** Three sandboxes on a node that Headroom has just seen cordoned. */
 async function cordoned(asked = {}, options = {}) {
@@ -16,14 +17,14 @@ describe('a cordoned node', () => {
     expect(ledger).toMatchObject({
       verdict: 'Waiting',
       reason: 'DrainDelay',
-      nextDeadline: world.now + 1000,
     })
+    expect((await world.pass()).requeueAt).toBe(world.inSeconds(1))
     expect(ledger.message).toContain(
       'a is protected on cordoned node old until 2030-01-01T00:10:00Z',
     )
     expect(world.guarded()).toEqual(['a', 'b', 'c'])
     expect(world.reasons('b')).toEqual(['Protected', 'DrainPending'])
-    expect(world.events.at(-1).message).toContain('from 2030-01-01T00:10:00Z')
+    expect(world.events().at(-1).message).toContain('from 2030-01-01T00:10:00Z')
   })
 
   test('then gives them up one at a time, each when the last replacement is ready', async () => {
@@ -31,7 +32,7 @@ describe('a cordoned node', () => {
     await world.settle(600)
     expect(world.guarded()).toEqual(['b', 'c'])
 
-    world.remove('Pod', 'a')
+    world.delete('Pod', 'a')
     expect((await world.settle(1)).holders).toMatchObject([
       { member: 'a', reason: expect.stringContaining('its replacement is not ready') },
     ])
@@ -41,7 +42,7 @@ describe('a cordoned node', () => {
     expect(world.guarded()).toEqual(['a', 'c'])
 
     for (const name of ['b', 'c']) {
-      world.remove('Pod', name)
+      world.delete('Pod', name)
       await world.settle(1)
     }
     expect(await world.settle()).toMatchObject({
@@ -57,9 +58,12 @@ describe('a cordoned node', () => {
   ])('frees each slot at the deadline when %s', async (_, evicts) => {
     const world = await cordoned({ 'max-drain-delay-seconds': '0' })
     const released = () =>
-      world.events.filter(({ reason }) => reason === 'Released').map(({ on }) => on)
+      world
+        .events()
+        .filter(({ reason }) => reason === 'Released')
+        .map(({ involvedObject }) => involvedObject.name)
     for (const expected of [['a'], ['a', 'b'], ['a', 'b', 'c']]) {
-      if (evicts) world.remove('Pod', expected.at(-1))
+      if (evicts) world.delete('Pod', expected.at(-1))
       await world.settle(299)
       expect(released()).toEqual(expected)
       await world.settle(1)
@@ -116,7 +120,7 @@ describe('a cordoned node', () => {
     const annotations = { [key]: spoil(world.get('SandboxClaim', 'a').metadata.annotations[key]) }
     world.edit('SandboxClaim', 'a', { metadata: { annotations } })
     const { holders } = await world.settle(10)
-    expect(holders[0]).toMatchObject({ member: 'a', until: world.now + 600_000 })
+    expect(holders[0]).toMatchObject({ member: 'a', until: world.inSeconds(600) })
   })
 })
 
@@ -138,17 +142,22 @@ describe('the slot', () => {
 
   test('is held by a release that another pass may still be sending', async () => {
     const world = await cordoned()
-    world.now += 600_000
-    const times = { expiresAt: world.now + 5000, lapsesAt: world.now + 35_000 }
-    const granted = [{ action: 'update', member: 'c', revision: 'released', ...times }]
-    expect((await world.plan()).moves).toHaveLength(1)
-    expect((await world.plan({ granted })).moves).toEqual([])
+    world.wait(600)
+    // With the others unready, that pass picks c, which is otherwise the last.
+    for (const name of 'ab') world.setReady(name, false)
+    await world.passUntil({ verb: 'patch', kind: 'SandboxClaim', name: 'c' })
+    for (const name of 'ab') world.setReady(name, true)
+    expect((await world.settle()).moves).toEqual([])
+    expect(world.guarded()).toEqual(['a', 'b', 'c'])
+    await world.settle(35)
+    expect(world.guarded()).toEqual(['b', 'c'])
   })
 
   test('is still held after an outage between a release and its reaching the pod', async () => {
     const world = await cordoned()
-    world.now += 600_000
-    world.carryOut(await world.plan())
+    world.wait(600)
+    await world.passUntil({ verb: 'patch', kind: 'Pod' })
+    expect(world.reasons('a').at(-1)).toBe('Released')
     expect(world.guarded()).toEqual(['a', 'b', 'c'])
     await world.settle(3600)
     expect(world.guarded()).toEqual(['b', 'c'])

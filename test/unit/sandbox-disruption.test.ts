@@ -1,6 +1,7 @@
+/** Which sandboxes are protected from eviction, and how the protection is put up and taken down. */
 import { describe, expect, test } from 'vitest'
-import { sandboxDisruption } from '../../src/controllers/sandbox-disruption/index.ts'
-import { createWorld, protectedWorld, settings } from './sandbox-disruption-world.ts'
+import { createWorld, protectedWorld, settings } from '../fake/agent-sandbox.ts'
+import { isRead } from '../fake/network.ts'
 
 const POLICY = 'sandbox-disruption-policy'
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict'
@@ -15,6 +16,8 @@ const addBudget = (world, name, selector) =>
     metadata: { name },
     spec: { minAvailable: 1, selector },
   })
+const refuseWrites = (world, kind) =>
+  world.fail((request) => request.kind === kind && !isRead(request), 403, 'denied by policy')
 const expectNothingOfOurs = (world) =>
   expect(JSON.stringify(['Pod', 'SandboxClaim', 'PodDisruptionBudget'].map(world.all))).not.toMatch(
     /headroom|HighlyAvailable|safe-to-evict/,
@@ -43,17 +46,12 @@ describe('opting in', () => {
     world.addTemplate('direct', { spec: { enableDisruptionControl: true } })
     const spec = { warmPoolRef: null, sandboxTemplateRef: { name: 'direct' } }
     world.edit('SandboxClaim', 'a', { spec })
-    for (const { kind, apiVersion, metadata } of [
-      'SandboxClaim',
-      'SandboxTemplate',
-      'Sandbox',
-    ].flatMap(world.all))
-      world.edit(kind, metadata.name, { apiVersion: apiVersion.replace('beta', 'alpha') })
-
-    const plan = await world.plan()
-    world.carryOut(plan)
+    world.store.resources = world.store.resources.map((resource) =>
+      resource.version === 'v1beta1' ? { ...resource, version: 'v1alpha1' } : resource,
+    )
+    await world.drain()
     expect(world.guarded()).toEqual(['a'])
-    expect(plan.upkeep[0].resource).toMatchObject({ kind: 'SandboxClaim', version: 'v1alpha1' })
+    expect(world.get('SandboxClaim', 'a').metadata.finalizers).toEqual([FINALIZER])
   })
 
   test('marks an adopted pod, and neither idle pods nor those of other templates', async () => {
@@ -71,20 +69,21 @@ describe('opting in', () => {
 
   test('does not follow a Sandbox that belongs to an earlier claim of the same name', async () => {
     const world = await protectedWorld(['a'], { 'disruption-control': 'false' })
-    world.edit('SandboxClaim', 'a', { metadata: { uid: 'another' } })
+    world.delete('SandboxClaim', 'a')
+    world.addClaim('a')
     annotate(world, 'SandboxTemplate', 'main', { 'disruption-control': 'true' })
-    world.carryOut(await world.plan())
+    await world.drain()
     expect(world.pdb()).toBeDefined()
     expect(world.guarded()).toEqual([])
   })
 
   test('keeps protection when the pool or the template is deleted', async () => {
     const world = await protectedWorld(['a'], { 'max-drain-delay-seconds': '30' })
-    world.remove('SandboxWarmPool', 'main')
+    world.delete('SandboxWarmPool', 'main')
     world.cordon('old')
-    expect((await world.settle()).nextDeadline).toBe(world.now + 30_000)
-    world.remove('SandboxTemplate', 'main')
-    expect((await world.settle()).nextDeadline).toBe(world.now + 600_000)
+    expect((await world.drain()).requeueAt).toBe(world.inSeconds(30))
+    world.delete('SandboxTemplate', 'main')
+    expect((await world.drain()).requeueAt).toBe(world.inSeconds(600))
     expect(world.guarded()).toEqual(['a'])
   })
 
@@ -97,16 +96,19 @@ describe('opting in', () => {
     const world = await protectedWorld(['a'])
     annotate(world, 'SandboxTemplate', 'main', { [name]: value })
     expect(await world.settle()).toMatchObject({ verdict: 'Stalled', reason: 'InvalidSettings' })
-    expect(world.events.at(-1).message).toContain(`annotations.kube-headroom.dev/${name}:`)
+    expect(world.events().at(-1).message).toContain(`annotations.kube-headroom.dev/${name}:`)
     expect(world.guarded()).toEqual(['a'])
   })
 
   test('reads only the PDBs and the claims of a cluster that has neither', async () => {
     const world = createWorld()
-    const listed = []
-    const list = async ({ kind }) => listed.push(kind) && []
-    expect(await world.read({ list })).toEqual([])
-    expect(listed).toEqual(['PodDisruptionBudget', 'SandboxClaim'])
+    const { requests } = await world.pass()
+    // Every pass lists the reservations.
+    expect(requests.map(({ kind }) => kind)).toEqual([
+      'Lease',
+      'PodDisruptionBudget',
+      'SandboxClaim',
+    ])
   })
 })
 
@@ -165,10 +167,11 @@ describe("other people's keys and budgets", () => {
     const theirs = world.pdb()
     world.addClaim('a')
     expect(await world.settle()).toMatchObject({ verdict: 'Stalled', reason: 'BudgetNameTaken' })
-    expect(await sandboxDisruption.uninstall(world.reader)).toMatchObject([{ name: 'a' }])
-    world.remove('SandboxClaim', 'a')
+    expect(await world.uninstall()).toMatchObject([{ name: 'a' }])
     await world.settle()
-    expect(world.pdb()).toBe(theirs)
+    world.delete('SandboxClaim', 'a')
+    await world.settle()
+    expect(world.pdb()).toEqual(theirs)
   })
 })
 
@@ -187,16 +190,15 @@ describe('the shared PDB', () => {
     'covers a new claim while the last one leaves, when the %s is sent first',
     async (first) => {
       const world = await protectedWorld(['a'])
-      world.remove('SandboxClaim', 'a')
-      world.carryOut(await world.plan())
-      const leaving = await world.plan()
-      expect(leaving.prepare).toMatchObject([{ verb: 'delete' }])
+      world.delete('SandboxClaim', 'a')
+      const leaving = await world.passUntil({ verb: 'delete', kind: 'PodDisruptionBudget' })
       world.addClaim('b')
       world.upstream()
-      const arriving = await world.plan()
+      const arriving = await world.passUntil((request) => !isRead(request))
 
-      for (const plan of first === 'delete' ? [leaving, arriving] : [arriving, leaving])
-        world.carryOut(plan)
+      // Each sends what it has decided, and is stopped before it can look again and make repairs.
+      for (const pass of first === 'delete' ? [leaving, arriving] : [arriving, leaving])
+        await pass.continueUntil(isRead)
       const isMarked = POLICY in world.get('Pod', 'b').metadata.labels
       expect([isMarked, world.pdb() !== undefined]).toEqual([first === 'mark', first === 'mark'])
       await world.settle()
@@ -206,19 +208,23 @@ describe('the shared PDB', () => {
 
   test('a slow pass does not unmark the pod of a claim that it has not seen', async () => {
     const world = await protectedWorld(['a'])
-    const slow = await world.read()
+    // It has listed the claims, and has yet to list the pods.
+    const slow = await world.passUntil({ verb: 'list', namespace: 'default' })
     world.addClaim('b')
     await world.settle()
-    world.carryOut(await world.plan({}, slow))
+    expect((await slow.finish()).writes).toEqual([])
     expect(world.guarded()).toEqual(['a', 'b'])
   })
 
   test('a mark that lands after an opt-out is found and removed', async () => {
     const world = await protectedWorld(['a'], { 'disruption-control': 'false' })
     annotate(world, 'SandboxTemplate', 'main', { 'disruption-control': 'true' })
-    const late = (await world.plan()).upkeep.find(({ resource }) => resource.kind === 'Pod')
+    const late = await world.passUntil({ verb: 'patch', kind: 'Pod' })
     annotate(world, 'SandboxTemplate', 'main', { 'disruption-control': 'false' })
-    expect(world.send(late)).toBe(true)
+    await world.settle()
+    expectNothingOfOurs(world)
+    await late.continueUntil(isRead)
+    expect(world.get('Pod', 'a').metadata.labels).toHaveProperty(POLICY)
     await world.settle()
     expectNothingOfOurs(world)
   })
@@ -226,19 +232,21 @@ describe('the shared PDB', () => {
   test('is swept where no claim is left', async () => {
     const world = await protectedWorld(['a'])
     world.edit('SandboxClaim', 'a', { metadata: { finalizers: null } })
-    world.remove('SandboxClaim', 'a')
+    world.delete('SandboxClaim', 'a')
     await world.settle()
     expectNothingOfOurs(world)
   })
 
   test('when refused, leaves pods unmarked, says so once, and lets claims go', async () => {
     const world = await protectedWorld([])
-    world.refuses = ['PodDisruptionBudget']
+    refuseWrites(world, 'PodDisruptionBudget')
     world.addClaim('a')
     world.addClaim('b')
     await world.settle()
-    world.remove('SandboxClaim', 'b')
-    expect(await world.settle()).toMatchObject({ verdict: 'Stalled', reason: 'WriteRefused' })
+    world.delete('SandboxClaim', 'b')
+    const { log } = await world.drain()
+    expect(log.verdicts).toEqual({ Stalled: 1 })
+    expect(log.problems).toEqual([expect.stringMatching(/PodDisruptionBudget.*denied by policy/)])
     expect(world.get('Pod', 'a').metadata.labels).not.toHaveProperty(POLICY)
     expect(world.reasons('a')).toEqual(['BudgetRefused'])
     expect(world.get('SandboxClaim', 'b')).toBeUndefined()
@@ -257,13 +265,13 @@ describe('leaving', () => {
 
   test('says once that a pod cannot be unmarked, and keeps the finalizer until it can', async () => {
     const world = await protectedWorld(['a'])
-    world.refuses = ['Pod']
-    world.remove('SandboxClaim', 'a')
+    refuseWrites(world, 'Pod')
+    world.delete('SandboxClaim', 'a')
     await world.settle()
     await world.settle()
     expect(world.reasons('a')).toEqual(['Protected', 'PodRefused'])
     expect(world.guarded()).toEqual(['a'])
-    world.refuses = []
+    world.heal()
     await world.settle()
     expectNothingOfOurs(world)
   })
@@ -272,9 +280,9 @@ describe('leaving', () => {
     const world = await protectedWorld(['a', 'b'], { 'max-drain-delay-seconds': '0' })
     world.cordon('old')
     await world.settle()
-    for (const write of await sandboxDisruption.uninstall(world.reader)) world.send(write)
+    await world.uninstall()
     expectNothingOfOurs(world)
     expect(world.all('Pod')).toHaveLength(2)
-    expect(await sandboxDisruption.uninstall(world.reader)).toEqual([])
+    expect(await world.uninstall()).toEqual([])
   })
 })
