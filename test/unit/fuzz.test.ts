@@ -1,11 +1,11 @@
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { CONTROLLERS } from '../../src/controllers/index.ts'
-import { report } from '../../src/engine/pass/report.ts'
-import { DumpReader } from '../../src/kube/dump.ts'
+import { V1ALPHA1 } from '../../src/controllers/cloneset/schema.ts'
+import { OUR_OPS, SANDBOXES } from '../../src/controllers/sandbox-update/schema.ts'
+import { BINDINGS, ROLLOUTS } from '../../src/fleet/schema.ts'
 import { patchProblems, strategicMerge } from '../../src/kube/strategic-merge.ts'
-import { configSchema } from '../../src/protocol/config.ts'
 import { applyOperation } from '../../src/release/json-patch.ts'
+import { createClusters } from '../fake/cluster.ts'
 import { templateOf } from '../rig/clonesets.ts'
 import { OURS, opOf, sandboxOf, withImage } from '../rig/sandbox-updates.ts'
 
@@ -79,24 +79,15 @@ test('a JSON Patch operation applies or says why not, and __proto__ is a plain k
 
 describe('whatever is stored where a CRD checks nothing, every rollout has a ledger and its writes', () => {
   const { object } = jsonWith([...POD_KEYS, 'resources', 'limits', 'sizeLimit', 'volumes', 'ports'])
-  const config = configSchema.parse({ clusters: [{ name: 'c', url: 'http://unused', hub: 'c' }] })
+  const resources = [V1ALPHA1, OUR_OPS, SANDBOXES, ROLLOUTS, BINDINGS]
   const setOf = (name, template = templateOf(name, 'v1')) => ({
     apiVersion: 'apps.kruise.io/v1alpha1',
     kind: 'CloneSet',
-    metadata: { name, uid: name },
+    metadata: { name },
     spec: { selector: { matchLabels: { app: name } }, template },
   })
   const running = (sandbox) => ({ ...sandbox, status: { phase: 'Running' } })
   const spoilt = (template, junk) => ({ ...template, spec: { ...template.spec, ...junk } })
-  /** A plan lists its moves without building their writes, as a pass would. */
-  const building = (controller) => ({
-    ...controller,
-    step(subject, turn) {
-      const plan = controller.step(subject, turn)
-      JSON.stringify(plan.moves)
-      return plan
-    },
-  })
 
   test.for([
     ["a CloneSet's template", (junk) => [setOf('odd', spoilt(templateOf('odd', 'v1'), junk))]],
@@ -139,16 +130,10 @@ describe('whatever is stored where a CRD checks nothing, every rollout has a led
     ],
   ])('%s', async ([, objectsWith]) => {
     const property = fc.asyncProperty(object, async (junk) => {
-      const documents = [...objectsWith(junk), setOf('fine')].map((value) => ({
-        origin: '',
-        value,
-      }))
-      const { rollouts, problems } = await report(CONTROLLERS.map(building), {
-        site: { cluster: config.clusters[0], config },
-        cluster: new DumpReader(documents),
-        now: 0,
-      })
-      expect(problems).toEqual([])
+      const { hub } = createClusters({ resources, clusters: [{ name: 'hub', hub: 'hub' }] })
+      hub.add(...objectsWith(junk), setOf('fine'))
+      expect((await hub.pass()).log.problems).toEqual([])
+      const rollouts = await hub.ledgers()
       expect(rollouts.map(({ name }) => name).sort()).toEqual(['fine', 'odd'])
     })
     await holds(property, 500)
