@@ -1,13 +1,27 @@
+/** `npm test`: first the tests that need no cluster, and then those that run real control planes. */
 import { defineConfig } from 'vitest/config'
+
+const ON_CLUSTERS = ['test/{compat,e2e,http}/**/*.test.ts']
+/** These need Chromium or the npm registry, and have npm scripts of their own. */
+const ELSEWHERE = ['test/browser/**', 'test/package/**']
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    // These need Chromium: npm run test:browser.
-    exclude: ['test/browser/**', 'test/package/**'],
-    // Each end-to-end file runs a control plane of its own, and the timeouts allow for a busy machine.
+    globalSetup: 'test/rig/pool.ts',
     maxWorkers: 2,
+    // The timeouts allow for a busy machine.
     testTimeout: 180_000,
     hookTimeout: 240_000,
+    projects: [
+      {
+        test: {
+          name: 'fast',
+          include: ['test/**/*.test.ts'],
+          exclude: [...ON_CLUSTERS, ...ELSEWHERE],
+          sequence: { groupOrder: 1 },
+        },
+      },
+      { test: { name: 'clusters', include: ON_CLUSTERS, sequence: { groupOrder: 2 } } },
+    ],
   },
 })

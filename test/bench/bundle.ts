@@ -1,3 +1,4 @@
+/** Measures the size of the Worker's bundle. */
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { runProcess, temporaryFolder } from '../rig/index.ts'

@@ -1,3 +1,4 @@
+/** Measures how the time of one budget decision grows with the number of members. */
 import { decide } from '../../src/budget/index.ts'
 import { median, record } from './measure.ts'
 

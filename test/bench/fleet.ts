@@ -1,3 +1,4 @@
+/** Measures the requests, messages and time of a rollout to many in-memory clusters. */
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -22,7 +23,7 @@ const RESOURCES = [
 ]
 const WORKLOAD = { namespace: 'default', name: 'web' }
 
-const manifestsOf = (image) => [
+const buildManifests = (image) => [
   {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
@@ -30,10 +31,11 @@ const manifestsOf = (image) => [
     spec: { template: { spec: { containers: [{ image }] } } },
   },
 ]
-const tierOf = (index, size) => (index < size / 50 ? 'canary' : index < size / 5 ? 'early' : 'rest')
-const stageOf = (tier) => ({ name: tier, clusterSelector: { matchLabels: { tier } } })
+const pickTier = (index, size) =>
+  index < size / 50 ? 'canary' : index < size / 5 ? 'early' : 'rest'
+const buildStage = (tier) => ({ name: tier, clusterSelector: { matchLabels: { tier } } })
 
-/** The simulation's in-memory clusters, served over HTTP. The first is the hub. */
+/** The fake clusters of test/fake, served over HTTP. The first is the hub. */
 async function startClusters(size) {
   const clock = {
     get now() {
@@ -90,7 +92,7 @@ async function rollOut(size) {
   const config = {
     clusters: clusters.planes.map(({ name }, index) => ({
       name,
-      labels: { tier: tierOf(index, size) },
+      labels: { tier: pickTier(index, size) },
     })),
   }
   // With one tick a day, every pass that is counted is the rollout's own.
@@ -113,15 +115,15 @@ async function rollOut(size) {
     await untilQuiet(worker)
     return { time, passes: worker.passes.slice(from) }
   }
-  const strategy = { maxUnavailable: '10%', stages: ['canary', 'early', 'rest'].map(stageOf) }
+  const strategy = { maxUnavailable: '10%', stages: ['canary', 'early', 'rest'].map(buildStage) }
   await release(() =>
     clusters.hub.create(ROLLOUTS, {
       metadata: WEB,
-      spec: { manifests: manifestsOf('v1'), strategy },
+      spec: { manifests: buildManifests('v1'), strategy },
     }),
   )
   const { time, passes } = await release(() =>
-    clusters.hub.patch(ROLLOUTS, WEB, { spec: { manifests: manifestsOf('v2') } }),
+    clusters.hub.patch(ROLLOUTS, WEB, { spec: { manifests: buildManifests('v2') } }),
   )
 
   const sum = (field) => passes.reduce((total, pass) => total + pass[field], 0)

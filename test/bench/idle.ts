@@ -1,3 +1,4 @@
+/** Measures what the Worker and the proxy cost while nothing is rolling. */
 import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { cloneSetIn } from '../rig/clonesets.ts'
@@ -15,7 +16,7 @@ import { median, record } from './measure.ts'
 const MANAGE = ['--manage', 'cloneset']
 const SWEEPS = 21
 
-async function settle(plane, sets, spec) {
+async function createAndComplete(plane, sets, spec) {
   const worker = await startHeadroom(plane, MANAGE, { config: { subrequests: 50 } })
   await Promise.all(sets.map((set) => set.create(spec)))
   for (const set of sets) await set.reaches('Complete', { timeout: 600_000, every: 500 })
@@ -64,7 +65,7 @@ async function measureSweeps(plane, secret) {
 }
 
 async function measureProxy(plane, secret) {
-  const worker = await settle(plane, [cloneSetIn(plane, 'many')], { replicas: 800 })
+  const worker = await createAndComplete(plane, [cloneSetIn(plane, 'many')], { replicas: 800 })
   // Compiled, as it is shipped: running TypeScript takes a compiler's worth of memory.
   await runProcess('tsc', [])
   const command = [process.execPath, 'bin/headroom.js']
@@ -85,7 +86,7 @@ export async function run() {
   const sets = Array.from({ length: 20 }, (_, index) =>
     cloneSetIn(plane, `set-${index}`, { namespace: `team-${index % 2}` }),
   )
-  const worker = await settle(plane, sets, { replicas: 10 })
+  const worker = await createAndComplete(plane, sets, { replicas: 10 })
   for (const set of sets) await set.release('app:v2')
   for (const set of sets) await set.reaches('Complete', { timeout: 600_000 })
   await worker.stop()

@@ -1,3 +1,4 @@
+/** Lets the benchmarks profile the Worker's CPU and memory in workerd. */
 import { once } from 'node:events'
 import { startWorker } from '../../src/cli/connect/workerd.ts'
 import { freePort, until } from '../rig/index.ts'

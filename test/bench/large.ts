@@ -1,3 +1,4 @@
+/** Measures a sweep of very many pods, served by a generated API server. */
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -8,10 +9,10 @@ import { median, record, seconds } from './measure.ts'
 
 const THEN = '2026-01-01T00:00:00Z'
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index))
-const uidOf = (text) => `00000000-0000-4000-8000-${text.padStart(12, '0')}`
+const buildUid = (text) => `00000000-0000-4000-8000-${text.padStart(12, '0')}`
 
 /** About 7 kB, as a pod with a sidecar, probes and managed fields is. */
-function podOf(set, index) {
+function buildPod(set, index) {
   const { name, namespace, uid } = set.metadata
   const id = index.toString(36).padStart(5, '0')
   const container = (role) => ({
@@ -32,7 +33,7 @@ function podOf(set, index) {
     metadata: {
       name: `${name}-${id}`,
       namespace,
-      uid: uidOf(`${name.slice(4)}${id}`),
+      uid: buildUid(`${name.slice(4)}${id}`),
       resourceVersion: String(1_000_000 + index),
       creationTimestamp: THEN,
       labels: {
@@ -76,14 +77,14 @@ function podOf(set, index) {
   }
 }
 
-/** An API server that makes up settled sets, one to a namespace, and serves their pods in pages. */
+/** An API server that makes up complete CloneSets, one to a namespace, and serves their pods in pages. */
 async function startGenerated(sets, podsEach) {
   const owners = many(sets, (index) => ({
     apiVersion: 'apps.kruise.io/v1beta1',
     metadata: {
       name: `set-${index}`,
       namespace: `ns-${index}`,
-      uid: uidOf(String(index)),
+      uid: buildUid(String(index)),
       resourceVersion: '1',
       generation: 1,
     },
@@ -111,7 +112,7 @@ async function startGenerated(sets, podsEach) {
         ],
       }),
       pods: () => ({
-        items: many(count, (index) => podOf(set, from + index)),
+        items: many(count, (index) => buildPod(set, from + index)),
         metadata: { continue: from + count < podsEach ? String(from + count) : undefined },
       }),
     }
@@ -127,7 +128,7 @@ async function startGenerated(sets, podsEach) {
   }
 }
 
-async function sweepOf(sets, podsEach) {
+async function measureSweep(sets, podsEach) {
   const secret = newSecret()
   const server = await startGenerated(sets, podsEach)
   const proxy = await startProxy(server, secret)
@@ -160,8 +161,11 @@ export async function run() {
     'in sets of 500': (pods) => [pods / 500, 500],
     'in one set': (pods) => [1, pods],
   }
-  for (const [layout, shapeOf] of Object.entries(layouts)) {
-    const [small, large] = [await sweepOf(...shapeOf(5000)), await sweepOf(...shapeOf(50_000))]
+  for (const [layout, layOut] of Object.entries(layouts)) {
+    const [small, large] = [
+      await measureSweep(...layOut(5000)),
+      await measureSweep(...layOut(50_000)),
+    ]
     const growth = large.time / small.time
     record(
       `Sweep of 5,000 and 50,000 pods ${layout}`,

@@ -1,4 +1,4 @@
-// `npm run bench [-- NAME...]`. docs/performance.md describes each measure.
+/** `npm run bench [-- NAME...]`. docs/performance.md describes each measure. */
 import { cpus, totalmem } from 'node:os'
 
 const BENCHMARKS = ['core', 'bundle', 'idle', 'large', 'fleet', 'rollout']

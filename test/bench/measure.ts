@@ -1,3 +1,5 @@
+/** Repeats, summarises and prints measurements. */
+
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]
 
 export const seconds = (milliseconds) => `${(milliseconds / 1000).toFixed(2)} s`

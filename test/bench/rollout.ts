@@ -1,3 +1,4 @@
+/** Times a CloneSet's rollout against a Deployment's, on the same control plane. */
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { cloneSetIn, templateOf } from '../rig/clonesets.ts'

@@ -1,3 +1,4 @@
+/** The CloneSet scene: maxSurge is raised in mid-rollout, and then a whole rollout runs. */
 import assert from 'node:assert/strict'
 import { cloneSetIn } from '../rig/clonesets.ts'
 

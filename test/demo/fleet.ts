@@ -1,3 +1,4 @@
+/** The fleet scene: a staged release across three clusters, a bad release, and an undo. */
 import assert from 'node:assert/strict'
 import { imagesOf } from '../rig/fleet.ts'
 import { headroom } from '../rig/index.ts'

@@ -1,4 +1,7 @@
-// `npm start [-- SCENE...]`: real control planes, the proxy and the Worker, and a tour of each controller.
+/**
+ * `npm start [-- SCENE...]`: starts real control planes, the proxy and the Worker, and plays a
+ * scene for each controller. In a terminal it then stays up to be explored.
+ */
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import {

@@ -1,3 +1,4 @@
+/** The disruption scene: claimed sandboxes are protected, and a node drain still finishes. */
 import assert from 'node:assert/strict'
 import { claimsIn, startAgentSandbox } from '../rig/agent-sandbox.ts'
 import { isReady, startAuditor, until } from '../rig/index.ts'

@@ -1,3 +1,4 @@
+/** The sandbox update scene: an upgrade fails on every sandbox, and a second one repairs them. */
 import assert from 'node:assert/strict'
 import { startSandboxController } from '../rig/sandbox-controller.ts'
 import { OURS, sandboxesIn } from '../rig/sandbox-updates.ts'

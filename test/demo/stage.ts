@@ -1,3 +1,4 @@
+/** What the scenes share: running kubectl in view, and drawing a rollout as it changes. */
 import { fileURLToPath } from 'node:url'
 import { until } from '../rig/index.ts'
 
@@ -11,7 +12,7 @@ const GLYPHS = {
   leaving: '-',
 }
 
-/** What a scene plays on: the control planes (the first is the hub), the Worker, and the screen. */
+/** The argument of each scene's `play`. The first control plane is the hub. */
 export function createStage(planes, worker) {
   const [plane] = planes
   const say = (text) => console.log(`\n${text}`)

@@ -1,19 +1,15 @@
+/** CloneSets on a real control plane, from creation to stalls and their ways out. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { rewriteAppLabel } from '../rig/admission.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
-import { install, startControlPlane, startHeadroom, startKubelet, until } from '../rig/index.ts'
+import { borrowControlPlane, install, startHeadroom, startKubelet, until } from '../rig/index.ts'
 
 let plane
 let kubelet
 let worker
 
 beforeAll(async () => {
-  plane = await startControlPlane({
-    apiFlags: {
-      'feature-gates': 'MutatingAdmissionPolicy=true',
-      'runtime-config': 'admissionregistration.k8s.io/v1beta1=true',
-    },
-  })
+  plane = await borrowControlPlane()
   await install(plane, ['cloneset'])
   kubelet = await startKubelet(plane)
   worker = await startHeadroom(plane, ['--manage', 'cloneset'])
@@ -234,11 +230,11 @@ describe.concurrent('a CloneSet', () => {
     )
   })
 
-  test('lets go of a pod that stops matching, and replaces it', async () => {
-    const set = cloneSetIn(plane, 'stray')
+  test('orphans a pod that stops matching, and replaces it', async () => {
+    const set = cloneSetIn(plane, 'orphan')
     await set.create({ replicas: 1 })
     await set.reaches('Complete')
-    const path = `/api/v1/namespaces/stray/pods/${names(await set.pods())[0]}`
+    const path = `/api/v1/namespaces/orphan/pods/${names(await set.pods())[0]}`
     await plane.api.patch(path, { metadata: { labels: { app: 'quarantined' } } })
     await until(async () =>
       expect((await plane.api.get(path)).metadata.ownerReferences).toBeUndefined(),
@@ -278,7 +274,7 @@ describe.concurrent('a CloneSet', () => {
   })
 })
 
-test('a sweep of settled sets writes nothing', async () => {
+test('a sweep of complete sets writes nothing', async () => {
   const versions = async () => {
     const kinds = [
       '/apis/apps.kruise.io/v1alpha1/clonesets',

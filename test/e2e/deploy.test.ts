@@ -1,13 +1,14 @@
+/** Headroom as it is deployed: a separate proxy with the generated RBAC, and `headroom doctor`. */
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { createApi } from '../rig/api.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import {
+  borrowControlPlane,
   freePort,
   headroom,
   install,
-  startControlPlane,
   startHeadroom,
   startKubelet,
   until,
@@ -26,7 +27,7 @@ const applyManifests = async (...args) =>
   plane.kubectl(['apply', '-f', '-'], (await headroom(['manifests', ...args])).stdout)
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['cloneset'])
   await applyManifests('--rbac', '--manage', 'cloneset')
   kubelet = await startKubelet(plane)

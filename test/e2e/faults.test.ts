@@ -1,3 +1,7 @@
+/**
+ * Racing Workers under lost replies and killed processes. It kills its API server, so it has its
+ * own.
+ */
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import { startKubectlProxy } from '../rig/headroom.ts'

@@ -1,3 +1,4 @@
+/** FleetRollouts across three real control planes. It kills API servers, so it has its own. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { clientFor } from '../../src/cli/connect/direct.ts'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
@@ -58,7 +59,7 @@ afterAll(async () => {
 
 const everywhere = (value) => ({ hub: value, eu: value, us: value })
 const mapPath = (namespace, name) => `/api/v1/namespaces/${namespace}/configmaps/${name}`
-const valuesOf = (name, where = planes) =>
+const readValues = (name, where = planes) =>
   across(where, mapPath('default', name), ({ data }) => data.value)
 const holding = (name, value) => [configMap('default', name, { value })]
 const eventually = (read, expected) =>
@@ -160,7 +161,7 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     await eu.api.create('/api/v1/namespaces/default/configmaps', holding('adopt', 'theirs')[0])
     await rollout.create({ manifests: holding('adopt', 'ours') })
     await rollout.reaches('TooManyFailures', /eu \(.*not ours: ConfigMap default\/adopt/)
-    expect(await valuesOf('adopt', [eu])).toEqual({ eu: 'theirs' })
+    expect(await readValues('adopt', [eu])).toEqual({ eu: 'theirs' })
     await rollout.edit({ adopt: true })
     await rollout.reaches('Complete')
 
@@ -168,7 +169,7 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     await isGone(rollout.path)
     const marks = () => across(planes, mapPath('default', 'adopt'), (map) => map.metadata.labels)
     await eventually(marks, everywhere(undefined))
-    expect(await valuesOf('adopt')).toEqual(everywhere('ours'))
+    expect(await readValues('adopt')).toEqual(everywhere('ours'))
     expect(await rollout.bindings()).toEqual([])
   })
 
@@ -181,16 +182,16 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     await rollout.edit({ clusterSelector: { matchLabel: null, matchLabels: { tier: 'canary' } } })
     await rollout.reaches('AwaitingRemovalApproval')
     await worker.sweeps(1)
-    expect(await valuesOf('typo')).toEqual(everywhere('v1'))
+    expect(await readValues('typo')).toEqual(everywhere('v1'))
 
     await command(hub, 'approve', 'typo')
-    await eventually(() => valuesOf('typo'), { hub: 'v1', eu: null, us: null })
+    await eventually(() => readValues('typo'), { hub: 'v1', eu: null, us: null })
     await hub.api.delete(rollout.path)
     await isGone(rollout.path)
-    expect(await valuesOf('typo')).toEqual(everywhere(null))
+    expect(await readValues('typo')).toEqual(everywhere(null))
   })
 
-  test('places nothing of a release with a kind or a namespace that the cluster does not allow', async () => {
+  test('applies nothing of a release with a kind or a namespace that the cluster does not allow', async () => {
     const rollout = rolloutOn(planes, 'denied')
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'key' } }
     await rollout.create({ manifests: [...holding('denied', 'v1'), secret] })
@@ -199,7 +200,7 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     await rollout.reaches('TooManyFailures', /namespace kube-system .*--fleet-namespaces/)
     await rollout.edit({ manifests: [configMap('nowhere', 'denied', {})] })
     await rollout.reaches('TooManyFailures', /namespaces "nowhere" not found/)
-    expect(await valuesOf('denied')).toEqual(everywhere(null))
+    expect(await readValues('denied')).toEqual(everywhere(null))
   })
 
   test('counts a binding that a finalizer holds as unavailable, until the deletion timeout', async () => {
@@ -210,19 +211,19 @@ describe.concurrent('a FleetRollout', { timeout: LONG }, () => {
     await hub.api.delete(`${BINDINGS}/held.us`)
     await rollout.edit({ manifests: holding('held', 'v2') })
     await rollout.reaches('Deleting', /2 available \(floor 2.*us is being deleted until/)
-    expect(await valuesOf('held')).toEqual(everywhere('v1'))
+    expect(await readValues('held')).toEqual(everywhere('v1'))
 
     await rollout.edit({ strategy: { deletionTimeoutSeconds: 1 } })
     await rollout.reaches('Complete', /Abandoned while still being deleted: us/)
-    expect(await valuesOf('held')).toEqual({ hub: 'v2', eu: 'v2', us: 'v1' })
+    expect(await readValues('held')).toEqual({ hub: 'v2', eu: 'v2', us: 'v1' })
     await eventually(async () => /Abandoned: .*us/.test(await warningsAbout('held')), true)
     await hub.api.patch(`${BINDINGS}/held.us`, { metadata: { finalizers: null } })
-    await eventually(() => valuesOf('held'), everywhere('v2'))
+    await eventually(() => readValues('held'), everywhere('v2'))
   })
 })
 
 describe('a fleet', { timeout: LONG }, () => {
-  test('gets no write once it has settled', async () => {
+  test('gets no write once it is at rest', async () => {
     await until(async () => {
       const passes = await worker.sweeps(1)
       expect(passes.map(({ writes }) => writes)).toEqual(passes.map(() => 0))
@@ -241,10 +242,10 @@ describe('a fleet', { timeout: LONG }, () => {
 
     await late.edit({ manifests: holding('late', 'v2') })
     await late.reaches('Unreachable', /^0 of 3 .* us is unreachable .*until/)
-    expect(await valuesOf('late', [hub, eu])).toEqual({ hub: 'v1', eu: 'v1' })
+    expect(await readValues('late', [hub, eu])).toEqual({ hub: 'v1', eu: 'v1' })
     await late.edit({ strategy: { unreachableTimeoutSeconds: 1 } })
     await late.reaches('Unreachable', /^2 of 3 .* us is unreachable and set aside/)
-    expect(await valuesOf('late', [hub, eu])).toEqual({ hub: 'v2', eu: 'v2' })
+    expect(await readValues('late', [hub, eu])).toEqual({ hub: 'v2', eu: 'v2' })
 
     await left.edit({ manifests: holding('left', 'v2'), clusterSelector: onClusters('hub', 'eu') })
     await left.reaches('Complete', /left behind on: us/)
@@ -255,14 +256,14 @@ describe('a fleet', { timeout: LONG }, () => {
 
     await us.startApiServer()
     await late.reaches('Complete')
-    expect(await valuesOf('late')).toEqual(everywhere('v2'))
-    await eventually(() => valuesOf('left'), { hub: 'v2', eu: 'v2', us: null })
+    expect(await readValues('late')).toEqual(everywhere('v2'))
+    await eventually(() => readValues('left'), { hub: 'v2', eu: 'v2', us: null })
   })
 
   test('keeps its workloads while the hub is down', async () => {
     await hub.killApiServer()
     await worker.sweeps(1)
-    expect(await valuesOf('late', [eu, us])).toEqual({ eu: 'v2', us: 'v2' })
+    expect(await readValues('late', [eu, us])).toEqual({ eu: 'v2', us: 'v2' })
     await hub.startApiServer()
   })
 
@@ -296,7 +297,7 @@ describe('a fleet', { timeout: LONG }, () => {
     const outcomes = await Promise.all(prepare.map((write) => writer.send(write)))
     expect(outcomes.map(({ result }) => result)).toEqual(['conflict', 'conflict'])
     for (const name of ['race-a', 'race-b'])
-      expect(await valuesOf(name, [eu])).toEqual({ eu: 'v2' })
+      expect(await readValues(name, [eu])).toEqual({ eu: 'v2' })
   })
 
   test('keeps its workloads after an uninstall', async () => {
@@ -304,6 +305,6 @@ describe('a fleet', { timeout: LONG }, () => {
     const kept = await eu.api.get('/apis/apps/v1/namespaces/shop/deployments/web')
     expect(kept.metadata.labels).toBeUndefined()
     expect(await eu.api.list('/apis/coordination.k8s.io/v1/namespaces/default/leases')).toEqual([])
-    expect(await valuesOf('late', [eu])).toEqual({ eu: 'v2' })
+    expect(await readValues('late', [eu])).toEqual({ eu: 'v2' })
   })
 })

@@ -1,6 +1,7 @@
+/** KubeFleet placements on a real API server, with a stand-in for the work generator. */
 import { fileURLToPath } from 'node:url'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { install, startControlPlane, startHeadroom, until } from '../rig/index.ts'
+import { borrowControlPlane, install, startHeadroom, until } from '../rig/index.ts'
 import { memberCluster, overrideSnapshot, pickN } from '../rig/kubefleet-objects.ts'
 import { createObject, placementIn } from '../rig/placements.ts'
 import { startWorkGenerator } from '../rig/work-generator.ts'
@@ -9,13 +10,13 @@ let plane
 let generator
 let worker
 /** What becomes of a snapshot, by its name. Any other turns available. */
-const fates = new Map()
+const outcomes = new Map()
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['kubefleet'])
   generator = await startWorkGenerator(plane, {
-    fateOf: ({ spec }) => fates.get(spec.resourceSnapshotName) ?? 'available',
+    fateOf: ({ spec }) => outcomes.get(spec.resourceSnapshotName) ?? 'available',
   })
   worker = await startHeadroom(plane, ['--manage', 'kubefleet'])
 })
@@ -32,7 +33,7 @@ const versions = async (placement) =>
   (await placement.bindings()).map(({ metadata }) => metadata.resourceVersion)
 const warnings = async (placement) =>
   (await placement.events()).filter(({ type }) => type === 'Warning').map(({ reason }) => reason)
-const ledgerOf = async (name) => {
+const fetchLedger = async (name) => {
   const rollouts = await (await worker.fetch('/api/v1/clusters/rig/rollouts')).json()
   return rollouts.find((rollout) => rollout.name === name)
 }
@@ -86,7 +87,7 @@ describe.concurrent('bindings that a finalizer keeps from being deleted', () => 
     expect(await audit.finish()).toMatchObject({ violations: [], trough: 2 })
   })
 
-  test('stall a placement that has no spare, which says so once and is then left alone', async () => {
+  test('stall a placement that has no candidate cluster, which says so once and is then left alone', async () => {
     const placement = placementIn(plane, 'short', 'short')
     await withTwoDeleting(placement, { placementType: 'PickFixed', clusterNames: [...'abcde'] })
     await placement.reaches('Deleting')
@@ -107,7 +108,7 @@ describe.concurrent('a placement', () => {
     await placement.create('abc', { settings: ONE_AT_A_TIME })
     await placement.reaches('Complete')
     const audit = await placement.audit(2, 3)
-    fates.set('bad-1-snapshot', 'unavailable').set('bad-2-snapshot', 'misconfigured')
+    outcomes.set('bad-1-snapshot', 'unavailable').set('bad-2-snapshot', 'misconfigured')
 
     await placement.release()
     await placement.reaches('Progressing', /is starting \(NotAllWorkAreAvailable\)/)
@@ -166,7 +167,7 @@ describe.concurrent('a placement', () => {
     const created = await placement.create('ab', options)
     const before = await versions(placement)
     await worker.sweeps()
-    expect(await ledgerOf(name)).toMatchObject({
+    expect(await fetchLedger(name)).toMatchObject({
       observed: expect.stringMatching(why),
       revision: `${name}-0-snapshot`,
       moves: [{ action: 'create' }, { action: 'create' }],
@@ -179,7 +180,7 @@ describe.concurrent('a placement', () => {
     const example = new URL('../../examples/kubefleet/placement.yaml', import.meta.url)
     await plane.kubectl(['apply', '-f', fileURLToPath(example)])
     await until(async () =>
-      expect(await ledgerOf('web')).toMatchObject({ observed: null, reason: 'NoSnapshot' }),
+      expect(await fetchLedger('web')).toMatchObject({ observed: null, reason: 'NoSnapshot' }),
     )
   })
 })

@@ -1,11 +1,12 @@
+/** The commands that steer a FleetRollout: wrap, approve, pause, resume and undo. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
-import { headroom, install, startControlPlane, startHeadroom, until } from '../rig/index.ts'
+import { borrowControlPlane, headroom, install, startHeadroom, until } from '../rig/index.ts'
 
 const ROLLOUTS = '/apis/kube-headroom.dev/v1alpha1/fleetrollouts'
 let plane
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane)
 })
 afterAll(() => plane?.stop())

@@ -1,11 +1,12 @@
+/** Disruption control against the real eviction API and the real `kubectl drain`. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { claimsIn, startAgentSandbox } from '../rig/agent-sandbox.ts'
 import {
+  borrowControlPlane,
   headroom,
   install,
   isReady,
   startAuditor,
-  startControlPlane,
   startHeadroom,
   startKubelet,
   until,
@@ -21,7 +22,7 @@ let upstream
 let worker
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['sandbox-disruption'])
   await plane.restartControllers()
   kubelet = await startKubelet(plane)
@@ -41,7 +42,8 @@ afterAll(async () => {
 const isMarked = (pod) => pod.metadata.labels[POLICY] === 'HighlyAvailable'
 const isGuarded = (pod) => isReady(pod) && isMarked(pod)
 const canEvict = async (space, pod) => (await space.evict(pod, { dryRun: true })) === 201
-const eventOf = (space, claim, reason) => until(async () => (await space.events(claim))[reason][0])
+const waitForEvent = (space, claim, reason) =>
+  until(async () => (await space.events(claim))[reason][0])
 const drain = (node, seconds) => plane.tryKubectl(['drain', node, `--timeout=${seconds}s`])
 
 /** Waits until the claims' pods are ready and marked, under a PDB that has synced. */
@@ -65,7 +67,7 @@ async function protect(namespace, claims, options = {}) {
   return { space, pods: await protectedPods(space, claims) }
 }
 
-const ledgerOf = async ({ namespace }) =>
+const fetchLedger = async ({ namespace }) =>
   (await (await worker.fetch(`/api/v1/clusters/${plane.name}/rollouts`)).json()).find(
     (rollout) => rollout.namespace === namespace,
   )
@@ -124,7 +126,7 @@ describe.concurrent('disruption control', () => {
     const spec = { minAvailable: 0, selector: { matchLabels: podMetadata.labels } }
     await plane.api.create(space.pdbs, { metadata: { name: 'mine' }, spec })
 
-    expect((await eventOf(space, 'one', 'OtherBudget')).message).toMatch(/Budget mine/)
+    expect((await waitForEvent(space, 'one', 'OtherBudget')).message).toMatch(/Budget mine/)
     expect(isMarked(await space.podOf('one'))).toBe(false)
     expect(await plane.api.list(space.pdbs)).toMatchObject([{ metadata: { generation: 1 }, spec }])
     await until(() => canEvict(space, pods[0]))
@@ -142,7 +144,7 @@ describe.concurrent('disruption control', () => {
     })
     expect(refused.code).not.toBe(0)
     expect(audit.removed).toEqual([])
-    const warning = await eventOf(space, 'one', 'DrainPending')
+    const warning = await waitForEvent(space, 'one', 'DrainPending')
     const deadline = Date.parse(/from (\S+) on/.exec(warning.message)[1])
     expect(warning.type).toBe('Warning')
     expect((deadline - Date.parse(warning.firstTimestamp)) / 1000).toBeCloseTo(600, -2)
@@ -159,7 +161,7 @@ describe.concurrent('disruption control', () => {
     const settings = { 'max-drain-delay-seconds': 0, 'progress-deadline-seconds': 2 }
     const { space } = await protect('full', ['one', 'two'], { settings })
     expect(await drain('full-a', 150)).toMatchObject({ code: 0 })
-    await eventOf(space, 'one', 'ReleaseOverdue')
+    await waitForEvent(space, 'one', 'ReleaseOverdue')
     expect((await space.pods()).filter(isReady)).toEqual([])
   })
 
@@ -173,7 +175,7 @@ describe.concurrent('disruption control', () => {
     await worker.sweeps(2)
     for (const pod of pods)
       expect(await canEvict(space, pod)).toBe(pod.metadata.uid === released.metadata.uid)
-    expect((await ledgerOf(space)).holders).toMatchObject([
+    expect((await fetchLedger(space)).holders).toMatchObject([
       {
         member: released.metadata.name,
         reason: expect.stringContaining('not yet evicted'),
@@ -182,7 +184,7 @@ describe.concurrent('disruption control', () => {
     ])
 
     await space.cordon('a', false)
-    await until(async () => (await ledgerOf(space)).reason === 'Protected')
+    await until(async () => (await fetchLedger(space)).reason === 'Protected')
     expect(await space.evict(released)).toBe(429)
   })
 
@@ -190,8 +192,8 @@ describe.concurrent('disruption control', () => {
     const settings = { 'max-drain-delay-seconds': 86_400 }
     const { space } = await protect('capped', ['one'], { settings })
     await space.cordon('a')
-    await eventOf(space, 'one', 'DrainPending')
-    const { verdict, holders } = await ledgerOf(space)
+    await waitForEvent(space, 'one', 'DrainPending')
+    const { verdict, holders } = await fetchLedger(space)
     expect(verdict).toBe('Waiting')
     expect((Date.parse(holders[0].until) - Date.now()) / 1000).toBeCloseTo(900, -2)
   })
@@ -267,7 +269,7 @@ describe('with the Worker stopped', () => {
   beforeAll(async () => {
     const [{ space }] = await Promise.all([protect('held', ['one']), protect('away', ['one'])])
     await space.cordon('a')
-    await eventOf(space, 'one', 'DrainPending')
+    await waitForEvent(space, 'one', 'DrainPending')
     await worker.stop()
   })
 

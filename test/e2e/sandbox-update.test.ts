@@ -1,7 +1,8 @@
+/** SandboxUpdateOps on a real API server, with a stand-in for the Sandbox controller. */
 import * as fc from 'fast-check'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { patchProblems, strategicMerge } from '../../src/kube/strategic-merge.ts'
-import { install, startControlPlane, startHeadroom, until } from '../rig/index.ts'
+import { borrowControlPlane, install, startHeadroom, until } from '../rig/index.ts'
 import { templatesWithPatches } from '../rig/pod-templates.ts'
 import { FAILS_AT, startSandboxController } from '../rig/sandbox-controller.ts'
 import {
@@ -19,7 +20,7 @@ let standIn
 let worker
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['sandbox-update'])
   standIn = await startSandboxController(plane, { stepTakes: 0 })
   worker = await startHeadroom(plane, ['--manage', 'sandbox-update'])
@@ -33,7 +34,7 @@ afterAll(async () => {
 
 const FAILING_HOOK = { postUpgrade: { exec: { command: ['sh', '-c', 'exit 1'] } } }
 
-async function namespaceOf(name, count, extras = (_index) => ({})) {
+async function createSandboxes(name, count, extras = (_index) => ({})) {
   const space = sandboxesIn(plane, name)
   await space.create(
     Array.from({ length: count }, (_, index) =>
@@ -63,7 +64,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   test.for([OURS, UPSTREAM].flatMap((group) => POLICIES.map((policy) => ({ group, ...policy }))))(
     'of $group with $fields tries $tried of five sandboxes whose hook fails',
     async ({ group, fields, annotations, tried, reason }) => {
-      const space = await namespaceOf(`${group.slice(0, 4)}-${tried}`, 5)
+      const space = await createSandboxes(`${group.slice(0, 4)}-${tried}`, 5)
       const audit = await space.audit(1)
       const spec = { lifecycle: FAILING_HOOK }
       const op = await space.run(
@@ -95,7 +96,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   )
 
   test('resumes a paused sandbox, upgrades it and leaves it paused', async () => {
-    const space = await namespaceOf('paused', 3, (index) => ({ spec: { paused: index > 0 } }))
+    const space = await createSandboxes('paused', 3, (index) => ({ spec: { paused: index > 0 } }))
     const op = await space.run(
       opOf(UPSTREAM, 'up', { stateFilter: { states: ['Running', 'Paused'] } }),
     )
@@ -111,7 +112,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   })
 
   test('waits for an older op of the other group, which cleans up when it is deleted', async () => {
-    const space = await namespaceOf('queue', 2)
+    const space = await createSandboxes('queue', 2)
     const stuck = await space.run(opOf(UPSTREAM, 'stuck', { patch: withImage('agent:hang') }))
     await stuck.reaches('Progressing')
     const next = await space.run(opOf(OURS, 'next'))
@@ -132,7 +133,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   })
 
   test('gives up on upgrades that outlast the progress deadline', async () => {
-    const space = await namespaceOf('deadline', 2)
+    const space = await createSandboxes('deadline', 2)
     const op = await space.run(
       opOf(OURS, 'up', {
         patch: withImage('agent:hang'),
@@ -145,7 +146,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   })
 
   test("only shows the next move while upstream's controller has the op, and makes it when told to", async () => {
-    const space = await namespaceOf('rival', 2)
+    const space = await createSandboxes('upstream', 2)
     await plane.api.patch(`${space.path}/box-000`, {
       metadata: { labels: { [`${UPSTREAM}/update-ops`]: 'up' } },
       spec: {
@@ -158,7 +159,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
     const op = await space.run(opOf(UPSTREAM, 'up', { lifecycle: FAILING_HOOK }, { finalizers }))
     await until(async () => {
       const rollouts = await (await worker.fetch('/api/v1/clusters/rig/rollouts')).json()
-      expect(rollouts.find(({ namespace }) => namespace === 'rival')).toMatchObject({
+      expect(rollouts.find(({ namespace }) => namespace === 'upstream')).toMatchObject({
         observed: expect.stringContaining('finalizer'),
         moves: [{ action: 'update', member: 'box-001' }],
       })
@@ -172,7 +173,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
   })
 
   test('of our group can be paused and resumed, but its change cannot be edited', async () => {
-    const space = await namespaceOf('edits', 1)
+    const space = await createSandboxes('edits', 1)
     const op = await space.run(opOf(OURS, 'up', { paused: true }))
     await op.reaches('Paused')
     for (const spec of [
@@ -190,7 +191,7 @@ describe.concurrent('a SandboxUpdateOps', () => {
 })
 
 test('an op does not hold up the deletion of its namespace, where no Lease can be made', async () => {
-  const space = await namespaceOf('doomed', 1)
+  const space = await createSandboxes('doomed', 1)
   const op = await space.run(opOf(OURS, 'op'))
   await op.reaches('Complete')
   // What the namespace controller would do.
@@ -203,7 +204,7 @@ test('an op does not hold up the deletion of its namespace, where no Lease can b
 })
 
 test('an op counts 200 sandboxes exactly when one in ten fails, and a second run retries only those', async () => {
-  const space = await namespaceOf('many', 200, (index) =>
+  const space = await createSandboxes('many', 200, (index) =>
     index % 10 === 3 ? { annotations: { [FAILS_AT]: 'PostUpgrade' } } : {},
   )
   const audit = await space.audit(20)

@@ -1,11 +1,12 @@
+/** Observing and taking over the CloneSets that Kruise has been running. */
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { cloneSetIn, templateOf } from '../rig/clonesets.ts'
 import {
+  borrowControlPlane,
   headroom,
   install,
-  startControlPlane,
   startHeadroom,
   startKubelet,
   until,
@@ -15,7 +16,7 @@ let plane
 let kubelet
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['cloneset'], { cloneset: 'kruise-v1beta1' })
   kubelet = await startKubelet(plane)
 })

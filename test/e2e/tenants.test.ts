@@ -1,16 +1,17 @@
+/** Whatever a tenant writes in their own namespace, Headroom changes nothing outside it. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { cloneSetIn, templateOf } from '../rig/clonesets.ts'
-import { install, startControlPlane, startHeadroom, startKubelet, until } from '../rig/index.ts'
+import { borrowControlPlane, install, startHeadroom, startKubelet, until } from '../rig/index.ts'
 import { startSandboxController } from '../rig/sandbox-controller.ts'
 import { OURS, opOf, sandboxesIn, sandboxOf, withImage } from '../rig/sandbox-updates.ts'
 
-const CLAIM = 'kube-headroom.dev/claim'
+const RESERVATION = 'kube-headroom.dev/claim'
 const WRITABLE = [
   '/api/v1/pods',
   '/apis/apps/v1/controllerrevisions',
   '/apis/apps.kruise.io/v1alpha1/clonesets',
   '/apis/agents.kruise.io/v1alpha1/sandboxes',
-  `/apis/coordination.k8s.io/v1/leases?labelSelector=${CLAIM}`,
+  `/apis/coordination.k8s.io/v1/leases?labelSelector=${RESERVATION}`,
 ]
 
 let plane
@@ -21,7 +22,7 @@ let victim
 let untouched
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: false })
+  plane = await borrowControlPlane({ controllers: false })
   await install(plane, ['cloneset', 'sandbox-update'])
   standIns = [await startKubelet(plane), await startSandboxController(plane)]
   worker = await startHeadroom(plane, ['--manage', 'cloneset'])
@@ -47,11 +48,14 @@ async function outsideTenants() {
 }
 
 const tenantSet = (name) => cloneSetIn(plane, 'web', { namespace: `tenant-${name}` })
-const leasesOf = ({ namespace }) => `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`
-const claimNameOf = async (set) => `headroom-cloneset-${(await set.get()).metadata.uid}`
-const claimOf = (content) => ({
-  labels: { [CLAIM]: 'cloneset' },
-  annotations: { [CLAIM]: JSON.stringify({ format: 1, entries: [], refusals: [], ...content }) },
+const buildLeasesPath = ({ namespace }) =>
+  `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases`
+const getLeaseName = async (set) => `headroom-cloneset-${(await set.get()).metadata.uid}`
+const forgeReservation = (content) => ({
+  labels: { [RESERVATION]: 'cloneset' },
+  annotations: {
+    [RESERVATION]: JSON.stringify({ format: 1, entries: [], refusals: [], ...content }),
+  },
 })
 
 /** Ways to name a victim's pod from another namespace. */
@@ -109,8 +113,8 @@ describe('a tenant changes nothing outside their namespace', () => {
     expect(await outsideTenants()).toEqual(untouched)
   })
 
-  test('through a forged claim', async () => {
-    const set = tenantSet('claim')
+  test('through a forged reservation', async () => {
+    const set = tenantSet('reservation')
     await set.create({ replicas: 0 })
     await set.reaches('Complete')
     // Past their expiry, so that a pass is free to send them again.
@@ -118,8 +122,8 @@ describe('a tenant changes nothing outside their namespace', () => {
     const entries = (await victimNames()).flatMap((member) =>
       ['create', 'delete'].map((action) => ({ action, member, expiresAt })),
     )
-    await plane.api.create(leasesOf(set), {
-      metadata: { name: await claimNameOf(set), ...claimOf({ entries }) },
+    await plane.api.create(buildLeasesPath(set), {
+      metadata: { name: await getLeaseName(set), ...forgeReservation({ entries }) },
     })
     await set.edit({ replicas: 2 })
     await set.reaches('Complete')
@@ -158,8 +162,8 @@ test('malformed objects are named, and hold up no neighbour and no other namespa
     }).replace('"ABYSS"', nested(9000)),
   )
   const refusals = [{ message: 'held by a tenant', retryAt: Date.now() + 500_000, attempts: 1 }]
-  await plane.api.create(leasesOf(deep), {
-    metadata: { name: await claimNameOf(victim), ...claimOf({ refusals }) },
+  await plane.api.create(buildLeasesPath(deep), {
+    metadata: { name: await getLeaseName(victim), ...forgeReservation({ refusals }) },
   })
 
   expect((await deep.reaches('InvalidSpec')).ready.message).toContain('nested deeper than 64')

@@ -1,3 +1,4 @@
+/** Admission policies that get in a controller's way, as a cluster's own might. */
 import { templateOf } from './clonesets.ts'
 import { until } from './processes.ts'
 

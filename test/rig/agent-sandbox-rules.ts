@@ -1,4 +1,6 @@
-// What agent-sandbox's controllers and the scheduler decide, as pure functions of one namespace.
+/**
+ * What agent-sandbox's controllers and the scheduler decide, as pure functions of one namespace.
+ */
 
 const PREFIX = 'agents.x-k8s.io/'
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict'
@@ -27,16 +29,17 @@ export function upstreamWrites(world) {
   ]
 }
 
-/** Idle members are marked as safe to evict, unless the template has its own say. */
+/** Idle members are marked as safe to evict, unless the template sets that annotation itself. */
 function poolWrites(pool, { templates, sandboxes }) {
   const template = named(templates, pool.spec.sandboxTemplateRef.name)
   if (!template || ownedBy(sandboxes, pool).length >= pool.spec.replicas) return []
   let serial = 0
-  const nameOf = () => `${pool.metadata.name}-${hash(`${pool.metadata.uid}${serial}`).slice(0, 5)}`
-  while (named(sandboxes, nameOf())) serial++
+  const buildName = () =>
+    `${pool.metadata.name}-${hash(`${pool.metadata.uid}${serial}`).slice(0, 5)}`
+  while (named(sandboxes, buildName())) serial++
   const metadata = podMetadata(template, {})
   metadata.annotations = { [SAFE_TO_EVICT]: 'true', ...metadata.annotations }
-  return [newSandbox(nameOf(), template, metadata, ownerOf('SandboxWarmPool', pool))]
+  return [newSandbox(buildName(), template, metadata, referToOwner('SandboxWarmPool', pool))]
 }
 
 /** A claim adopts an idle member or starts cold. From then on it replaces all of the pod metadata. */
@@ -44,7 +47,7 @@ function claimWrites(claim, { templates, pools, sandboxes }, adopted) {
   const pool = named(pools, claim.spec.warmPoolRef.name)
   const template = pool && named(templates, pool.spec.sandboxTemplateRef.name)
   if (!template) return []
-  const owner = ownerOf('SandboxClaim', claim)
+  const owner = referToOwner('SandboxClaim', claim)
   const metadata = podMetadata(template, claim.spec.additionalPodMetadata ?? {})
   metadata.labels[`${PREFIX}claim-uid`] = claim.metadata.uid
 
@@ -97,7 +100,7 @@ function sandboxWrites(sandbox, { pods }) {
     const body = {
       apiVersion: 'v1',
       kind: 'Pod',
-      metadata: { name, labels, annotations, ownerReferences: [ownerOf('Sandbox', sandbox)] },
+      metadata: { name, labels, annotations, ownerReferences: [referToOwner('Sandbox', sandbox)] },
       // The gate keeps the rig's kubelet from starting a pod that has no node.
       spec: { ...spec, readinessGates: [{ conditionType: 'PodScheduled' }] },
     }
@@ -168,7 +171,7 @@ function ownedBy(objects, owner) {
   return objects.filter(({ metadata }) => metadata.ownerReferences?.[0].uid === owner.metadata.uid)
 }
 
-function ownerOf(kind, { metadata: { name, uid } }) {
+function referToOwner(kind, { metadata: { name, uid } }) {
   return { apiVersion: API_VERSIONS[kind], kind, name, uid, controller: true }
 }
 

@@ -1,3 +1,4 @@
+/** Runs the stand-in for agent-sandbox, and gives tests a handle on its SandboxClaims. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { upstreamWrites } from './agent-sandbox-rules.ts'
 import { isReady } from './auditor.ts'
@@ -12,7 +13,7 @@ const KINDS = {
   Pod: { list: 'pods', root: '/api/v1', plural: 'pods' },
 }
 
-const pathOf = (kind, namespace, ...rest) =>
+const buildPath = (kind, namespace, ...rest) =>
   [KINDS[kind].root, 'namespaces', namespace, KINDS[kind].plural, ...rest].join('/')
 
 /** Stands in for agent-sandbox's controllers, and schedules their pods. */
@@ -34,18 +35,18 @@ export async function startAgentSandbox({ api }) {
 
   const send = (namespace, { verb, kind, name, body }) =>
     ({
-      create: () => api.create(pathOf(kind, namespace), body),
-      patch: () => api.patch(pathOf(kind, namespace, name), body),
-      status: () => api.patch(pathOf(kind, namespace, name, 'status'), body),
-      bind: () => api.create(pathOf(kind, namespace, name, 'binding'), body),
-      delete: () => api.delete(pathOf(kind, namespace, name)),
+      create: () => api.create(buildPath(kind, namespace), body),
+      patch: () => api.patch(buildPath(kind, namespace, name), body),
+      status: () => api.patch(buildPath(kind, namespace, name, 'status'), body),
+      bind: () => api.create(buildPath(kind, namespace, name, 'binding'), body),
+      delete: () => api.delete(buildPath(kind, namespace, name)),
     })[verb]()
   const reconcile = async (namespace) => {
     const lists = await Promise.all([
       api.list('/api/v1/nodes').then((nodes) => ['nodes', nodes]),
       ...Object.entries(KINDS).map(async ([kind, { list }]) => [
         list,
-        await api.list(pathOf(kind, namespace)),
+        await api.list(buildPath(kind, namespace)),
       ]),
     ])
     for (const write of upstreamWrites(Object.fromEntries(lists))) await send(namespace, write)
@@ -73,12 +74,12 @@ export async function startAgentSandbox({ api }) {
 /** A handle on the sandboxes of one namespace, whose pods run on nodes of its own. */
 export function claimsIn({ api }, namespace) {
   const create = (kind, metadata, spec) =>
-    api.create(pathOf(kind, namespace), { apiVersion: EXTENSIONS, kind, metadata, spec })
+    api.create(buildPath(kind, namespace), { apiVersion: EXTENSIONS, kind, metadata, spec })
   const pdbs = `/apis/policy/v1/namespaces/${namespace}/poddisruptionbudgets`
   const space = {
     namespace,
     pdbs,
-    path: (kind, ...rest) => pathOf(kind, namespace, ...rest),
+    path: (kind, ...rest) => buildPath(kind, namespace, ...rest),
     /** The namespace, its node `a`, and a template and a pool that are both named `main`. */
     async create({ settings = {}, podMetadata = undefined, idle = 0 } = {}) {
       await api.create('/api/v1/namespaces', { metadata: { name: namespace } })
@@ -104,17 +105,17 @@ export function claimsIn({ api }, namespace) {
     cordon: (name, unschedulable = true) =>
       api.patch(`/api/v1/nodes/${namespace}-${name}`, { spec: { unschedulable } }),
     claim: (name) => create('SandboxClaim', { name }, { warmPoolRef: { name: 'main' } }),
-    pods: () => api.list(pathOf('Pod', namespace)),
+    pods: () => api.list(buildPath('Pod', namespace)),
     async podOf(claim) {
-      const { status } = await api.get(pathOf('SandboxClaim', namespace, claim))
-      return api.get(pathOf('Pod', namespace, status.sandbox.name))
+      const { status } = await api.get(buildPath('SandboxClaim', namespace, claim))
+      return api.get(buildPath('Pod', namespace, status.sandbox.name))
     },
     /** Undefined if there is none. */
     pdb: async () =>
       (await api.list(pdbs)).find(({ metadata }) => metadata.name === 'sandbox-highly-available'),
     /** The status that the eviction API answers with. With `dryRun` the pod stays. */
     async evict({ metadata: { name } }, { dryRun = false } = {}) {
-      const path = pathOf('Pod', namespace, name, dryRun ? 'eviction?dryRun=All' : 'eviction')
+      const path = buildPath('Pod', namespace, name, dryRun ? 'eviction?dryRun=All' : 'eviction')
       const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } }
       return (await api.request('POST', path, eviction)).status
     },

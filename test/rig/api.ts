@@ -1,8 +1,9 @@
+/** An administrator's client for the API server. It shares no code with the product. */
 import https from 'node:https'
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
 
-/** An administrator's client that shares no code with the product. Paths are plain API paths. */
+/** Paths are plain API paths. Every method but `request` throws on a status that is not 2xx. */
 export function createApi({ url, ca, token }) {
   const agent = new https.Agent({ ca, keepAlive: true, maxSockets: 64 })
   const open = (method, path, body, type = 'application/json', signal = undefined) =>

@@ -1,3 +1,4 @@
+/** The independent judge of "never over budget" in the tests on real control planes. */
 import { until } from './processes.ts'
 
 export const isReady = (pod) =>

@@ -1,3 +1,4 @@
+/** Creates, edits and waits for CloneSets in tests. */
 import { startAuditor } from './auditor.ts'
 import { until } from './processes.ts'
 

@@ -1,3 +1,4 @@
+/** Real etcd, kube-apiserver and kube-controller-manager on loopback, with no kubelet or scheduler. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -8,16 +9,22 @@ const flags = (values) => Object.entries(values).map(([name, value]) => `--${nam
 
 const CONTROLLERS = 'deployment,replicaset,disruption,garbagecollector,namespace,resourcequota'
 
-/**
- * Real etcd, kube-apiserver and kube-controller-manager on loopback. There is no kubelet and no
- * scheduler. `controllers: false` leaves out the controller manager, which saves a little time.
- */
-export async function startControlPlane({
-  name = 'rig',
-  controllers = true,
-  throttled = false,
-  apiFlags = {},
-} = {}) {
+/** Starts a control plane for the caller alone, who may kill its API server or give it flags. */
+export async function startControlPlane({ apiFlags = {}, ...options } = {}) {
+  const server = await startApiServerAndEtcd(apiFlags)
+  const plane = connectControlPlane(server, options)
+  return {
+    ...plane,
+    killApiServer: server.killApiServer,
+    startApiServer: server.startApiServer,
+    async stop() {
+      await Promise.all([plane.stop(), server.stop()])
+    },
+  }
+}
+
+/** Resolves once the API server is ready. `token` is an administrator's. */
+export async function startApiServerAndEtcd(apiFlags) {
   const folder = temporaryFolder()
   const file = (base, text) => {
     if (text !== undefined) writeFileSync(join(folder, base), text, { mode: 0o600 })
@@ -58,11 +65,12 @@ export async function startControlPlane({
     'service-account-issuer': 'https://rig.invalid',
     'service-cluster-ip-range': '10.96.0.0/16',
     'disable-admission-plugins': 'ServiceAccount',
+    // A webhook or an APIService is then looked up in endpoints. There are none, so nothing is dialled.
+    'enable-aggregator-routing': true,
     ...apiFlags,
   })
 
   let apiServer
-  let api
   let ca
   const startApiServer = async () => {
     apiServer = startProcess('kube-apiserver', apiServerFlags)
@@ -73,12 +81,32 @@ export async function startControlPlane({
         probe.close,
       )
     })
-    api ??= createApi({ url, ca, token })
   }
   await startApiServer()
 
+  return {
+    url,
+    ca,
+    token,
+    etcdUrl: client,
+    startApiServer,
+    killApiServer: () => apiServer.stop(),
+    stop: () => Promise.all([apiServer.stop(), etcd.stop()]),
+  }
+}
+
+/**
+ * Gives a running API server its clients and its controller manager. `controllers: false` leaves
+ * out the controller manager, which saves a little time.
+ */
+export function connectControlPlane(
+  { url, ca, token },
+  { name = 'rig', controllers = true, throttled = false },
+) {
+  const folder = temporaryFolder()
   const access = { name, url, ca, token }
-  const kubeconfig = writeKubeconfig([access], file('kubeconfig'))
+  const api = createApi(access)
+  const kubeconfig = writeKubeconfig([access], join(folder, 'kubeconfig'))
   const startManager = (isThrottled) =>
     startProcess(
       'kube-controller-manager',
@@ -94,7 +122,7 @@ export async function startControlPlane({
 
   /** Resolves to kubectl's `{ code, stdout, stderr }`. */
   const tryKubectl = (args, input = '') =>
-    runProcess('kubectl', ['--cache-dir', file('cache'), ...args], {
+    runProcess('kubectl', ['--cache-dir', join(folder, 'cache'), ...args], {
       input,
       env: { KUBECONFIG: kubeconfig },
     })
@@ -111,8 +139,6 @@ export async function startControlPlane({
       if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`)
       return stdout
     },
-    killApiServer: () => apiServer.stop(),
-    startApiServer,
     /** The garbage collector learns of new CRDs only every 30 s, or when it starts. */
     async restartControllers({ throttled: isThrottled = throttled } = {}) {
       await manager?.stop()
@@ -120,7 +146,7 @@ export async function startControlPlane({
     },
     async stop() {
       api.close()
-      await Promise.all([manager?.stop(), apiServer.stop(), etcd.stop()])
+      await manager?.stop()
     },
   }
 }

@@ -1,3 +1,4 @@
+/** Builds FleetRollouts and their manifests, and reads back what each cluster holds. */
 import { until } from './processes.ts'
 
 export const ROLLOUTS = '/apis/kube-headroom.dev/v1alpha1/fleetrollouts'
@@ -61,7 +62,7 @@ export function rolloutOn(planes, name) {
   }
 }
 
-/** Something of the object at `path` in each cluster, by the cluster's name. Null where it is absent. */
+/** Maps each cluster's name to `pick` of its object at `path`, or to null if it has none. */
 export async function across(planes, path, pick = (_object) => true) {
   const found = await Promise.all(planes.map(({ api }) => api.request('GET', path)))
   return Object.fromEntries(

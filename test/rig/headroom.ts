@@ -1,3 +1,4 @@
+/** Installs and runs Headroom through its real command, as a user would. */
 import { randomBytes } from 'node:crypto'
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'

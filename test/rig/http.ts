@@ -1,3 +1,4 @@
+/** Small HTTP servers for tests to talk to. */
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 

@@ -1,16 +1,18 @@
+/** A stand-in for the kubelets. It runs no container. */
 import { setTimeout as sleep } from 'node:timers/promises'
 
 const now = () => `${new Date().toISOString().slice(0, 19)}Z`
 
 /**
- * Stands in for the kubelets: it reports pods' status, and ends their graceful deletions. A pod's
+ * Reports the status of every pod in the cluster, and ends their graceful deletions. A pod's
  * first image decides what becomes of it. One with `crash` in its name ends in CrashLoopBackOff,
  * one with `hang` never starts, and any other turns ready once its readiness gates are open.
  */
 export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } = {}) {
   const pods = new Map()
   let isStopped = false
-  const pathOf = ({ metadata }) => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`
+  const buildPath = ({ metadata }) =>
+    `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`
 
   /** Keeps trying through an API server restart. A pod that has gone or been replaced ends it. */
   const persist = async (send) => {
@@ -24,7 +26,7 @@ export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } =
     persist(() =>
       plane.api.request(
         'PATCH',
-        `${pathOf(pod)}/status`,
+        `${buildPath(pod)}/status`,
         { metadata: { uid: pod.metadata.uid }, status },
         'application/strategic-merge-patch+json',
       ),
@@ -63,7 +65,7 @@ export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } =
     if (deletionTimestamp) {
       const options = { gracePeriodSeconds: 0, preconditions: { uid } }
       once(known, 'ended', goneAfter, () =>
-        persist(() => plane.api.request('DELETE', pathOf(pod), options)),
+        persist(() => plane.api.request('DELETE', buildPath(pod), options)),
       )
     } else if (image.includes('crash')) {
       once(known, 'started', readyAfter, () =>

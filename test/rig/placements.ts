@@ -1,21 +1,22 @@
+/** Creates, releases and waits for KubeFleet placements in tests. */
 import { startAuditor } from './auditor.ts'
 import { LATEST, objectsOf, PARENT } from './kubefleet-objects.ts'
 import { until } from './processes.ts'
 import { isServing } from './work-generator.ts'
 
-const collectionOf = ({ apiVersion, kind, metadata: { namespace } }) =>
+const buildCollectionPath = ({ apiVersion, kind, metadata: { namespace } }) =>
   `/apis/${apiVersion}/${namespace ? `namespaces/${namespace}/` : ''}${kind.toLowerCase()}s`
-const pathOf = (object) => `${collectionOf(object)}/${object.metadata.name}`
+const buildPath = (object) => `${buildCollectionPath(object)}/${object.metadata.name}`
 
-export const createObject = (plane, object) => plane.api.create(collectionOf(object), object)
+export const createObject = (plane, object) => plane.api.create(buildCollectionPath(object), object)
 
 /** A handle on one placement. It does by hand what KubeFleet's scheduler and snapshotter would. */
 export function placementIn(plane, name, namespace = undefined) {
   const { api } = plane
   const make = objectsOf(name, namespace)
-  const path = pathOf(make.placement())
-  const bindingsPath = `${collectionOf(make.binding('any'))}?labelSelector=${PARENT}%3D${name}`
-  const bindingPath = (cluster, suffix) => pathOf(make.binding(cluster, { suffix }))
+  const path = buildPath(make.placement())
+  const bindingsPath = `${buildCollectionPath(make.binding('any'))}?labelSelector=${PARENT}%3D${name}`
+  const bindingPath = (cluster, suffix) => buildPath(make.binding(cluster, { suffix }))
   let latest = -1
 
   const placement = {
@@ -33,7 +34,7 @@ export function placementIn(plane, name, namespace = undefined) {
     /** Cuts the next snapshot. As in KubeFleet, no snapshot is the latest for a moment. */
     async release() {
       if (latest >= 0)
-        await api.patch(pathOf(make.snapshot(latest)), {
+        await api.patch(buildPath(make.snapshot(latest)), {
           metadata: { labels: { [LATEST]: 'false' } },
         })
       await createObject(plane, make.snapshot(++latest))

@@ -1,3 +1,4 @@
+/** Generates pod templates and strategic merge patches for property tests. */
 import * as fc from 'fast-check'
 
 const word = fc.constantFrom('a', 'b', 'c', 'd', 'e')
@@ -121,7 +122,7 @@ function withOrder(spec, existing) {
   return { ...spec, '$setElementOrder/containers': names.map(({ name }) => ({ name })) }
 }
 
-function patchOf({ spec }) {
+function generatePatch({ spec }) {
   const specPatch = some({
     containers: containerEdits(spec.containers),
     initContainers: keyed(container, 'name').map(asInit),
@@ -151,5 +152,5 @@ function patchOf({ spec }) {
 
 /** Valid pod templates, each with a patch that keeps it valid. Names are few, so that they collide. */
 export const templatesWithPatches = template.chain((one) =>
-  patchOf(one).map((patch) => ({ template: one, patch })),
+  generatePatch(one).map((patch) => ({ template: one, patch })),
 )

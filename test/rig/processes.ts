@@ -1,3 +1,4 @@
+/** Child processes, folders and ports that a test cannot leave behind, and a way to wait. */
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync } from 'node:fs'

@@ -1,3 +1,4 @@
+/** Runs `headroom proxy` apart from the Worker, as it runs in a cluster. */
 import { randomBytes } from 'node:crypto'
 import { writeKubeconfig } from './control-plane.ts'
 import { CLI, headroom } from './headroom.ts'

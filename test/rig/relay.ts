@@ -1,8 +1,9 @@
+/** A faulty or slow network, for tests to put between a Worker and a proxy. */
 import { once } from 'node:events'
 import http from 'node:http'
 
 /**
- * Stands for the network between a Worker and a proxy. `around(request, forward)` may delay, count
+ * Forwards requests to `target`. `around(request, forward)` may delay, count
  * or answer a request itself. If it resolves to undefined, the connection is cut.
  */
 export async function startRelay(target, around) {

@@ -1,3 +1,4 @@
+/** A stand-in for the Sandbox controller of OpenKruise Agents. */
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
@@ -7,8 +8,8 @@ const TRIGGER = 'agents.kruise.io/upgrade-resume-trigger'
 export const FAILS_AT = 'stand-in/fails-at'
 
 /**
- * Stands in for the Sandbox controller of OpenKruise Agents: the status that one reconcile leaves,
- * or undefined if it changes nothing. It is pure, and all its state is in the Sandbox.
+ * The status that one reconcile leaves, or undefined if it changes nothing. It is pure, and all
+ * its state is in the Sandbox.
  *
  * A hook fails if it ends in `false` or `exit 1`. A pod whose first image has `crash` in its name
  * fails, and one with `hang` never starts. Like the original, it keeps the last `Upgrading` condition
@@ -34,7 +35,7 @@ export function nextSandboxStatus(sandbox, now) {
     ...fields,
     conditions,
     observedGeneration: metadata.generation,
-    updateRevision: revisionOf(spec),
+    updateRevision: computeRevision(spec),
   }
   return isDeepStrictEqual(next, status) ? undefined : next
 }
@@ -57,7 +58,7 @@ const upgrading = (reason, message = '') => ({
 
 function decide(sandbox) {
   const { metadata, spec, status = {} } = sandbox
-  const isChanged = status.updateRevision !== revisionOf(spec)
+  const isChanged = status.updateRevision !== computeRevision(spec)
   const isTriggered = metadata.annotations?.[TRIGGER] === 'true'
   switch (status.phase) {
     case 'Upgrading':
@@ -80,7 +81,7 @@ function continueUpgrade(sandbox, isChanged, isTriggered) {
   const { reason } = sandbox.status.conditions.find(({ type }) => type === 'Upgrading')
   switch (reason) {
     case 'Resuming':
-      if (imageOf(sandbox).includes('hang')) return {}
+      if (getImage(sandbox).includes('hang')) return {}
       return upgrading('ResumeSucceed')
     case 'ResumeSucceed':
       if (isTriggered) return {}
@@ -109,8 +110,8 @@ function preUpgrade(sandbox) {
 
 function replacePod(sandbox) {
   const pod = isPodCurrent(sandbox) ? {} : newPod(sandbox)
-  if (imageOf(sandbox).includes('hang')) return upgrading('UpgradePod')
-  if (imageOf(sandbox).includes('crash'))
+  if (getImage(sandbox).includes('hang')) return upgrading('UpgradePod')
+  if (getImage(sandbox).includes('crash'))
     return { ...upgrading('UpgradePodFailed', 'CrashLoopBackOff'), ...pod }
   if (failsAt(sandbox, 'PostUpgrade', sandbox.spec.lifecycle?.postUpgrade))
     return { ...upgrading('PostUpgradeFailed', 'exit code 1'), ...pod }
@@ -121,19 +122,20 @@ const failsAt = ({ metadata }, step, hook = undefined) =>
   metadata.annotations?.[FAILS_AT] === step ||
   /\b(false|exit 1)$/.test(hook?.exec?.command?.join(' ') ?? '')
 
-const imageOf = ({ spec }) => spec.template?.spec?.containers?.[0]?.image ?? ''
+const getImage = ({ spec }) => spec.template?.spec?.containers?.[0]?.image ?? ''
 
-const isPodCurrent = ({ spec, status }) => status.podInfo?.labels?.revision === revisionOf(spec)
+const isPodCurrent = ({ spec, status }) =>
+  status.podInfo?.labels?.revision === computeRevision(spec)
 
 const newPod = ({ metadata, spec, status }) => ({
   podInfo: {
     podUID: digest(`${metadata.name} ${status?.podInfo?.podUID}`),
-    labels: { revision: revisionOf(spec) },
+    labels: { revision: computeRevision(spec) },
   },
 })
 
 /** Go's types would drop a field that they do not know. Here, that is one whose name says so. */
-function revisionOf({ template = {} }) {
+function computeRevision({ template = {} }) {
   const typed = (key, value) => {
     if (key.startsWith('unknown')) return undefined
     if (key === 'cpu') return String(value).replace(/000m$/, '')

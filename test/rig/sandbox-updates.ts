@@ -1,3 +1,4 @@
+/** Creates Sandboxes and SandboxUpdateOps in tests, and waits for them. */
 import { startAuditor } from './auditor.ts'
 import { until } from './processes.ts'
 

@@ -1,3 +1,5 @@
+/** A stand-in for KubeFleet's work generator and member agents, which report on bindings. */
+
 const API = '/apis/placement.kubernetes-fleet.io/v1beta1'
 export const WORK_FINALIZER = 'kubernetes-fleet.io/work-cleanup'
 
@@ -15,13 +17,13 @@ export const REPORTS = {
   misconfigured: [['Overridden', 'False', 'OverriddenFailed']],
 }
 
-const contentOf = ({ spec }) =>
+const describeContent = ({ spec }) =>
   JSON.stringify([
     spec.resourceSnapshotName,
     spec.clusterResourceOverrideSnapshots ?? [],
     spec.resourceOverrideSnapshots ?? [],
   ])
-const conditionsOf = (binding) => binding.status?.conditions ?? []
+const getConditions = (binding) => binding.status?.conditions ?? []
 
 /** One of the {@link REPORTS} as conditions. Each message says what content it is about. */
 export const reportOn = (binding, report, now) =>
@@ -29,7 +31,7 @@ export const reportOn = (binding, report, now) =>
     type,
     status,
     reason,
-    message: contentOf(binding),
+    message: describeContent(binding),
     observedGeneration: binding.metadata.generation,
     lastTransitionTime: `${new Date(now).toISOString().slice(0, 19)}Z`,
   }))
@@ -37,14 +39,14 @@ export const reportOn = (binding, report, now) =>
 /** The truth, for an auditor: a new generation makes a status stale, but only new content disrupts. */
 export const isServing = (binding) =>
   !binding.metadata.deletionTimestamp &&
-  conditionsOf(binding).some(
+  getConditions(binding).some(
     ({ type, status, message }) =>
-      type === 'Available' && status === 'True' && message === contentOf(binding),
+      type === 'Available' && status === 'True' && message === describeContent(binding),
   )
 
 /**
  * The next thing that KubeFleet's work generator and a member's agent would do to a binding, as a
- * merge patch of its `metadata` or of its `status`, or undefined. `fate` is the report that its
+ * merge patch of its `metadata` or of its `status`, or undefined. `outcome` is the report that its
  * content ends in. It is pure, and it keeps the habits that make bindings awkward to drive:
  *
  * - A Bound binding is left alone until `RolloutStarted` is there for its present generation.
@@ -52,7 +54,7 @@ export const isServing = (binding) =>
  * - Each report dates all its conditions afresh.
  * - A binding that is being deleted is never reported on again.
  */
-export function generateWork(binding, fate, now) {
+export function generateWork(binding, outcome, now) {
   const { generation, deletionTimestamp, finalizers = [] } = binding.metadata
   const isHeld = finalizers.includes(WORK_FINALIZER)
   if (deletionTimestamp) {
@@ -60,22 +62,22 @@ export function generateWork(binding, fate, now) {
     return isHeld ? { metadata: { finalizers: others } } : undefined
   }
   if (binding.spec.state === 'Scheduled' || !binding.spec.resourceSnapshotName) return undefined
-  const stamps = conditionsOf(binding).filter(({ type }) => type === 'RolloutStarted')
-  if (binding.spec.state === 'Bound' && stamps[0]?.observedGeneration !== generation)
+  const started = getConditions(binding).filter(({ type }) => type === 'RolloutStarted')
+  if (binding.spec.state === 'Bound' && started[0]?.observedGeneration !== generation)
     return undefined
   if (!isHeld) return { metadata: { finalizers: [...finalizers, WORK_FINALIZER] } }
 
-  const last = conditionsOf(binding).findLast(({ type }) => type !== 'RolloutStarted')
-  const next = reportOn(binding, nextReport(binding, last, fate), now)
+  const last = getConditions(binding).findLast(({ type }) => type !== 'RolloutStarted')
+  const next = reportOn(binding, nextReport(binding, last, outcome), now)
   const isSaid = last?.reason === next.at(-1).reason && last.observedGeneration === generation
-  return isSaid ? undefined : { status: { conditions: [...stamps, ...next] } }
+  return isSaid ? undefined : { status: { conditions: [...started, ...next] } }
 }
 
-function nextReport(binding, last, fate) {
-  if (fate === 'misconfigured') return fate
+function nextReport(binding, last, outcome) {
+  if (outcome === 'misconfigured') return outcome
   if (binding.spec.applyStrategy?.type === 'ReportDiff') return 'diffed'
-  if (last?.message !== contentOf(binding)) return 'applying'
-  return last.type === 'Applied' && fate !== 'applying' ? 'unavailable' : fate
+  if (last?.message !== describeContent(binding)) return 'applying'
+  return last.type === 'Applied' && outcome !== 'applying' ? 'unavailable' : outcome
 }
 
 /** Applies {@link generateWork} to the bindings of both scopes, `after` ms after each change. */
