@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+/** The package's executable: checks the version of Node, and then starts the compiled command. */
+
 // Nothing else is loaded before this check, so that an old Node gets a sentence and not a stack trace.
 const [major, minor] = process.versions.node.split('.').map(Number)
 if (major < 22 || (major === 22 && minor < 19)) {

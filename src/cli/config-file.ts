@@ -1,6 +1,7 @@
+/** Reads the Worker's configuration file, for the commands that take `--config`. */
 import * as z from 'zod'
 import type { Site } from '../engine/index.ts'
-import { describeIssues } from '../kube/errors.ts'
+import { describeIssues, rejected } from '../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../protocol/config.ts'
 import type { ControllerName } from '../protocol/names.ts'
 import { readDocuments } from './documents.ts'
@@ -18,9 +19,9 @@ export type LocalConfig = z.infer<typeof localConfigSchema>
 export async function readConfigAs<T>(schema: z.ZodType<T>, file: string): Promise<T> {
   const [document, ...others] = await readDocuments(file, 4)
   if (!document || others.length > 0)
-    throw new Error(`${file}: expected one object, with a list named "clusters"`)
+    throw rejected(`${file}: expected one object, with a list named "clusters"`)
   const { data, error } = schema.safeParse(document.value)
-  if (error) throw new Error(`${file}: ${describeIssues(error)}`)
+  if (error) throw rejected(`${file}: ${describeIssues(error)}`)
   return data
 }
 
@@ -28,20 +29,23 @@ export function readConfig(file = CONFIG_FILE): Promise<Config> {
   return readConfigAs(configSchema, file)
 }
 
-/** The site for a command that reads one cluster by itself. `manage` applies if there is no file. */
+/**
+ * The engine's settings for a command that reads one cluster without a Worker. With no configuration
+ * file it knows of that cluster alone, and takes `manage` for the controllers that manage it.
+ */
 export function buildSite(
   name: string,
   file: LocalConfig | undefined,
   manage: ControllerName[],
 ): Site {
   const listed = file?.clusters.map(({ context: _, ...cluster }) => cluster) ?? [{ name, manage }]
-  // No address is ever called.
+  // The schema needs a url, which is never called: such a command goes through the kubeconfig.
   const config = configSchema.parse({
     ...file,
     clusters: listed.map((cluster) => ({ ...cluster, url: 'http://unused' })),
   })
   const cluster = config.clusters.find((other) => other.name === name)
   if (!cluster)
-    throw new Error(`the configuration does not list "${name}"; name the cluster with --context`)
+    throw rejected(`the configuration does not list "${name}"; name the cluster with --context`)
   return { cluster, config, partial: !file }
 }

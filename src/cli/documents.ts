@@ -1,5 +1,6 @@
+/** Reads Kubernetes objects from YAML and JSON files, and remembers where each one came from. */
 import { createReadStream } from 'node:fs'
-import { errorMessage } from '../kube/errors.ts'
+import { errorMessage, rejected } from '../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
 import { parseYaml } from './parse-yaml.ts'
 
@@ -27,12 +28,12 @@ async function readText(file: string, name: string, limitMiB: number): Promise<s
   try {
     for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
       size += chunk.length
-      if (size > limitMiB * 2 ** 20) throw new Error(`it is larger than ${limitMiB} MiB`)
+      if (size > limitMiB * 2 ** 20) throw rejected(`it is larger than ${limitMiB} MiB`)
       chunks.push(chunk)
     }
     return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
   } catch (error) {
-    throw new Error(`cannot read ${name}: ${errorMessage(error)}`)
+    throw rejected(`cannot read ${name}: ${errorMessage(error)}`)
   }
 }
 
@@ -48,11 +49,11 @@ function parse(text: string, name: string): unknown[] {
 function unwrap(value: unknown, origin: string): FileObject[] {
   if (value === null || value === undefined) return []
   if (isNestedTooDeep(value))
-    throw new Error(`${origin}: is nested deeper than ${MAX_NESTING} levels`)
+    throw rejected(`${origin}: is nested deeper than ${MAX_NESTING} levels`)
   if (Array.isArray(value))
     return value.flatMap((item, index) => unwrap(item, `${origin}, item ${index + 1}`))
   if (!isRecord(value))
-    throw new Error(
+    throw rejected(
       `${origin}: expected an object, but found ${typeof value === 'string' ? 'plain text' : `a ${typeof value}`}`,
     )
   if (typeof value.kind !== 'string' || !value.kind.endsWith('List') || !('items' in value))

@@ -1,9 +1,13 @@
+/** The `headroom` command: loads the subcommand that is asked for, runs it, and exits with its code. */
+import { Command, CommanderError } from 'commander'
 import { errorMessage } from '../kube/errors.ts'
-import { type Command, formatTable, UsageError } from './command.ts'
+import type { Subcommand } from './command.ts'
+import { printable } from './output/terminal.ts'
+import { UsageError } from './usage.ts'
 import { PACKAGE } from './version.ts'
 
-/** Loaded on demand: the proxy should not carry wrangler, nor `plan` a Kubernetes client. */
-const COMMANDS = new Map<string, () => Promise<Command>>([
+/** Each is loaded on demand, so that `proxy` does not carry wrangler, nor `plan` a Kubernetes client. */
+const COMMANDS = new Map<string, () => Promise<Subcommand>>([
   ['run', async () => (await import('./commands/run.ts')).run],
   ['proxy', async () => (await import('./commands/proxy.ts')).proxy],
   ['status', async () => (await import('./commands/status.ts')).status],
@@ -22,43 +26,59 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['manifests', async () => (await import('./commands/manifests.ts')).manifests],
 ])
 
-async function overview(): Promise<string> {
-  const rows = await Promise.all(
-    Array.from(COMMANDS, async ([name, load]) => [`  ${name}`, (await load()).summary]),
-  )
-  return [
-    'Headroom rolls changes through Kubernetes clusters: never over budget, never silently stuck.',
-    `Usage: headroom COMMAND [options]\n\n${formatTable(rows)}`,
-    'For options and examples: headroom COMMAND --help',
-  ].join('\n\n')
+const EXIT = { ok: 0, error: 1, usage: 2 }
+const HELP_WORDS = ['help', '--help', '-h']
+
+async function buildProgram(names: string[]): Promise<Command> {
+  const program = new Command('headroom')
+    .description(
+      'Headroom rolls changes through Kubernetes clusters: never over budget, never silently stuck.',
+    )
+    .version(PACKAGE.version, '--version', 'Print the version')
+    .helpCommand('help [COMMAND]', "Print a command's options and examples")
+    // Otherwise `headroom misspelt --help` would succeed. See `normalizeHelp`.
+    .helpOption(false)
+    .addHelpText('after', '\nFor options and examples: headroom COMMAND --help')
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text, write) => write(`headroom: ${text}`) })
+    .exitOverride()
+  for (const [name, load] of COMMANDS) {
+    if (names.includes(name)) (await load())(program.command(name))
+  }
+  return program
 }
 
-async function main([name = 'help', ...args]: string[]): Promise<number> {
-  if (name === '--version') {
-    console.log(PACKAGE.version)
-    return 0
-  }
-  if (['help', '--help', '-h'].includes(name)) {
-    if (args[0]) return main([args[0], '--help'])
-    console.log(await overview())
-    return 0
-  }
-  const command = await COMMANDS.get(name)?.()
+/** No arguments, and any run of `help`, `--help` and `-h` at the start, all mean `help`. */
+function normalizeHelp(args: string[]): string[] {
+  const start = args.findIndex((word) => !HELP_WORDS.includes(word))
+  if (start === 0) return args
+  return start < 0 ? ['help'] : ['help', ...args.slice(start)]
+}
+
+async function main(args: string[]): Promise<void> {
+  const [name = ''] = args
+  const isKnown = COMMANDS.has(name)
   try {
-    if (!command) throw new UsageError(`unknown command "${name}"`)
-    if (!args.includes('--help') && !args.includes('-h')) return await command.execute(args)
-    console.log(command.help(name))
-    return 0
+    // The overview, and the suggestion for a misspelt name, need every command.
+    const program = await buildProgram(isKnown ? [name] : [...COMMANDS.keys()])
+    await program.parseAsync(args, { from: 'user' })
   } catch (error) {
-    console.error(`headroom: ${errorMessage(error)}`)
-    if (!(error instanceof UsageError)) return 1
-    console.error(`See: headroom ${command ? `${name} ` : ''}--help`)
-    return 2
+    // commander prints its own errors. It also throws, with 0, once it has printed a help.
+    if (!(error instanceof CommanderError))
+      console.error(`headroom: ${printable(errorMessage(error))}`)
+    process.exitCode = chooseExitCode(error)
+    if (process.exitCode === EXIT.usage)
+      console.error(`See: headroom ${isKnown ? `${name} ` : ''}--help`)
   }
 }
 
-// A reader such as `head` may stop early.
+function chooseExitCode(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage
+  return error instanceof UsageError ? EXIT.usage : EXIT.error
+}
+
+// A reader such as `head` may close the pipe early.
 process.stdout.on('error', () => process.exit())
-const code = await main(process.argv.slice(2))
+await main(normalizeHelp(process.argv.slice(2)))
 // Open watches and wrangler's timers would keep the process alive. Output to a pipe must drain first.
-process.stdout.write('', () => process.exit(code))
+process.stdout.write('', () => process.exit())

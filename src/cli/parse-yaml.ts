@@ -1,3 +1,4 @@
+/** Parses YAML as kubectl does, with limits that keep a hostile file from exhausting the machine. */
 import {
   type Alias,
   isAlias,
@@ -11,15 +12,15 @@ import {
   parseAllDocuments,
   type Scalar,
   type ScalarTag,
-  stringify,
   type Tags,
   type YAMLMap,
 } from 'yaml'
-import { errorMessage } from '../kube/errors.ts'
+import { errorMessage, rejected } from '../kube/errors.ts'
 import { MAX_NESTING } from '../kube/json.ts'
 
-/** What the aliases of one document may stand for, counting each node's text and its punctuation. */
+/** How much text a document's aliases may expand to. Nested aliases can make a small file enormous. */
 const MAX_ALIASED_MIB = 4
+/** The bytes that are counted for each node's punctuation, on top of its text. */
 const NODE_WEIGHT = 8
 
 /** kubectl reads these as YAML 1.1 does: `defaultMode: 0644` is octal, and `yes` is true. */
@@ -37,7 +38,7 @@ function scalar(type: string, test: RegExp, resolve: (text: string) => unknown):
 export function parseYaml(text: string, name: string): unknown[] {
   const lineCounter = new LineCounter()
   const refuse = (offset: number, problem: string): never => {
-    throw new Error(`${name}, line ${lineCounter.linePos(offset).line}: ${problem}`)
+    throw rejected(`${name}, line ${lineCounter.linePos(offset).line}: ${problem}`)
   }
   const documents = parseAllDocuments(text, {
     merge: true,
@@ -55,7 +56,7 @@ export function parseYaml(text: string, name: string): unknown[] {
     try {
       return document.toJS()
     } catch (cause) {
-      throw new Error(`${name}: ${errorMessage(cause)}`)
+      throw rejected(`${name}: ${errorMessage(cause)}`)
     }
   })
 }
@@ -81,7 +82,7 @@ function expandAliases(root: unknown, refuse: (offset: number, problem: string) 
     if (isPair(node))
       return Object.assign(node, { key: expand(node.key), value: expand(node.value) })
     if (!isNode(node)) return node
-    const repeated = isMap(node) ? repeatedKey(node) : undefined
+    const repeated = isMap(node) ? findRepeatedKey(node) : undefined
     if (repeated) refuse(repeated.range?.[0] ?? 0, 'Map keys must be unique')
 
     const before = weight
@@ -94,7 +95,7 @@ function expandAliases(root: unknown, refuse: (offset: number, problem: string) 
   expand(root)
 }
 
-function repeatedKey({ items }: YAMLMap): Scalar | undefined {
+function findRepeatedKey({ items }: YAMLMap): Scalar | undefined {
   const seen = new Set<unknown>()
   for (const { key } of items) {
     if (!isScalar(key)) continue
@@ -102,18 +103,4 @@ function repeatedKey({ items }: YAMLMap): Scalar | undefined {
     seen.add(key.value)
   }
   return undefined
-}
-
-/** YAML 1.1, as kubectl reads it, so that a string such as `on` or `010` is quoted. */
-export function toYaml(objects: readonly object[]): string {
-  return objects
-    .map((object) =>
-      stringify(object, {
-        version: '1.1',
-        compat: 'core',
-        aliasDuplicateObjects: false,
-        lineWidth: 0,
-      }),
-    )
-    .join('---\n')
 }

@@ -1,5 +1,6 @@
+/** Parses the argument that names a FleetRollout. */
 import { rolloutName } from '../fleet/schema.ts'
-import { check, UsageError } from './command.ts'
+import { check, UsageError } from './usage.ts'
 
 /** The name in `NAME` or `fleetrollout/NAME`. */
 export function parseRolloutName(target = ''): string {

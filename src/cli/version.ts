@@ -1,3 +1,4 @@
+/** This package's name and version, and the version of wrangler that it pins, from its package.json. */
 import { readFileSync } from 'node:fs'
 import * as z from 'zod'
 
@@ -7,7 +8,6 @@ const manifestSchema = z.object({
   dependencies: z.object({ wrangler: z.string() }),
 })
 
-/** Our own package.json. */
 export const PACKAGE = manifestSchema.parse(
   JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')),
 )

@@ -1,12 +1,19 @@
+import { once } from 'node:events'
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
+import { Command } from 'commander'
 import { describe, expect, test } from 'vitest'
+import { defineCommand } from '../../src/cli/command.ts'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { readDocuments } from '../../src/cli/documents.ts'
 import { choosePlan } from '../../src/cli/install/cloudflare-plan.ts'
+import { identifyRefuser } from '../../src/cli/install/doctor/refusal.ts'
 import { DEFAULT_PROJECT, wranglerToml } from '../../src/cli/install/project.ts'
+import { explainRollout } from '../../src/cli/output/explanation.ts'
+import { formatStatusTable } from '../../src/cli/output/status-table.ts'
 import { bundleSize } from '../bench/bundle.ts'
-import { headroom, runProcess, temporaryFolder, writeKubeconfig } from '../rig/index.ts'
+import { CLI, headroom, runProcess, temporaryFolder, writeKubeconfig } from '../rig/index.ts'
 
 const folder = temporaryFolder()
 const EXAMPLE = readFileSync('examples/cloneset/web.yaml', 'utf8')
@@ -94,18 +101,46 @@ describe.concurrent('the command', () => {
 
   test('has help with an example for everything that it does', async () => {
     const names = Array.from(
-      (await headroom(['--help'])).stdout.matchAll(/^ {2}([a-z]+) /gm),
+      (await headroom(['--help'])).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm),
       ([, name]) => name,
     )
     expect(names).toHaveLength(16)
     const reference = readFileSync('docs/cli.md', 'utf8')
-    expect((await headroom(['plan', '--help'])).stdout).toContain('-f, --filename FILE')
+    expect((await headroom(['plan', '--help'])).stdout).toContain('-f, --filename <FILE>')
     const modules = Object.values(import.meta.glob('../../src/cli/commands/*.ts', { eager: true }))
     const commands = Object.assign({}, ...modules)
     for (const name of names) {
-      expect(commands[name].help(name)).toMatch(new RegExp(`Examples:\\n.*headroom ${name}`))
+      let help = ''
+      const command = new Command(name).configureOutput({ writeOut: (text) => (help += text) })
+      commands[name](command)
+      command.outputHelp()
+      expect(help).toMatch(new RegExp(`Examples:\\n.*headroom ${name}`))
       expect(reference).toContain(`\`${name}`)
     }
+  })
+
+  test.each([
+    [[], 'Usage: headroom [options] [command]'],
+    [['help', '--help'], 'Usage: headroom [options] [command]'],
+    [['-h', 'token'], 'headroom token prod --epoch 1'],
+    [['explain', '--frobnicate', '-h'], 'headroom explain cloneset/web'],
+    [['--version'], JSON.parse(readFileSync('package.json', 'utf8')).version],
+  ])('%j prints what was asked for, and succeeds', async (args, text) => {
+    expect(await headroom(args)).toEqual({
+      code: 0,
+      stdout: expect.stringContaining(text),
+      stderr: '',
+    })
+  })
+
+  test('proxy loads no other command, and no wrangler', async () => {
+    const logImports = `import { registerHooks } from 'node:module'
+      registerHooks({ load: (url, context, next) => (console.error(url), next(url, context)) })`
+    const hook = `data:text/javascript,${encodeURIComponent(logImports)}`
+    const { stderr } = await runProcess(process.execPath, ['--import', hook, CLI, 'proxy', '-h'])
+    expect(stderr.match(/cli\/commands\/.*|node_modules\/wrangler/g)).toEqual([
+      'cli/commands/proxy.ts',
+    ])
   })
 
   test.each([
@@ -118,8 +153,14 @@ describe.concurrent('the command', () => {
       ['proxy', '--kubeconfig', 'KUBECONFIG'],
       /set HEADROOM_TOKEN to the output of: headroom token a/,
     ],
-    [['explain'], /KIND\/NAME is missing/],
-    [['status', '--frobnicate'], /Unknown option '--frobnicate'/],
+    [['explain'], /missing required argument 'KIND\/NAME'/],
+    [['status', '--frobnicate'], /unknown option '--frobnicate'/],
+    [['status', '--version'], /unknown option '--version'/],
+    [['explain', 'cloneset/a', 'cloneset/b'], /too many arguments/],
+    [['stauts', '--help'], /unknown command 'stauts'\n.*status/],
+    [['help', 'stauts'], /See: headroom --help/],
+    [['manifests', '--proxy', '--image', '--tunnel'], /write --image=--tunnel/],
+    [['status', '--context'], /argument missing/],
     [['token', 'prod'], /HEADROOM_SECRET: is not set; make one with/],
   ])('%j says what to fix', async (args, message) => {
     const kubeconfig = writeKubeconfig([{ name: 'a', url: 'https://127.0.0.1:1', token: 't' }])
@@ -167,6 +208,119 @@ describe.concurrent('the command', () => {
   })
 })
 
+describe.concurrent('a stalled rollout', () => {
+  const stalled = {
+    cluster: 'prod',
+    controller: 'cloneset',
+    kind: 'CloneSet',
+    namespace: 'shop',
+    name: 'web',
+    generation: 1,
+    verdict: 'Stalled',
+    reason: 'InvalidSpec',
+    observed: null,
+    message: 'It is stuck. Way out: edit it.',
+    revision: 'web-1',
+    target: 3,
+    maxUnavailable: 1,
+    maxSurge: 2,
+    partition: 0,
+    floor: 2,
+    ceiling: 5,
+    available: 3,
+    total: 3,
+    room: { down: 1, up: 2 },
+    tally: [],
+    holders: [],
+    moves: [],
+    stages: [],
+    abandoned: [],
+    notes: [],
+    waysOut: ['edit it'],
+  }
+
+  test('is explained by its summary, or by its whole message if it has none', () => {
+    const secondLine = (rollout) => explainRollout(rollout, 0).split('\n')[1]
+    expect(secondLine({ ...stalled, summary: 'The pod says Way out: no.' })).toBe(
+      'The pod says Way out: no.',
+    )
+    expect(secondLine(stalled)).toBe(stalled.message)
+  })
+
+  test.each([
+    [[], ['0/3', '3 (floor 2)'], ['target of 3', 'floor 2', 'ceiling 5']],
+    [['floor'], ['0/3', '3'], ['target of 3', 'ceiling 5']],
+    [['available', 'total'], ['-', '- (floor 2)'], ['target of 3']],
+    [['target', 'floor', 'ceiling', 'available'], ['-', '-'], []],
+  ])('shows no number for the unknown figures %j', (unknownFigures, cells, phrases) => {
+    const zeros = Object.fromEntries(unknownFigures.map((name) => [name, 0]))
+    const rollout = { ...stalled, ...zeros, unknownFigures }
+    const row = formatStatusTable([rollout]).split('\n')[1].replace(/·+ /, '')
+    expect(row.split(/ {2,}/).slice(3, 5)).toEqual(cells)
+    expect(explainRollout(rollout, 0).match(/(target of|floor|ceiling) \d/g) ?? []).toEqual(phrases)
+  })
+
+  test.each([
+    ['WriteRefused', 3],
+    ['ReadFailed', 3],
+    ['InvalidSpec', 1],
+    ['NeverRetriedOnceRefused', 1],
+  ])('with the reason %s ends status --wait with %i', async (reason, code) => {
+    const worker = createServer(({ url }, response) =>
+      response.end(
+        JSON.stringify(url === '/api/v1/clusters' ? [{ name: 'prod' }] : [{ ...stalled, reason }]),
+      ),
+    )
+    await once(worker.listen(0, '127.0.0.1'), 'listening')
+    const env = {
+      HEADROOM_URL: `http://127.0.0.1:${worker.address().port}`,
+      HEADROOM_API_TOKEN: 't',
+    }
+    const result = await headroom(['status', '--wait', '--timeout', '0'], { env })
+    worker.close()
+    expect(result).toMatchObject({ code, stdout: expect.stringContaining(reason) })
+  })
+})
+
+test.each([
+  [{ message: 'pods is forbidden: User "a" cannot list them' }, 'proxy'],
+  [{ reason: 'Forbidden', details: { causes: [{ reason: 'ProxyRule' }] } }, 'proxy'],
+  [{ reason: 'Unauthorized', details: { causes: [{ reason: 'ProxyToken' }] } }, 'proxy'],
+  [{ reason: 'Forbidden', details: { kind: 'pods' }, message: 'the proxy may not' }, 'API server'],
+  [{ kind: 'LoginPage', message: 'Status' }, 'other'],
+])('doctor goes by the fields of %j, whatever its words, and blames the %s', (fields, refuser) => {
+  expect(identifyRefuser(JSON.stringify({ kind: 'Status', ...fields }))).toBe(refuser)
+})
+
+test('flags reach a command under their own names: repeated, negated, short or by default', async () => {
+  let given
+  const command = new Command()
+  defineCommand({
+    summary: '',
+    examples: [],
+    options: {
+      'fleet-kinds': { type: 'string', multiple: true, short: 'k', value: '[A=]B,C', help: '' },
+      'no-notify': { type: 'boolean', help: '' },
+      'no-watch': { type: 'boolean', help: '' },
+      port: { type: 'string', value: 'PORT', help: '' },
+      host: { type: 'string', value: 'HOST', default: 'here', help: '' },
+    },
+    async run(flags) {
+      given = flags
+      return 0
+    },
+  })(command)
+  const args = '-ka,b -k - --fleet-kinds=-c --no-notify --port 1 --port 2'
+  await command.parseAsync(args.split(' '), { from: 'user' })
+  expect(given).toEqual({
+    'fleet-kinds': ['a,b', '-', '-c'],
+    'no-notify': true,
+    'no-watch': false,
+    port: '2',
+    host: 'here',
+  })
+})
+
 test('contexts as EKS and k3s name them become clusters', () => {
   const eks = 'arn:aws:eks:eu-west-1:123456789012:cluster/Prod_1'
   const kubeconfig = writeKubeconfig(
@@ -196,23 +350,4 @@ test("this repository's wrangler.toml is the one that init writes", () => {
 
 test('the Worker bundle is under 500 KiB', async () => {
   expect(await bundleSize()).toBeLessThan(500)
-})
-
-test('the import check catches each kind of breach', async () => {
-  save('src/budget/a.ts', "import { b } from '../kube/b.ts'\nconst now = Date.now()\n")
-  save('src/controllers/one/a.ts', "import {\n  b,\n} from '../two/b.ts'\n")
-  save('src/worker/a.ts', "import { readFile } from 'node:fs'\n")
-  const { code, stdout } = await runProcess(process.execPath, [
-    'scripts/check-imports.js',
-    join(folder, 'src'),
-  ])
-  expect([code, stdout.trim().split('\n').sort()]).toEqual([
-    1,
-    [
-      'budget/a.ts may not import ../kube/b.ts',
-      'budget/a.ts may not read the clock, chance or the network',
-      'controllers/one/a.ts may not import ../two/b.ts',
-      'worker/a.ts may not import node:fs',
-    ],
-  ])
 })

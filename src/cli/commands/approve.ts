@@ -1,6 +1,9 @@
+/** `headroom approve`: grants an approval that a FleetRollout's status asks for, by annotating the rollout. */
+
 import type { Approval } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
-import { defineCommand, UsageError } from '../command.ts'
+import { rejected } from '../../kube/errors.ts'
+import { defineCommand } from '../command.ts'
 import {
   type Edit,
   editRollout,
@@ -8,9 +11,10 @@ import {
   type StoredFleetRollout,
   WAIT_OPTIONS,
 } from '../connect/fleet-rollout.ts'
-import { printable } from '../output/explanation.ts'
+import { printable } from '../output/terminal.ts'
+import { UsageError } from '../usage.ts'
 
-interface Choice {
+interface ApprovalChoice {
   stage?: string
   removal?: boolean
   revision?: string
@@ -18,7 +22,7 @@ interface Choice {
 
 export const approve = defineCommand({
   summary: 'Grant the approval that a FleetRollout is waiting for, for its present revision only',
-  positionals: ['NAME'],
+  argument: '<NAME>',
   options: {
     stage: { type: 'string', value: 'STAGE', help: 'Approve this stage and nothing else' },
     removal: { type: 'boolean', help: 'Approve its removal from many clusters and nothing else' },
@@ -30,34 +34,34 @@ export const approve = defineCommand({
     'headroom approve web --context hub',
     'headroom approve fleetrollout/web --stage prod',
   ],
-  run(flags, [target]) {
+  run(flags, target) {
     if (flags.stage !== undefined && flags.removal)
       throw new UsageError('give --stage or --removal, not both')
-    // Once a request has been seen, a retry must not grant another that has taken its place.
+    // The edit is retried after a conflict. By then the rollout may be waiting for another approval,
+    // which the user has not seen, so only the one from the first attempt may be granted.
     let seen: Approval | undefined
     return editRollout(target, flags, (rollout) => {
-      const approval = choose(rollout, flags)
+      const approval = chooseApproval(rollout, flags)
       seen ??= approval
       if (seen.annotation === approval.annotation && seen.value === approval.value)
         return grant(rollout, approval)
-      throw new Error(`${target} has just changed; look at it again before you approve`)
+      throw rejected(`${target} has just changed; look at it again before you approve`)
     })
   },
 })
 
-function choose(
+function chooseApproval(
   { metadata, status }: StoredFleetRollout,
-  { stage, removal, revision }: Choice,
+  { stage, removal, revision }: ApprovalChoice,
 ): Approval {
-  const refusal = (why: string): Error =>
-    new Error(printable(`fleetrollout/${metadata.name} ${why}`))
+  const refuse = (why: string): Error => rejected(printable(`fleetrollout/${metadata.name} ${why}`))
   if (revision !== undefined && revision !== status.revision)
-    throw refusal(`is at revision ${status.revision ?? '(none)'}, not ${revision}; review that one`)
+    throw refuse(`is at revision ${status.revision ?? '(none)'}, not ${revision}; review that one`)
 
   const { pendingApprovals: pending = [] } = status
   if (pending.length === 0) {
     const state = findCondition(status.conditions, 'Ready')?.reason ?? 'unknown'
-    throw refusal(
+    throw refuse(
       `is not waiting for an approval (state: ${state}); see what it is doing with: headroom explain fleetrollout/${metadata.name}`,
     )
   }
@@ -66,7 +70,7 @@ function choose(
   if (chosen && others.length === 0) return chosen
   const choices = pending.map((one) => `\n  ${formatFlag(one)}: ${one.message}`).join('')
   const why = chosen ? 'is waiting for more than one approval' : 'is not waiting for that approval'
-  throw refusal(`${why}; choose from:${choices}`)
+  throw refuse(`${why}; choose from:${choices}`)
 }
 
 function formatFlag({ stage }: Approval): string {

@@ -1,25 +1,29 @@
+/** `headroom init`: writes a folder from which wrangler deploys the Worker. */
+
 import { execFileSync } from 'node:child_process'
 import { existsSync } from 'node:fs'
 import { mkdir, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import * as z from 'zod'
+import { rejected } from '../../kube/errors.ts'
 import { type ConfigInput, configSchema } from '../../protocol/config.ts'
 import { controllerName, dnsLabel } from '../../protocol/names.ts'
 import { randomSecret } from '../../protocol/token.ts'
-import { check, defineCommand, splitList } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { CONFIG_FILE } from '../config-file.ts'
 import { choosePlan } from '../install/cloudflare-plan.ts'
 import { DEFAULT_PROJECT, projectFiles } from '../install/project.ts'
+import { check, splitList } from '../usage.ts'
 import { PACKAGE } from '../version.ts'
 
 const SECRETS_FILE = 'secrets.env'
-/** The intervals that cron can keep evenly. */
+/** The intervals that divide an hour, which are the ones that cron keeps evenly. */
 const MINUTES = ['1', '2', '3', '4', '5', '6', '10', '12', '15', '20', '30']
 
 export const init = defineCommand({
   summary: 'Write a wrangler project that deploys the Worker',
-  positionals: ['DIR'],
+  argument: '<DIR>',
   options: {
     cluster: {
       type: 'string',
@@ -42,7 +46,7 @@ export const init = defineCommand({
     paid: { type: 'boolean', help: "Use the Paid plan's limits even if the Free plan would do" },
   },
   examples: ['headroom init ops --cluster prod=https://proxy.example.com --manage cloneset'],
-  async run(flags, [folder = '.']) {
+  async run(flags, folder = '.') {
     const minutes = Number(check('--every', z.enum(MINUTES), flags.every ?? '1'))
     const manage = check('--manage', z.array(controllerName), splitList(flags.manage) ?? [])
     const clusters = (flags.cluster ?? ['prod']).map((argument) => ({
@@ -73,12 +77,12 @@ export const init = defineCommand({
       existsSync(join(folder, name)),
     )
     if (taken.length > 0)
-      throw new Error(`${folder} already has ${taken.join(', ')}; choose an empty folder`)
+      throw rejected(`${folder} already has ${taken.join(', ')}; choose an empty folder`)
 
     await mkdir(folder, { recursive: true })
     for (const [name, text] of Object.entries({
       ...files,
-      'package.json': packageJson(packSelf(folder)),
+      'package.json': formatPackageJson(packSelf(folder)),
     })) {
       await writeFile(join(folder, name), text, { mode: name === SECRETS_FILE ? 0o600 : 0o644 })
     }
@@ -104,7 +108,10 @@ function parseCluster(argument: string): { name: string; url: string } {
   return { name, url: isBare ? `${address.replace(/\/$/, '')}/clusters/${name}` : address }
 }
 
-/** The project gets a copy of this very package, so it deploys what was tried and needs no registry to have it. */
+/**
+ * Packs this package into the folder, and returns the tarball's name. The project then deploys the
+ * version that the user ran, whether or not a registry has it.
+ */
 function packSelf(folder: string): string {
   const root = fileURLToPath(new URL('../../..', import.meta.url))
   const args = ['pack', root, '--ignore-scripts', '--silent', '--pack-destination', '.']
@@ -114,7 +121,7 @@ function packSelf(folder: string): string {
     .at(-1) as string
 }
 
-function packageJson(tarball: string): string {
+function formatPackageJson(tarball: string): string {
   const manifest = {
     private: true,
     type: 'module',

@@ -1,3 +1,4 @@
+/** `headroom manifests`: prints what a cluster needs, as YAML for `kubectl apply`. */
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { rulesFor } from '../../engine/index.ts'
@@ -9,12 +10,13 @@ import {
   GROUP,
   SYSTEM_NAMESPACE,
 } from '../../protocol/names.ts'
-import { check, defineCommand, splitList } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { buildCrd } from '../install/crd.ts'
 import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
 import { buildProxyManifests } from '../install/proxy-deployment.ts'
 import { ACCOUNT, buildRbac } from '../install/rbac.ts'
-import { toYaml } from '../parse-yaml.ts'
+import { toYaml } from '../output/yaml.ts'
+import { check, splitList } from '../usage.ts'
 import { PACKAGE } from '../version.ts'
 
 export const manifests = defineCommand({
@@ -37,7 +39,7 @@ export const manifests = defineCommand({
       type: 'string',
       value: 'NAME',
       default: 'prod',
-      help: "With --proxy: this cluster's name. Default prod",
+      help: "With --proxy: this cluster's name",
     },
     image: {
       type: 'string',
@@ -47,7 +49,7 @@ export const manifests = defineCommand({
     notify: {
       type: 'string',
       value: 'URL',
-      help: "With --proxy: the Worker's address, to send it cues",
+      help: "With --proxy: the Worker's address, to send it change events",
     },
     tunnel: {
       type: 'boolean',
@@ -60,11 +62,11 @@ export const manifests = defineCommand({
   ],
   async run(flags) {
     const standIns = check('--crds', z.array(controllerName), splitList(flags.crds) ?? [])
-    // Whoever installs a stand-in has no upstream controller, so Headroom is to manage the kind.
+    // A stand-in CRD is for a cluster without the upstream controller, so Headroom manages that kind.
     const permissions = parsePermissions({ ...flags, manage: flags.manage ?? standIns })
     const objects: JsonObject[] = [
       { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE } },
-      ...crds(standIns),
+      ...buildCrds(standIns),
     ]
     if (flags.rbac) objects.push(...buildRbac(rulesFor(CONTROLLERS, permissions)))
     if (flags.proxy) {
@@ -84,7 +86,7 @@ export const manifests = defineCommand({
   },
 })
 
-function crds(standInsFor: ControllerName[]): JsonObject[] {
+function buildCrds(standInsFor: ControllerName[]): JsonObject[] {
   const { ours = [], upstream = [] } = Object.groupBy(
     CONTROLLERS.flatMap(({ name, kinds }) => kinds.map((kind) => ({ name, kind }))),
     ({ kind }) => (kind.versions[0]?.group === GROUP ? 'ours' : 'upstream'),

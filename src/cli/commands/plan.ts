@@ -1,13 +1,17 @@
+/** `headroom plan`: explains the rollouts in files, with the same decisions as a live pass and no cluster. */
 import * as z from 'zod'
 import { listSome } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { report } from '../../engine/index.ts'
 import { DumpReader } from '../../kube/dump.ts'
 import { CONTROLLER_NAMES, dnsLabel } from '../../protocol/names.ts'
-import { check, defineCommand, UsageError } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { readDocuments } from '../documents.ts'
-import { explanation, OUTPUT_OPTION, printProblems, wantsJson } from '../output/explanation.ts'
+import { explainRollout } from '../output/explanation.ts'
+import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
+import { printProblems } from '../output/terminal.ts'
+import { check, UsageError } from '../usage.ts'
 
 const timeSchema = z.iso.datetime({
   offset: true,
@@ -74,7 +78,7 @@ export const plan = defineCommand({
           `${dump.originOf(kind, namespace ?? undefined, name)}: ${message}`,
       )
 
-    const text = rollouts.map((rollout) => explanation(rollout, now)).join('\n\n')
+    const text = rollouts.map((rollout) => explainRollout(rollout, now)).join('\n\n')
     console.log(isJson ? JSON.stringify(rollouts, null, 2) : text)
     if (rollouts.length === 0) {
       const kinds = [

@@ -1,12 +1,14 @@
+/** `headroom proxy`: serves clusters to a Worker that runs elsewhere. */
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { rulesFor } from '../../engine/index.ts'
 import { clusterToken, strongSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
-import { check, defineCommand, UsageError, untilSignalled } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from '../connect/kubeconfig.ts'
-import { requireFreePort } from '../connect/serve.ts'
+import { requireFreePort, untilSignalled } from '../connect/serve.ts'
 import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
+import { check, UsageError } from '../usage.ts'
 
 export const proxy = defineCommand({
   summary:
@@ -18,13 +20,13 @@ export const proxy = defineCommand({
       type: 'string',
       value: 'ADDRESS',
       default: '127.0.0.1',
-      help: 'The address to listen on. Default 127.0.0.1',
+      help: 'The address to listen on',
     },
     port: { type: 'string', value: 'PORT', help: 'Default 8080' },
     notify: {
       type: 'string',
       value: 'URL',
-      help: "The Worker's address, to watch the clusters and send it cues",
+      help: "The Worker's address, to watch the clusters and send it change events",
     },
   },
   examples: [

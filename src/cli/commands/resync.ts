@@ -1,21 +1,23 @@
+/** `headroom resync`: has clusters read again at once, by a Worker or by a pass in this process. */
 import * as z from 'zod'
 import { plural } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { runPass } from '../../engine/index.ts'
 import { resyncSchema } from '../../protocol/api.ts'
 import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
-import { check, defineCommand } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { directRuntime } from '../connect/direct.ts'
 import { openContexts } from '../connect/kubeconfig.ts'
 import {
   chooseWorker,
-  clustersAskedFor,
+  listNamedClusters,
   READER_OPTIONS,
   type ReaderFlags,
 } from '../connect/rollout-reader.ts'
 import { callWorker } from '../connect/worker-api.ts'
-import { printProblems } from '../output/explanation.ts'
+import { printProblems } from '../output/terminal.ts'
+import { check } from '../usage.ts'
 
 export const resync = defineCommand({
   summary: 'Ask a Worker to read its clusters now or, with no Worker, run one pass from here',
@@ -33,12 +35,12 @@ export const resync = defineCommand({
       namespace: flags.namespace,
     })
     const url = chooseWorker(flags)
-    return url ? askWorker(url, flags, scope) : passHere(flags, scope)
+    return url ? askWorker(url, flags, scope) : runPassHere(flags, scope)
   },
 })
 
 async function askWorker(url: string, flags: ReaderFlags, scope: Scope): Promise<number> {
-  for (const cluster of clustersAskedFor(flags) ?? [undefined]) {
+  for (const cluster of listNamedClusters(flags) ?? [undefined]) {
     const response = await callWorker(
       url,
       '/api/v1/resync',
@@ -50,14 +52,14 @@ async function askWorker(url: string, flags: ReaderFlags, scope: Scope): Promise
   return 0
 }
 
-/** It claims as any pass does, so it is safe beside a running Worker. */
-async function passHere(flags: ReaderFlags, scope: Scope): Promise<number> {
+/** This pass reserves its moves as any pass does, so it is safe beside a running Worker. */
+async function runPassHere(flags: ReaderFlags, scope: Scope): Promise<number> {
   const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
   const contexts = openContexts(flags)
   const problems: string[] = []
   for (const context of contexts) {
     const site = buildSite(context.name, file, [])
-    // Without the list of clusters, a fleet's pass would act on a guess at its members.
+    // Only the configuration lists a fleet's clusters. Without it, fleets are left alone.
     const controllers = CONTROLLERS.filter(({ name }) => !site.partial || name !== 'fleet')
     let message: Message | undefined = {
       cluster: context.name,
@@ -78,7 +80,8 @@ async function passHere(flags: ReaderFlags, scope: Scope): Promise<number> {
       })
       moves += log.moves
       problems.push(...log.problems.map((problem) => `cluster ${context.name}: ${problem}`))
-      message = wakes.find((wake) => wake.message.cursor)?.message
+      // A requeue with a cursor is the rest of this sweep. The others are for a later time.
+      message = wakes.find((requeue) => requeue.message.cursor)?.message
     }
     console.log(`${context.name}: made ${plural(moves, 'move')}`)
   }

@@ -1,3 +1,4 @@
+/** `headroom run`: runs the proxy and the Worker on this machine, and fires the Worker's cron trigger. */
 import { writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -9,12 +10,13 @@ import { type Config, clusterSchema, configSchema, settingsSchema } from '../../
 import { clusterToken, randomSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
 import { parseSecrets, SECRET_NAMES } from '../../worker/env.ts'
-import { check, defineCommand, type Options, untilSignalled, type Values } from '../command.ts'
+import { defineCommand, type FlagTable, type FlagValues } from '../command.ts'
 import { type LocalConfig, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from '../connect/kubeconfig.ts'
-import { requireFreePort } from '../connect/serve.ts'
+import { requireFreePort, untilSignalled } from '../connect/serve.ts'
 import { type LocalWorker, startWorker } from '../connect/workerd.ts'
 import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
+import { check } from '../usage.ts'
 
 const OPTIONS = {
   ...KUBECONFIG_OPTIONS,
@@ -28,8 +30,8 @@ const OPTIONS = {
   port: { type: 'string', value: 'PORT', help: "The Worker's port on 127.0.0.1. Default 8787" },
   'no-notify': { type: 'boolean', help: 'Poll only: do not watch the clusters' },
   config: { type: 'string', value: 'FILE', help: 'A configuration file. Flags add to it' },
-} as const satisfies Options
-type Flags = Values<typeof OPTIONS>
+} as const satisfies FlagTable
+type RunFlags = FlagValues<typeof OPTIONS>
 
 export const run = defineCommand({
   summary: 'Run the proxy and the Worker on this machine',
@@ -77,7 +79,7 @@ export const run = defineCommand({
 })
 
 /** The contexts that the flags name, and those of the file's clusters that have no address. */
-function chooseContexts({ clusters }: LocalConfig, flags: Flags): KubeContext[] {
+function chooseContexts({ clusters }: LocalConfig, flags: RunFlags): KubeContext[] {
   const named = flags.context || clusters.length === 0 ? openContexts(flags) : []
   const context = clusters
     .filter(({ name, url }) => !url && !named.some((other) => other.name === name))
@@ -85,9 +87,9 @@ function chooseContexts({ clusters }: LocalConfig, flags: Flags): KubeContext[] 
   return context.length > 0 ? [...named, ...openContexts({ ...flags, context })] : named
 }
 
-function buildConfig(file: LocalConfig, contexts: KubeContext[], flags: Flags): Config {
+function buildConfig(file: LocalConfig, contexts: KubeContext[], flags: RunFlags): Config {
   const { manage, observe, fleet } = parsePermissions(flags)
-  // Stands in until the proxy has a port.
+  // A placeholder, which `run` replaces once the proxy has a port.
   const url = 'http://127.0.0.1'
   const unlisted = contexts.filter(
     ({ name }) => !file.clusters.some((cluster) => cluster.name === name),
@@ -120,7 +122,7 @@ function buildConfig(file: LocalConfig, contexts: KubeContext[], flags: Flags): 
   })
 }
 
-/** The Worker gets the secrets that it knows of from the environment, and nothing else from there. */
+/** The Worker's secrets from the environment, with random ones for the two that it needs. No other variable reaches it. */
 function collectSecrets({ clusters }: Config): Record<string, string> {
   const named = clusters.flatMap(({ bearerTokenSecret, access }) =>
     [bearerTokenSecret ?? [], Object.values(access ?? {})].flat(),
@@ -148,7 +150,7 @@ async function announce(
     console.error(`Cluster ${name}: ${observe ? 'observing, and writing nothing' : upstreamKinds}`)
   }
   if (!process.env.HEADROOM_API_TOKEN) {
-    // In a file, since this output may be a log.
+    // The token goes in a file, since this output may end up in a log.
     const file = join(worker.folder, 'api-token')
     await writeFile(file, apiToken, { mode: 0o600 })
     console.error(`The API token, which is also the dashboard's password, is in ${file}`)

@@ -1,25 +1,32 @@
+/** `headroom status`: lists rollouts once, keeps the list up to date, or waits for them to finish. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Report } from '../../engine/index.ts'
 import { isStuck } from '../../engine/index.ts'
-import { defineCommand, UsageError } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { readNamedRollouts } from '../connect/named-rollout.ts'
 import { openRolloutReader, READER_OPTIONS } from '../connect/rollout-reader.ts'
-import {
-  explanation,
-  formatStatusTable,
-  OUTPUT_OPTION,
-  printProblems,
-  wantsJson,
-} from '../output/explanation.ts'
+import { explainRollout } from '../output/explanation.ts'
+import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
+import { formatStatusTable } from '../output/status-table.ts'
+import { printProblems } from '../output/terminal.ts'
+import { UsageError } from '../usage.ts'
 
 const EXIT = { complete: 0, stuck: 1, timedOut: 3 }
+/** A rollout that is stalled for one of these may yet go on by itself, so `--wait` gives it until the timeout. */
+const RETRIED_REASONS = new Set([
+  'Refused',
+  'WriteRefused',
+  'BudgetRefused',
+  'PodRefused',
+  'ReadFailed',
+])
 const REFRESH = 1000
 const UNITS: Record<string, number> = { '': 1000, s: 1000, m: 60_000, h: 3_600_000 }
 const CLEAR_SCREEN = '\x1b[H\x1b[2J'
 
 export const status = defineCommand({
   summary: 'List rollouts, the stuck ones first',
-  positionals: ['[KIND/NAME]'],
+  argument: '[KIND/NAME]',
   options: {
     ...READER_OPTIONS,
     ...OUTPUT_OPTION,
@@ -38,10 +45,10 @@ export const status = defineCommand({
     'headroom status --watch',
     'headroom status cloneset/web -n shop --wait --timeout 10m',
   ],
-  async run(flags, [target]) {
+  async run(flags, target) {
     const isJson = wantsJson(flags)
     const deadline = Date.now() + parseDuration(flags.timeout)
-    const source = await openRolloutReader(flags)
+    const read = await openRolloutReader(flags)
     let shown = ''
     const show = ({ rollouts, problems }: Report): void => {
       const text = isJson
@@ -57,38 +64,39 @@ export const status = defineCommand({
 
     // Each ledger is computed from the spec as it is now, so an earlier generation's success never counts.
     for (;;) {
-      const report = await readNamedRollouts(source, target)
+      const report = await readNamedRollouts(read, target)
       const isOnce = !flags.wait && !flags.watch
       const code = isOnce
         ? Number(report.problems.length > 0)
-        : exitCode(report, flags.wait, Date.now() >= deadline)
+        : chooseExitCode(report, flags.wait, Date.now() >= deadline)
       if (code !== undefined || flags.watch) show(report)
       if (code === undefined) await sleep(REFRESH)
       else {
         const unfinished = isOnce
           ? []
           : report.rollouts.filter(({ verdict }) => verdict !== 'Complete')
-        for (const rollout of unfinished) console.error(`\n${explanation(rollout, Date.now())}`)
+        for (const rollout of unfinished) console.error(`\n${explainRollout(rollout, Date.now())}`)
         return code
       }
     }
   },
 })
 
-function exitCode(
+/** For `--wait` and `--watch`. Undefined means that the command should go on. */
+function chooseExitCode(
   { rollouts, problems }: Report,
   wait: boolean | undefined,
   isLate: boolean,
 ): number | undefined {
   if (!wait) return isLate ? EXIT.complete : undefined
-  // A refused move is retried by itself, so it is given until the timeout.
-  if (rollouts.some((rollout) => isStuck(rollout) && !rollout.reason.endsWith('Refused')))
+  if (rollouts.some((rollout) => isStuck(rollout) && !RETRIED_REASONS.has(rollout.reason)))
     return EXIT.stuck
   if (problems.length === 0 && rollouts.every(({ verdict }) => verdict === 'Complete'))
     return EXIT.complete
   return isLate ? EXIT.timedOut : undefined
 }
 
+/** In milliseconds. A number with no unit is seconds, and no text at all means no limit. */
 function parseDuration(text: string | undefined): number {
   if (text === undefined) return Infinity
   if (!/^(\d+(\.\d+)?[smh])*(\d+(\.\d+)?[smh]?)$/.test(text))

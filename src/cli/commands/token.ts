@@ -1,13 +1,15 @@
+/** `headroom token`: prints the token that a cluster's proxy must be given. */
 import { existsSync } from 'node:fs'
 import * as z from 'zod'
 import { dnsLabel } from '../../protocol/names.ts'
 import { clusterToken, strongSecret } from '../../protocol/token.ts'
-import { check, defineCommand, UsageError } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { CONFIG_FILE, localConfigSchema, readConfigAs } from '../config-file.ts'
+import { check, UsageError } from '../usage.ts'
 
 export const token = defineCommand({
   summary: "Print the token for a cluster's proxy, derived from $HEADROOM_SECRET",
-  positionals: ['CLUSTER'],
+  argument: '<CLUSTER>',
   options: {
     config: {
       type: 'string',
@@ -20,7 +22,7 @@ export const token = defineCommand({
     'headroom token prod',
     'headroom token prod --epoch 1   # after raising its epoch, which revokes the old token',
   ],
-  async run(flags, [cluster]) {
+  async run(flags, cluster) {
     const name = check('CLUSTER', dnsLabel, cluster)
     const secret = check('HEADROOM_SECRET', strongSecret, process.env.HEADROOM_SECRET)
     const epoch = check(

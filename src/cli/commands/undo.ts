@@ -1,6 +1,9 @@
+/** `headroom undo`: returns a rollout to its last good revision. */
+
 import * as z from 'zod'
 import { UNDO, undoTarget } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
+import { rejected } from '../../kube/errors.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { defineCommand } from '../command.ts'
@@ -20,10 +23,10 @@ const revisionSchema = z.object({
 export const undo = defineCommand({
   summary:
     'Return a FleetRollout to its last good revision, past soaks and approvals but within budget',
-  positionals: ['NAME'],
+  argument: '<NAME>',
   options: { ...HUB_OPTIONS, ...WAIT_OPTIONS },
   examples: ['headroom undo web --context hub'],
-  run: (flags, [target]) => editRollout(target, flags, goBack),
+  run: (flags, target) => editRollout(target, flags, goBack),
 })
 
 async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Client): Promise<Edit> {
@@ -35,7 +38,7 @@ async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Clien
 
   const target = undoTarget(status)
   if (target === undefined) {
-    throw new Error(
+    throw rejected(
       `fleetrollout/${name} has no earlier revision whose rollout was complete; apply a fix instead`,
     )
   }
@@ -43,7 +46,7 @@ async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Clien
     await hub.get(CONTROLLER_REVISIONS, SYSTEM_NAMESPACE, target),
   )
   if (!stored.success) {
-    throw new Error(
+    throw rejected(
       `ControllerRevision ${SYSTEM_NAMESPACE}/${target} is missing or unreadable; apply that release's manifests again instead`,
     )
   }

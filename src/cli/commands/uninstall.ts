@@ -1,3 +1,4 @@
+/** `headroom uninstall`: removes whatever of Headroom's would get in the way once it has stopped. */
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { planUninstall, Writer } from '../../engine/index.ts'
 import type { Client } from '../../kube/client.ts'
@@ -6,14 +7,14 @@ import { describeWrite } from '../../kube/write.ts'
 import { defineCommand } from '../command.ts'
 import { clientFor } from '../connect/direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from '../connect/kubeconfig.ts'
-import { printable } from '../output/explanation.ts'
+import { printable } from '../output/terminal.ts'
 
-/** A write conflicts if its object has just changed, and is then planned afresh. */
+/** A write conflicts if its object has just changed, so the writes are worked out again, this often at most. */
 const ATTEMPTS = 5
 
 export const uninstall = defineCommand({
   summary:
-    'Lift our disruption budgets, marks, finalizers and claims, and leave every workload running. Stop the Worker first',
+    'Remove our disruption budgets, marks, finalizers and reservations, and leave every workload running. Stop the Worker first',
   options: {
     ...KUBECONFIG_OPTIONS,
     'dry-run': { type: 'boolean', help: 'Only list what would be done' },
@@ -27,14 +28,15 @@ export const uninstall = defineCommand({
       if (flags['dry-run']) {
         const writes = await planUninstall(CONTROLLERS, client)
         for (const write of writes) say(`would ${describeWrite(write)}`)
-        if (writes.length === 0) say('nothing of ours is left to lift')
-      } else isClean = (await lift(client, say)) && isClean
+        if (writes.length === 0) say('nothing of ours is left to remove')
+      } else isClean = (await removeOurs(client, say)) && isClean
     }
     return isClean ? 0 : 1
   },
 })
 
-async function lift(client: Client, say: (text: string) => void): Promise<boolean> {
+/** Resolves to whether nothing of ours is left. The round after the last attempt only checks. */
+async function removeOurs(client: Client, say: (text: string) => void): Promise<boolean> {
   const writer = new Writer(crypto.randomUUID(), { cluster: client }, systemRuntime)
   for (let attempt = 0; attempt <= ATTEMPTS; attempt++) {
     const writes = await planUninstall(CONTROLLERS, client)
@@ -52,7 +54,7 @@ async function lift(client: Client, say: (text: string) => void): Promise<boolea
     if (isRefused) return false
   }
   say(
-    'what was lifted keeps coming back; stop the Worker, or take this cluster out of its configuration, and try again',
+    'what was removed keeps coming back; stop the Worker, or take this cluster out of its configuration, and try again',
   )
   return false
 }

@@ -1,3 +1,4 @@
+/** `headroom wrap`: puts plain manifests into a FleetRollout, and checks that a hub would accept it. */
 import {
   MAX_CONTENT_BYTES,
   MAX_MANIFESTS,
@@ -5,20 +6,21 @@ import {
   ROLLOUTS,
   specSchema,
 } from '../../fleet/schema.ts'
-import { describeIssues } from '../../kube/errors.ts'
+import { describeIssues, rejected } from '../../kube/errors.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { formatApiVersion } from '../../kube/object.ts'
-import { defineCommand, UsageError } from '../command.ts'
+import { defineCommand } from '../command.ts'
 import { type FileObject, readDocuments } from '../documents.ts'
-import { toYaml } from '../parse-yaml.ts'
+import { toYaml } from '../output/yaml.ts'
 import { parseRolloutName } from '../rollout-name.ts'
+import { UsageError } from '../usage.ts'
 
 /** Room for comments and indentation around the most that a rollout can hold. */
 const MAX_INPUT_MIB = 4
 
 export const wrap = defineCommand({
   summary: 'Print a FleetRollout that holds the manifests of a file',
-  positionals: ['NAME'],
+  argument: '<NAME>',
   options: {
     filename: {
       type: 'string',
@@ -37,7 +39,7 @@ export const wrap = defineCommand({
     'kustomize build | headroom wrap web -f - | kubectl apply --server-side --force-conflicts -f -',
     'headroom wrap web -f web.yaml --base stages.yaml',
   ],
-  async run({ filename: files = [], base }, [target]) {
+  async run({ filename: files = [], base }, target) {
     const name = parseRolloutName(target)
     if (files.length === 0) throw new UsageError('give the manifests with -f FILE, or -f -')
     const documents: FileObject[] = []
@@ -51,7 +53,7 @@ async function readBase(file: string | undefined): Promise<JsonObject> {
   if (file === undefined) return {}
   const [first, ...others] = await readDocuments(file, MAX_INPUT_MIB)
   if (first?.value.kind === ROLLOUTS.kind && others.length === 0) return first.value
-  throw new Error(`--base: ${file} must hold one FleetRollout and nothing else`)
+  throw rejected(`--base: ${file} must hold one FleetRollout and nothing else`)
 }
 
 /** Throws, naming the document, if the hub would refuse the rollout or it would expose a secret. */
@@ -61,20 +63,20 @@ export function wrapManifests(
   base: JsonObject = {},
 ): JsonObject {
   if (documents.length === 0)
-    throw new Error('the input holds no objects; check the command that printed it')
+    throw rejected('the input holds no objects; check the command that printed it')
   if (documents.length > MAX_MANIFESTS) throw tooLarge(documents.length, MAX_MANIFESTS, 'objects')
   const origins = new Map<string, string>()
   for (const document of documents) {
     const identity = identify(document)
     const twin = origins.get(identity)
-    if (twin) throw new Error(`${document.origin}: ${identity} is also in ${twin}; keep only one`)
+    if (twin) throw rejected(`${document.origin}: ${identity} is also in ${twin}; keep only one`)
     origins.set(identity, document.origin)
   }
 
   const manifests = documents.map(({ value }) => value)
   const spec: JsonObject = { ...(isRecord(base.spec) ? base.spec : {}), manifests }
   const { error } = specSchema.safeParse(spec)
-  if (error) throw new Error(`--base: ${describeIssues(error, ['spec'])}`)
+  if (error) throw rejected(`--base: ${describeIssues(error, ['spec'])}`)
   const bytes = Buffer.byteLength(JSON.stringify({ manifests, overrides: spec.overrides }))
   if (bytes > MAX_CONTENT_BYTES) throw tooLarge(bytes, MAX_CONTENT_BYTES, 'bytes as JSON')
 
@@ -86,23 +88,23 @@ export function wrapManifests(
 /** Checks one manifest, and names it as in `Deployment.apps shop/web`. */
 function identify({ origin, value }: FileObject): string {
   const { data, error } = manifestSchema.safeParse(value)
-  if (error) throw new Error(`${origin}: ${describeIssues(error)}`)
+  if (error) throw rejected(`${origin}: ${describeIssues(error)}`)
   const { apiVersion, kind, metadata } = data
   const group = apiVersion.split('/').slice(0, -1)
   const path = [metadata.namespace, metadata.name].filter(Boolean).join('/')
   const identity = `${[kind, ...group].join('.')} ${path}`
   if (kind.toLowerCase() === 'secret' && group.length === 0) {
-    throw new Error(
+    throw rejected(
       `${origin}: ${identity} is refused, since anyone who can read the rollout could read it; deliver it another way, such as a secrets operator`,
     )
   }
   if (kind === ROLLOUTS.kind)
-    throw new Error(`${origin}: is a FleetRollout already; to keep its settings, give it as --base`)
+    throw rejected(`${origin}: is a FleetRollout already; to keep its settings, give it as --base`)
   return identity
 }
 
 function tooLarge(size: number, limit: number, unit: string): Error {
-  return new Error(
+  return rejected(
     `the input has ${size} ${unit}, and a rollout holds at most ${limit}; split it into several rollouts`,
   )
 }

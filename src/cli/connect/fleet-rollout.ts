@@ -1,15 +1,19 @@
+/** Edits a FleetRollout on its hub, for `approve`, `pause`, `resume` and `undo`. */
+
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
 import { Writer } from '../../engine/index.ts'
 import { ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
+import { Failure, rejected } from '../../kube/errors.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import { formatApiVersion, metadataSchema } from '../../kube/object.ts'
 import { systemRuntime } from '../../kube/transport.ts'
 import { patch, type Write } from '../../kube/write.ts'
-import { check, type Options, UsageError } from '../command.ts'
-import { printable } from '../output/explanation.ts'
+import type { FlagTable } from '../command.ts'
+import { printable } from '../output/terminal.ts'
 import { parseRolloutName } from '../rollout-name.ts'
+import { check, UsageError } from '../usage.ts'
 import { clientFor } from './direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
 
@@ -20,17 +24,17 @@ export const HUB_OPTIONS = {
     value: 'CONTEXT',
     help: "The hub's context. Default: the current one",
   },
-} as const satisfies Options
+} as const satisfies FlagTable
 
-/** For the commands that go by the status. The default outlasts one cron tick. */
+/** For the commands that act on what the status says. The default wait is longer than one cron tick. */
 export const WAIT_OPTIONS = {
   timeout: {
     type: 'string',
     default: '90',
     value: 'SECONDS',
-    help: 'How long to wait for Headroom to see the latest spec. Default: 90',
+    help: 'How long to wait for Headroom to see the latest spec',
   },
-} as const satisfies Options
+} as const satisfies FlagTable
 
 /** The hub writes the status as the rollout moves, so a conditional write may well lose a few times. */
 const ATTEMPTS = 10
@@ -43,24 +47,26 @@ const storedSchema = z.object({
 })
 export type StoredFleetRollout = z.infer<typeof storedSchema>
 
-/** What a command makes of a rollout: some changes, unless there is nothing to do, and what to say. */
+/** What a command wants done to a rollout. */
 export interface Edit {
+  /** Absent if there is nothing to do. */
   changes?: JsonObject & { metadata?: JsonObject }
-  /** Apply them server-side. A merge patch drops every null, even from inside a list. */
+  /** Sends the changes as a server-side apply, since a merge patch drops every null, even in a list. */
   verbatim?: boolean
+  /** What to print once it is done. It completes a sentence that starts with the rollout's name. */
   outcome: string
 }
 
 /**
  * Reads a FleetRollout, and patches it on condition that it has not changed since. So an edit is
  * never applied to a revision other than the one that it was worked out for. Given a `timeout`, it
- * first waits for the status to describe the spec.
+ * first waits for the status to describe the latest spec. Resolves to the exit code.
  */
 export async function editRollout(
   target: string | undefined,
   flags: { kubeconfig?: string; context?: string[]; timeout?: string },
   edit: (rollout: StoredFleetRollout, hub: Client) => Edit | Promise<Edit>,
-): Promise<undefined> {
+): Promise<number> {
   const name = parseRolloutName(target)
   const seconds = check('--timeout', secondsText.optional(), flags.timeout)
   const [context, ...others] = openContexts(flags)
@@ -70,16 +76,18 @@ export async function editRollout(
   const read = (): Promise<StoredFleetRollout> => readRollout(hub, context.name, name)
 
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const rollout = await (seconds === undefined ? read() : onceObserved(read, seconds))
+    const rollout = await (seconds === undefined ? read() : waitUntilObserved(read, seconds))
     const { changes, verbatim, outcome } = await edit(rollout, hub)
     const write = changes && patch(ROLLOUTS, rollout.metadata, changes)
     const sent = write && (await writer.send(verbatim ? asApply(write) : write))
     if (sent?.result === 'refused')
-      throw new Error(`could not change fleetrollout/${name}: ${sent.message}`)
-    if (!sent || sent.result === 'landed')
-      return void console.log(printable(`fleetrollout/${name} ${outcome}`))
+      throw rejected(`could not change fleetrollout/${name}: ${sent.message}`)
+    if (!sent || sent.result === 'landed') {
+      console.log(printable(`fleetrollout/${name} ${outcome}`))
+      return 0
+    }
   }
-  throw new Error(`fleetrollout/${name} kept changing; run the command again`)
+  throw new Failure('transient', `fleetrollout/${name} kept changing; run the command again`)
 }
 
 function asApply(write: Write): Write {
@@ -99,12 +107,12 @@ async function readRollout(
 ): Promise<StoredFleetRollout> {
   const found = await hub.get(ROLLOUTS, undefined, name)
   if (found !== undefined) return storedSchema.parse(found)
-  throw new Error(
+  throw rejected(
     `${context} has no fleetrollout/${name}; name the hub with --context, and list its rollouts with: kubectl get fleetrollouts`,
   )
 }
 
-async function onceObserved(
+async function waitUntilObserved(
   read: () => Promise<StoredFleetRollout>,
   seconds: number,
 ): Promise<StoredFleetRollout> {
@@ -114,7 +122,8 @@ async function onceObserved(
     const { metadata, status } = rollout
     if (status.observedGeneration === metadata.generation) return rollout
     if (Date.now() >= deadline) {
-      throw new Error(
+      throw new Failure(
+        'transient',
         `Headroom has not seen the latest spec of fleetrollout/${metadata.name}; check that it runs for this hub with headroom doctor, or raise --timeout`,
       )
     }

@@ -1,10 +1,14 @@
+/** The `--kubeconfig` and `--context` flags: finds the contexts, and gives each a cluster's name. */
+
 import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
+import { rejected } from '../../kube/errors.ts'
 import { dnsLabel } from '../../protocol/names.ts'
 import { KubeConfig } from '../../proxy/kube-config.ts'
 import { createUpstream, type Upstream } from '../../proxy/upstream.ts'
-import { type Options, UsageError } from '../command.ts'
+import type { FlagTable } from '../command.ts'
+import { UsageError } from '../usage.ts'
 
 export const KUBECONFIG_OPTIONS = {
   kubeconfig: { type: 'string', value: 'FILE', help: 'Default: $KUBECONFIG, then ~/.kube/config' },
@@ -14,11 +18,13 @@ export const KUBECONFIG_OPTIONS = {
     value: '[NAME=]CONTEXT',
     help: 'A context to use, as cluster NAME. Repeatable. Default: the current one',
   },
-} as const satisfies Options
+} as const satisfies FlagTable
 
 export interface KubeContext {
   /** The cluster's name in Headroom. */
   name: string
+  /** The namespace that kubectl would use in this context when given none. */
+  namespace: string
   upstream: Upstream
 }
 
@@ -49,7 +55,8 @@ export function openContexts(flags: { kubeconfig?: string; context?: string[] })
       contexts: loaded.contexts,
       currentContext: chosen,
     })
-    return { name, upstream: createUpstream(own) }
+    const namespace = loaded.getContextObject(chosen)?.namespace || 'default'
+    return { name, namespace, upstream: createUpstream(own) }
   })
   const twice = contexts.find(
     ({ name }, index) => contexts.findIndex((other) => other.name === name) < index,
@@ -86,7 +93,7 @@ function load(file: string | undefined): KubeConfig {
   } catch (error) {
     // A YAML error quotes the lines around it, which may hold a key.
     const cause = error instanceof Error ? error.message.split('\n')[0] : ''
-    throw new Error(`cannot read the kubeconfig ${file ?? process.env.KUBECONFIG ?? ''}: ${cause}`)
+    throw rejected(`cannot read the kubeconfig ${file ?? process.env.KUBECONFIG ?? ''}: ${cause}`)
   }
   return kubeconfig
 }

@@ -1,3 +1,4 @@
+/** Reads rollouts for `status` and `explain`: from a Worker's API, or straight from the clusters. */
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { type Report, report } from '../../engine/index.ts'
@@ -5,8 +6,9 @@ import { errorMessage } from '../../kube/errors.ts'
 import { PROBLEMS_HEADER, rolloutSchema } from '../../protocol/api.ts'
 import type { Scope } from '../../protocol/message.ts'
 import { dnsLabel } from '../../protocol/names.ts'
-import { check, type Options, UsageError, type Values } from '../command.ts'
+import type { FlagTable, FlagValues } from '../command.ts'
 import { localConfigSchema, readConfigAs } from '../config-file.ts'
+import { check, UsageError } from '../usage.ts'
 import { clientFor, inferSite } from './direct.ts'
 import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from './kubeconfig.ts'
 import { callWorker, URL_OPTION, workerUrl } from './worker-api.ts'
@@ -31,18 +33,18 @@ export const READER_OPTIONS = {
     value: 'NAMESPACE',
     help: 'Only this namespace. Default: all',
   },
-} as const satisfies Options
-export type ReaderFlags = Values<typeof READER_OPTIONS>
+} as const satisfies FlagTable
+export type ReaderFlags = FlagValues<typeof READER_OPTIONS>
 
-type Filter = Scope & { name?: string }
+type RolloutFilter = Scope & { name?: string }
 
-/** Reads rollouts afresh each time. A cluster that fails is a problem, and does not hide the others. */
-export type RolloutReader = (only?: Omit<Filter, 'namespace'>) => Promise<Report>
+/** Reads the rollouts again at each call. A cluster that fails is listed in `problems`, and the others are still read. */
+export type RolloutReader = (only?: Omit<RolloutFilter, 'namespace'>) => Promise<Report>
 
 export async function openRolloutReader(flags: ReaderFlags): Promise<RolloutReader> {
   const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
   const url = chooseWorker(flags)
-  const clusters = url ? await fromWorker(url, flags) : await fromKubeconfig(flags)
+  const clusters = url ? await openWorkerReaders(url, flags) : await openDirectReaders(flags)
   return async (only) => {
     const reports = await Promise.all(
       Array.from(clusters, async ([cluster, read]) => {
@@ -66,25 +68,25 @@ export function chooseWorker(flags: ReaderFlags): string | undefined {
 }
 
 /** The Worker's clusters that the flags name, or undefined for all of them. */
-export function clustersAskedFor({ cluster, context }: ReaderFlags): string[] | undefined {
+export function listNamedClusters({ cluster, context }: ReaderFlags): string[] | undefined {
   return cluster ?? context?.map((argument) => argument.replace(/=.*/, ''))
 }
 
-type Readers = Map<string, (filter: Filter) => Promise<Report>>
+type ClusterReaders = Map<string, (filter: RolloutFilter) => Promise<Report>>
 
-async function fromWorker(url: string, flags: ReaderFlags): Promise<Readers> {
+async function openWorkerReaders(url: string, flags: ReaderFlags): Promise<ClusterReaders> {
   const listed = z
     .array(z.object({ name: z.string() }))
     .parse(await (await callWorker(url, '/api/v1/clusters')).json())
   const known = listed.map(({ name }) => name)
-  const names = clustersAskedFor(flags) ?? known
+  const names = listNamedClusters(flags) ?? known
   const unknown = names.find((name) => !known.includes(name))
   if (unknown)
     throw new UsageError(`the Worker has no cluster "${unknown}"; it has: ${known.join(', ')}`)
 
   const read =
     (cluster: string) =>
-    async (filter: Filter): Promise<Report> => {
+    async (filter: RolloutFilter): Promise<Report> => {
       const query = new URLSearchParams(
         Object.entries(filter).filter(([, value]) => value !== undefined),
       )
@@ -97,11 +99,11 @@ async function fromWorker(url: string, flags: ReaderFlags): Promise<Readers> {
   return new Map(names.map((name) => [name, read(name)]))
 }
 
-async function fromKubeconfig(flags: ReaderFlags): Promise<Readers> {
+async function openDirectReaders(flags: ReaderFlags): Promise<ClusterReaders> {
   const file = flags.config ? await readConfigAs(localConfigSchema, flags.config) : undefined
   const read =
     (context: KubeContext) =>
-    async (filter: Filter): Promise<Report> => {
+    async (filter: RolloutFilter): Promise<Report> => {
       const site = await inferSite(context, file, filter.namespace)
       return report(CONTROLLERS, { site, cluster: clientFor(context), now: Date.now() }, filter)
     }

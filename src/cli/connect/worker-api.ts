@@ -1,6 +1,8 @@
+/** The `--url` flag, and requests to the API of a running Worker. */
 import * as z from 'zod'
-import { errorMessage } from '../../kube/errors.ts'
-import { check, type Options, UsageError } from '../command.ts'
+import { errorMessage, httpFailure } from '../../kube/errors.ts'
+import type { FlagTable } from '../command.ts'
+import { check, UsageError } from '../usage.ts'
 
 export const URL_OPTION = {
   url: {
@@ -8,7 +10,7 @@ export const URL_OPTION = {
     value: 'URL',
     help: 'A running Worker. Default: $HEADROOM_URL. Its token comes from $HEADROOM_API_TOKEN',
   },
-} as const satisfies Options
+} as const satisfies FlagTable
 
 const TIMEOUT = 60_000
 
@@ -19,7 +21,7 @@ export function workerUrl(flags: { url?: string }): string | undefined {
   return check('--url', schema, flags.url ?? (process.env.HEADROOM_URL || undefined))
 }
 
-/** Resolves only to a success. */
+/** Sends a GET, or a POST if there is a body. Any answer but a success is thrown as a failure. */
 export async function callWorker(url: string, path: string, body?: object): Promise<Response> {
   const token = process.env.HEADROOM_API_TOKEN?.trim() ?? ''
   if (!/^[\x20-\x7e]+$/.test(token))
@@ -32,7 +34,8 @@ export async function callWorker(url: string, path: string, body?: object): Prom
     redirect: 'manual',
     signal: AbortSignal.timeout(TIMEOUT),
   }).catch((error) => {
-    throw new Error(
+    throw httpFailure(
+      0,
       `cannot reach the Worker at ${origin} (${errorMessage(error.cause ?? error)}); check --url`,
     )
   })
@@ -40,5 +43,8 @@ export async function callWorker(url: string, path: string, body?: object): Prom
   const refusal = z
     .object({ error: z.string() })
     .safeParse(await response.json().catch(() => undefined))
-  throw new Error(`the Worker answered ${response.status}: ${refusal.data?.error ?? 'check --url'}`)
+  throw httpFailure(
+    response.status,
+    `the Worker answered ${response.status}: ${refusal.data?.error ?? 'check --url'}`,
+  )
 }

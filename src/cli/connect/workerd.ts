@@ -1,8 +1,11 @@
+/** Starts the Worker on this machine, in workerd, for `headroom run`. */
+
 import { rmSync } from 'node:fs'
 import { mkdtemp, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { extname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { Failure } from '../../kube/errors.ts'
 import type { ConfigInput } from '../../protocol/config.ts'
 import { DEFAULT_PROJECT, projectFiles } from '../install/project.ts'
 
@@ -79,7 +82,7 @@ export async function startWorker({
     async tick() {
       const response = await fetch(`${url}/cdn-cgi/local/scheduled`)
       const text = await response.text()
-      if (!response.ok) throw new Error(`the cron trigger failed: ${text}`)
+      if (!response.ok) throw new Failure('transient', `the cron trigger failed: ${text}`)
     },
     close: () => worker.dispose(),
   }

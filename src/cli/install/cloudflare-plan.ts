@@ -1,9 +1,11 @@
-/** A message is written, read and deleted. */
+/** Works out which Cloudflare plan a number of clusters needs, for `headroom init`. */
+
+/** Each sweep is one queue message, which is written, read and deleted. */
 const OPERATIONS_A_SWEEP = 3
 const FREE_OPERATIONS_A_DAY = 10_000
 const PAID = { base: 5, operations: 1e6, perMillion: 0.4 }
 
-/** Which Cloudflare plan idle sweeps of so many clusters need, by queue operations, which run out first. */
+/** Counts the queue operations of idle sweeps, since those are the first of the Free plan's limits to be reached. */
 export function choosePlan(
   clusters: number,
   intervalSeconds: number,

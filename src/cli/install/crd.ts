@@ -1,3 +1,4 @@
+/** Builds a CustomResourceDefinition from the zod schemas that a controller declares. */
 import * as z from 'zod'
 import type { Kind } from '../../engine/index.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'

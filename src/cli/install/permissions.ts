@@ -1,10 +1,12 @@
+/** The flags that decide what Headroom may do in a cluster. */
 import * as z from 'zod'
 import type { Permissions } from '../../engine/index.ts'
 import { fleetAccessSchema } from '../../protocol/config.ts'
 import { CONTROLLER_NAMES, controllerName } from '../../protocol/names.ts'
-import { check, type Options, splitList, type Values } from '../command.ts'
+import type { FlagTable, FlagValues } from '../command.ts'
+import { check, splitList } from '../usage.ts'
 
-/** The flags that decide what Headroom may do in a cluster. `run`, `proxy` and `manifests` share them. */
+/** `run`, `proxy` and `manifests` share these, so that the proxy's rules and the RBAC agree. */
 export const PERMISSION_OPTIONS = {
   manage: {
     type: 'string',
@@ -25,9 +27,9 @@ export const PERMISSION_OPTIONS = {
     value: 'A,B',
     help: 'Namespaces that it may place them in. Default: all but kube-*',
   },
-} as const satisfies Options
+} as const satisfies FlagTable
 
-export function parsePermissions(values: Values<typeof PERMISSION_OPTIONS>): Permissions {
+export function parsePermissions(values: FlagValues<typeof PERMISSION_OPTIONS>): Permissions {
   const { kinds, namespaces } = fleetAccessSchema.shape
   return {
     manage: check('--manage', z.array(controllerName), splitList(values.manage) ?? []),

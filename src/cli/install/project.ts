@@ -1,7 +1,8 @@
+/** The wrangler project that deploys the Worker. `init` writes one to keep, and `run` a temporary one. */
 import type { ConfigInput } from '../../protocol/config.ts'
 import { CONFIG_FILE } from '../config-file.ts'
 
-export interface Project {
+export interface WranglerProject {
   name: string
   /** The entry module, relative to `wrangler.toml`. */
   main: string
@@ -10,14 +11,14 @@ export interface Project {
   batchSize: number
 }
 
-export const DEFAULT_PROJECT: Project = {
+export const DEFAULT_PROJECT: WranglerProject = {
   name: 'headroom',
   main: 'index.js',
   cron: '* * * * *',
   batchSize: 100,
 }
 
-export function wranglerToml({ name, main, cron, batchSize }: Project): string {
+export function wranglerToml({ name, main, cron, batchSize }: WranglerProject): string {
   const queue = (binding: string, size: number): string => `
 [[queues.producers]]
 binding = "${binding}"
@@ -47,7 +48,7 @@ crons = ["${cron}"]
 
 /** The files of a wrangler project that runs the Worker, which it imports from `workerModule`. */
 export function projectFiles(
-  project: Project,
+  project: WranglerProject,
   config: ConfigInput,
   workerModule: string,
 ): Record<string, string> {

@@ -1,3 +1,4 @@
+/** Builds the Deployment and Service that run the proxy in a cluster. */
 import type { Permissions } from '../../engine/index.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
@@ -10,7 +11,7 @@ export interface ProxyDeployment {
   cluster: string
   image: string
   permissions: Permissions
-  /** The Worker's address, if the proxy is to send it cues. */
+  /** The Worker's address, if the proxy is to send it change events. */
   notify?: string
   /** Adds a cloudflared sidecar, and leaves out the Service. */
   tunnel?: boolean

@@ -1,3 +1,4 @@
+/** Builds the proxy's service account, RBAC and admission policy from the rules that the controllers declare. */
 import type { JsonObject } from '../../kube/json.ts'
 import { isRead, type Rule } from '../../kube/rule.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
@@ -8,13 +9,13 @@ const ADMISSION = 'admissionregistration.k8s.io/v1'
 
 /** The proxy's service account, allowed exactly what the rules say. */
 export function buildRbac(rules: readonly Rule[]): JsonObject[] {
-  const placed = rules.flatMap((rule) =>
-    (listedNamespaces(rule) ?? ['']).map((namespace) => ({ rule, namespace })),
+  const scoped = rules.flatMap((rule) =>
+    (listPlainNamespaces(rule) ?? ['']).map((namespace) => ({ rule, namespace })),
   )
   const roles = Array.from(
-    Map.groupBy(placed, ({ namespace }) => namespace),
+    Map.groupBy(scoped, ({ namespace }) => namespace),
     ([namespace, own]) =>
-      roleWithBinding(
+      buildRoleAndBinding(
         namespace || undefined,
         own.map(({ rule }) => rule),
       ),
@@ -24,11 +25,11 @@ export function buildRbac(rules: readonly Rule[]): JsonObject[] {
     kind: 'ServiceAccount',
     metadata: { name: ACCOUNT, namespace: SYSTEM_NAMESPACE },
   }
-  return [account, ...roles.flat(), ...admissionPolicy(rules)]
+  return [account, ...roles.flat(), ...buildAdmissionPolicy(rules)]
 }
 
-/** The namespaces that a rule is for, if Roles can say it. */
-function listedNamespaces({ resource, namespaces }: Rule): string[] | undefined {
+/** A rule's namespaces, if all are plain names, so that a Role in each can grant it. Patterns need a ClusterRole. */
+function listPlainNamespaces({ resource, namespaces }: Rule): string[] | undefined {
   return resource.namespaced && namespaces?.every((pattern) => !/[*!]/.test(pattern))
     ? namespaces
     : undefined
@@ -43,7 +44,7 @@ function groupByResource(rules: readonly Rule[]): [Rule, Rule[]][] {
   return Array.from(groups.values(), (same) => [same[0] as Rule, same])
 }
 
-function roleWithBinding(namespace: string | undefined, rules: Rule[]): JsonObject[] {
+function buildRoleAndBinding(namespace: string | undefined, rules: Rule[]): JsonObject[] {
   const kind = namespace ? 'Role' : 'ClusterRole'
   const metadata = { name: ACCOUNT, namespace }
   const granted = groupByResource(rules).map(([first, same]) => ({
@@ -67,7 +68,7 @@ function roleWithBinding(namespace: string | undefined, rules: Rule[]): JsonObje
  * RBAC can say neither "all namespaces but kube-*" nor "names that start with headroom-". For the
  * writes that are limited in such a way, an admission policy makes the API server enforce the rest.
  */
-function admissionPolicy(rules: readonly Rule[]): JsonObject[] {
+function buildAdmissionPolicy(rules: readonly Rule[]): JsonObject[] {
   const writes = rules.filter(({ verbs }) => !verbs.every(isRead))
   const limited = groupByResource(writes).filter(([, same]) =>
     same.every((rule) => rule.namespaces || rule.namePrefix),
@@ -112,12 +113,13 @@ function admissionPolicy(rules: readonly Rule[]): JsonObject[] {
   ]
 }
 
+/** A CEL expression that is true of a request within the rule's namespaces and name prefix. */
 function toCel({ resource, namespaces, namePrefix }: Rule): string {
-  const subject = resource.namespaced ? 'request.namespace' : 'request.name'
+  const field = resource.namespaced ? 'request.namespace' : 'request.name'
   const fits = (pattern: string): string =>
     pattern.endsWith('*')
-      ? `${subject}.startsWith(${JSON.stringify(pattern.slice(0, -1))})`
-      : `${subject} == ${JSON.stringify(pattern)}`
+      ? `${field}.startsWith(${JSON.stringify(pattern.slice(0, -1))})`
+      : `${field} == ${JSON.stringify(pattern)}`
   const { allowed = [], excluded = [] } = Object.groupBy(namespaces ?? [], (pattern) =>
     pattern.startsWith('!') ? 'excluded' : 'allowed',
   )

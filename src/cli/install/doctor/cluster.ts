@@ -1,0 +1,71 @@
+/** Checks what is in a cluster that can be reached: the CRDs, any upstream controller, and the Worker's heartbeat. */
+import { CONTROLLERS } from '../../../controllers/index.ts'
+import { findUpstreamController, lastHeartbeat, MANAGED, type Site } from '../../../engine/index.ts'
+import type { Client } from '../../../kube/client.ts'
+import { Failure } from '../../../kube/errors.ts'
+import type { Resource } from '../../../kube/object.ts'
+import { listServed } from '../../../kube/reader.ts'
+import { NAMESPACES } from '../../../kube/resources.ts'
+import { GROUP, SYSTEM_NAMESPACE } from '../../../protocol/names.ts'
+import { failed, type HopCheck, ok, warning } from './check.ts'
+
+export async function checkKinds({ cluster }: Site, client: Client): Promise<HopCheck> {
+  const missing: string[] = []
+  for (const { name, kinds } of CONTROLLERS) {
+    for (const { versions } of kinds) {
+      const isOurs = versions[0]?.group === GROUP
+      if (!isOurs && !cluster.manage.includes(name)) continue
+      if (await isMissing(client, versions))
+        missing.push(`${versions[0]?.plural}.${versions[0]?.group}`)
+    }
+  }
+  if (!(await client.get(NAMESPACES, undefined, SYSTEM_NAMESPACE)))
+    missing.push(`the namespace ${SYSTEM_NAMESPACE}`)
+  if (missing.length === 0) return ok('CRDs', 'installed')
+  const standIns =
+    cluster.manage.length > 0
+      ? `; for upstream's kinds install upstream's CRDs, or add --crds ${cluster.manage.join(',')}`
+      : ''
+  return failed(
+    'CRDs',
+    `missing: ${missing.join(', ')}`,
+    `headroom manifests | kubectl apply -f -${standIns}`,
+  )
+}
+
+async function isMissing(client: Client, versions: readonly Resource[]): Promise<boolean> {
+  try {
+    return !(await listServed(client, versions, { name: 'doctor' }, () => null))
+  } catch (error) {
+    // A controller may declare a kind that it never lists, so that `manifests` prints a stand-in CRD
+    // for it. Listing that kind is forbidden, which does not show that it is missing.
+    if (error instanceof Failure && error.status === 403) return false
+    throw error
+  }
+}
+
+export async function checkUpstreamControllers(site: Site, client: Client): Promise<HopCheck> {
+  const managed = CONTROLLERS.filter(({ name }) => site.cluster.manage.includes(name))
+  const found = await findUpstreamController(managed, { site, cluster: client, now: Date.now() })
+  if (!found) return ok('upstream', 'no live controller is in the way')
+  return warning(
+    'upstream',
+    `${found.sign}, so ${found.kind} ${found.name} and its like are only observed`,
+    `stop upstream's controller for it, then annotate it ${MANAGED}=true`,
+  )
+}
+
+/** Three missed heartbeats. */
+const SILENT_AFTER = 900_000
+
+export async function checkHeartbeat({ config }: Site, client: Client): Promise<HopCheck> {
+  if (config.observe) return ok('heartbeat', 'none is written in observe mode')
+  const age = Date.now() - ((await lastHeartbeat(client)) ?? -Infinity)
+  const when = `${Math.round(age / 60_000)} min ago`
+  if (age < SILENT_AFTER + config.intervalSeconds * 1000) return ok('heartbeat', when)
+  return warning(
+    'heartbeat',
+    age === Infinity ? 'no Worker has swept this cluster yet' : `the last was ${when}`,
+    'deploy the Worker, and read its log with: wrangler tail',
+  )
+}
