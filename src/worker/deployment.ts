@@ -1,8 +1,9 @@
+/** What the Worker's handlers are built from. Tests and the simulation pass in their own. */
 import type { Controller } from '../engine/index.ts'
 import type { Runtime } from '../kube/transport.ts'
 import type { Config } from '../protocol/config.ts'
 
-/** What a Worker is built from. It is the same for every invocation. */
+/** It is the same for every invocation. Bindings and secrets come with each one, as `Env`. */
 export interface Deployment {
   config: Config
   controllers: readonly Controller[]

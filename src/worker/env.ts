@@ -1,3 +1,4 @@
+/** The Worker's bindings and secrets, and the credentials that it derives from them for each cluster. */
 import * as z from 'zod'
 import type { Locate } from '../engine/index.ts'
 import { describeIssues } from '../kube/errors.ts'
@@ -11,28 +12,32 @@ export interface Queue {
 }
 
 export interface Env {
-  /** Ticks, and the polls that follow from them. */
+  /** The queue for ticks, and for the polls that follow work in flight. */
   SWEEPS: Queue
-  /** Webhooks, so that a burst of them cannot hold up the sweeps, nor a slow sweep a webhook. */
+  /**
+   * The queue for resyncs and change events. It is separate so that a burst of them cannot hold up
+   * a sweep, and a slow sweep cannot hold them up.
+   */
   CUES: Queue
   [secret: string]: unknown
 }
 
-const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
+/** An empty secret counts as one that is not set. */
+const makeOptional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   z.preprocess((value) => value || undefined, schema.optional())
 
 const secretsSchema = z.object({
   HEADROOM_SECRET: strongSecret,
-  HEADROOM_SECRET_PREVIOUS: optional(strongSecret),
-  HEADROOM_API_TOKEN: optional(strongSecret),
-  HEADROOM_WEBHOOK_SECRET: optional(
+  HEADROOM_SECRET_PREVIOUS: makeOptional(strongSecret),
+  HEADROOM_API_TOKEN: makeOptional(strongSecret),
+  HEADROOM_WEBHOOK_SECRET: makeOptional(
     strongSecret.refine(
       (secret) => !secret.startsWith('whsec_') || z.base64().safeParse(secret.slice(6)).success,
       'must be base64 after whsec_',
     ),
   ),
   /** A secret, since whoever knows it can silence the alarm. */
-  HEADROOM_DEAD_MAN_URL: optional(
+  HEADROOM_DEAD_MAN_URL: makeOptional(
     z.url({ protocol: /^https?$/, error: 'must be an http or https address' }),
   ),
 })
@@ -55,21 +60,22 @@ export function deriveTokens(cluster: Cluster, secrets: Secrets): Promise<string
   return Promise.all(known.map((secret) => clusterToken(secret, cluster)))
 }
 
+/** Gives the function that finds a cluster's address, and the headers that authenticate to it. */
 export function createLocator(env: Record<string, unknown>): Locate {
   const secrets = parseSecrets(env)
   return async (cluster) => {
-    const named = (name: string): string => {
+    const readSecret = (name: string): string => {
       const value = typeof env[name] === 'string' ? env[name].trim() : ''
-      // Checked here because `fetch` quotes a header value that it refuses.
+      // `fetch` would refuse a bad value too, but its error would quote the secret.
       if (/^[\x20-\x7e]+$/.test(value)) return value
       throw new Error(`cluster ${cluster.name} needs the secret ${name}, as one line of ASCII`)
     }
     const headers: Record<string, string> = cluster.bearerTokenSecret
-      ? { authorization: `Bearer ${named(cluster.bearerTokenSecret)}` }
+      ? { authorization: `Bearer ${readSecret(cluster.bearerTokenSecret)}` }
       : { [TOKEN_HEADER]: (await deriveTokens(cluster, secrets)).join(',') }
     if (cluster.access) {
-      headers['cf-access-client-id'] = named(cluster.access.clientIdSecret)
-      headers['cf-access-client-secret'] = named(cluster.access.clientSecretSecret)
+      headers['cf-access-client-id'] = readSecret(cluster.access.clientIdSecret)
+      headers['cf-access-client-secret'] = readSecret(cluster.access.clientSecretSecret)
     }
     return { url: cluster.url, headers }
   }

@@ -1,3 +1,7 @@
+/**
+ * The Cloudflare Worker, which the package exports as `./worker`. Cron and the queues go to
+ * `schedule/`, and HTTP requests go to `api/`, which has `dashboard/` render its pages.
+ */
 import { CONTROLLERS } from '../controllers/index.ts'
 import { describeIssues } from '../kube/errors.ts'
 import { systemRuntime } from '../kube/transport.ts'

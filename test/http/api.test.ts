@@ -32,6 +32,7 @@ test('the cluster list comes from the configuration alone, without addresses or 
 
 test.for([
   ['/api/v1/clusters/c/rollouts', 404, 'no cluster is named "c"'],
+  ['/api/v1/clusters/c?controller=deployment', 404, 'no cluster is named "c"'],
   ['/metrics?cluster=c', 404, 'no cluster is named "c"'],
   ['/api/v1/clusters/a/rollouts/cloneset/-/web', 404, 'no rollout cloneset/-/web'],
   ['/api/v1/clusters/a/rollouts?controller=deployment', 400, 'controller: '],
@@ -58,6 +59,23 @@ test.for([
   const worker = await openWorker()
   expect((await worker.api('/api/v1/resync', { method: 'POST', body })).status).toBe(status)
   expect(worker.queued.map((entry) => entry.body)).toMatchObject(messages)
+})
+
+test.for(['application/json', 'application/x-www-form-urlencoded'])(
+  'a resync reads its body as JSON when it is sent as %s',
+  async (type) => {
+    const init = { method: 'POST', body: '{"cluster":"b"}', headers: { 'content-type': type } }
+    const worker = await openWorker()
+    expect(await answer(worker.api('/api/v1/resync', init))).toEqual([202, { clusters: ['b'] }])
+  },
+)
+
+test('a filter that is repeated counts with its first value', async () => {
+  const worker = await openWorker()
+  const response = worker.api('/api/v1/clusters/a/rollouts?namespace=shop&namespace=bank')
+  expect(await answer(response)).toEqual([200, []])
+  const read = worker.server.requests.map(({ url }) => url).join()
+  expect([read.includes('/shop/'), read.includes('/bank/')]).toEqual([true, false])
 })
 
 describe('a cluster that cannot be read', () => {

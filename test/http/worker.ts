@@ -67,7 +67,11 @@ export async function openWorker({
     logs,
     /** Each route, with a path that matches it. */
     routes: app.routes
-      .filter(({ method }) => method !== 'ALL')
+      // Hono lists a route once for each of its validators, and once for its handler.
+      .filter(({ method, path }, index, all) => {
+        const next = all[index + 1]
+        return method !== 'ALL' && (next?.method !== method || next.path !== path)
+      })
       .map(({ method, path }) => ({ method, pattern: path, path: path.replace(/:\w+/g, 'a') })),
     /** With no credential but those given. */
     request,

@@ -1,23 +1,32 @@
-import { Hono } from 'hono'
+/** The Worker's HTTP side: the checks that every request passes, in order, and then the routes. */
+import { createRoute, OpenAPIHono } from '@hono/zod-openapi'
 import { bodyLimit } from 'hono/body-limit'
 import { HTTPException } from 'hono/http-exception'
 import { errorMessage } from '../../kube/errors.ts'
-import { addDashboardRoutes } from '../dashboard/index.ts'
 import type { Deployment } from '../deployment.ts'
-import { type Env, parseSecrets, type Secrets } from '../env.ts'
+import { parseSecrets } from '../env.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
+import type { App, AppEnv } from './context.ts'
+import { addDashboardRoutes } from './dashboard.ts'
 import { addMetricsRoute } from './metrics.ts'
-import { describeApi } from './openapi.ts'
-import { addResyncRoutes } from './resync.ts'
+import { addOpenApiRoute, describeText, FAILURE } from './openapi.ts'
+import { addResyncRoutes, WEBHOOK_PATH } from './resync.ts'
 
-export type AppEnv = { Bindings: Env; Variables: { secrets: Secrets } }
-
-/** Room for the largest push event that is likely, though nothing in it is read. */
+/** Enough for a large push event from GitHub, whose whole body is needed to check its signature. */
 const MAX_BODY = 1024 * 1024
 
-export function createApp(deployment: Deployment): Hono<AppEnv> {
-  const app = new Hono<AppEnv>()
+const checkHealth = createRoute({
+  method: 'get',
+  path: '/healthz',
+  operationId: 'checkHealth',
+  summary: 'Liveness',
+  security: [],
+  responses: { 200: describeText('text/plain'), default: FAILURE },
+})
+
+export function createApp(deployment: Deployment): App {
+  const app = new OpenAPIHono<AppEnv>()
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status)
     deployment.log({ event: 'request-failed', route: c.req.method, problem: errorMessage(error) })
@@ -32,9 +41,12 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
     c.set('secrets', parseSecrets(c.env))
     await next()
   })
-  app.get('/healthz', (c) => c.text('ok'))
-  // Everything is closed unless it is listed here, so a new route cannot be left open by mistake.
-  app.use((c, next) => (c.req.path === '/webhooks/resync' ? next() : requireApiToken(c, next)))
+  app.openapi(checkHealth, (c) => c.text('ok'))
+
+  // Every route from here on needs the API token, so a new one cannot be left open by mistake. The
+  // one exception is the webhook, which checks a signature itself. A route's `security` only
+  // documents this, and opens nothing.
+  app.use((c, next) => (c.req.path === WEBHOOK_PATH ? next() : requireApiToken(c, next)))
   app.use(
     bodyLimit({
       maxSize: MAX_BODY,
@@ -46,6 +58,6 @@ export function createApp(deployment: Deployment): Hono<AppEnv> {
   addResyncRoutes(app, deployment)
   addMetricsRoute(app, deployment)
   addDashboardRoutes(app, deployment)
-  app.get('/api/v1/openapi.json', (c) => c.json(describeApi()))
+  addOpenApiRoute(app)
   return app
 }

@@ -1,10 +1,11 @@
+/** The check of the API token, which guards every route but the health check and the webhook. */
 import type { Context, Next } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import { auth as basicCredentials } from 'hono/utils/basic-auth'
 import { equalInConstantTime } from '../../protocol/crypto.ts'
-import type { AppEnv } from './app.ts'
+import type { AppEnv } from './context.ts'
 
-/** Lets a request on if it has the API token, as a bearer token or as the Basic password. */
+/** Lets a request through if it has the API token, as a bearer token or as the Basic password. */
 export async function requireApiToken(c: Context<AppEnv>, next: Next): Promise<void> {
   const expected = c.get('secrets').HEADROOM_API_TOKEN
   if (!expected)
@@ -19,7 +20,7 @@ export async function requireApiToken(c: Context<AppEnv>, next: Next): Promise<v
       message: 'give HEADROOM_API_TOKEN as a bearer token, or as the Basic password',
     })
   }
-  // A browser sends a remembered Basic password with any site's request.
+  // A browser adds a remembered Basic password to a request that any other site makes it send.
   if (c.req.method !== 'GET' && c.req.method !== 'HEAD' && isCrossSite(c)) {
     throw new HTTPException(403, { message: 'cross-site requests are refused' })
   }

@@ -1,3 +1,7 @@
+/**
+ * Reads a cluster's heartbeat and rollouts for the API, the metrics and the dashboard. It runs the
+ * same code as a pass, and writes nothing.
+ */
 import type { Sources } from '../../engine/index.ts'
 import {
   connect,
@@ -14,22 +18,22 @@ import type { Deployment } from '../deployment.ts'
 import { createLocator, type Env } from '../env.ts'
 
 /** How long one request to the API may spend on reading clusters, unless it asks for less. */
-export const PATIENCE = 25_000
+export const READ_TIMEOUT = 25_000
 
 export type Inspect = (cluster: Cluster, query?: RolloutQuery) => Promise<ClusterState>
 
 /**
- * Reads clusters on behalf of one request, and writes nothing. All of its reads share that
+ * Gives the function that reads clusters for one HTTP request. All of its reads share that
  * request's subrequests and one deadline. It does not throw: failures are listed as problems.
  */
-export function inspector(deployment: Deployment, env: Env, patience = PATIENCE): Inspect {
+export function createInspector(deployment: Deployment, env: Env, timeout = READ_TIMEOUT): Inspect {
   const { config, controllers, runtime } = deployment
   const meter = new RequestQuota({
     requests: config.subrequests,
     bytes: Infinity,
     deadline: Infinity,
   })
-  const deadline = AbortSignal.timeout(patience)
+  const deadline = AbortSignal.timeout(timeout)
 
   return async (cluster, query) => {
     const now = runtime.now()
@@ -45,10 +49,11 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
       const signal = AbortSignal.any(init.signal ? [deadline, init.signal] : [deadline])
       const response = await runtime.fetch(url, { ...init, signal }).catch((error) => {
         if (!deadline.aborted) throw error
-        // As a gateway would, since the client takes that for an outage and does not try again.
-        return Response.json({ message: `not read within ${patience / 1000} s` }, { status: 504 })
+        // A 504, because the client takes that for an outage and does not try again.
+        return Response.json({ message: `not read within ${timeout / 1000} s` }, { status: 504 })
       })
-      // A refused token or a login page is an answer too, but tells nothing of the cluster.
+      // Only a successful read of this cluster counts. A refused token, a login page or an answer
+      // from its hub says nothing about it.
       state.reachable ||= response.ok && url.startsWith(`${cluster.url}/api`)
       return response
     }
@@ -59,7 +64,7 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
         meter,
       })
       const sources = { ...clients, site, now }
-      // First, so that a cluster too large for the allowance still shows that it is being swept.
+      // The heartbeat comes first, so that a cluster too large for the request quota still shows it.
       const { heartbeat, failure } = await readHeartbeat(sources)
       const { rollouts, problems } = await report(controllers, sources, query)
       if (failure && !state.reachable) return { ...state, problems: [failure] }
@@ -72,8 +77,8 @@ export function inspector(deployment: Deployment, env: Env, patience = PATIENCE)
   }
 }
 
-/** The age in seconds past which a heartbeat has missed its turn and two more ticks. */
-function heartbeatLimit({ intervalSeconds }: Config): number {
+/** The age in seconds past which a heartbeat is overdue: three ticks after it should have been renewed. */
+function computeHeartbeatLimit({ intervalSeconds }: Config): number {
   return HEARTBEAT_EVERY / 1000 + 3 * Math.max(60, intervalSeconds)
 }
 
@@ -86,7 +91,7 @@ async function readHeartbeat({
   try {
     const at = await lastHeartbeat(cluster)
     if (at === undefined) return { heartbeat: { at: null, overdue: true } }
-    const overdue = now - at > heartbeatLimit(config) * 1000
+    const overdue = now - at > computeHeartbeatLimit(config) * 1000
     return { heartbeat: { at: new Date(at).toISOString(), overdue } }
   } catch (error) {
     return { heartbeat: null, failure: errorMessage(error) }

@@ -1,23 +1,37 @@
+/** How routes read the clusters that a request names, and refuse input that is not valid. */
 import { HTTPException } from 'hono/http-exception'
-import type * as z from 'zod'
+import * as z from 'zod'
 import { describeIssues } from '../../kube/errors.ts'
 import type { Cluster } from '../../protocol/config.ts'
 
-export function clusterNamed(clusters: Cluster[], name: string): Cluster {
+/** `/{cluster}` in a path. */
+export const clusterParamSchema = z.object({ cluster: z.string() })
+
+/** `?cluster=`, any number of times. Hono gives a string for one, and an array for more. */
+export const clustersQuerySchema = z.object({
+  cluster: z
+    .preprocess((given) => [given].flat(), z.array(z.string()))
+    .optional()
+    .describe('Default: all'),
+})
+
+/** The cluster with this name. If there is none, the request ends with a 404. */
+export function requireCluster(clusters: Cluster[], name: string): Cluster {
   const cluster = clusters.find((known) => known.name === name)
   if (cluster) return cluster
   throw new HTTPException(404, { message: `no cluster is named "${name.slice(0, 63)}"` })
 }
 
 /** The named clusters, each once, or all of them if none is named. */
-export function pickClusters(clusters: Cluster[], names: string[]): Cluster[] {
+export function pickClusters(clusters: Cluster[], names: string[] = []): Cluster[] {
   if (names.length === 0) return clusters
-  return Array.from(new Set(names), (name) => clusterNamed(clusters, name))
+  return Array.from(new Set(names), (name) => requireCluster(clusters, name))
 }
 
-/** Parses part of a request, or refuses it with `rule` and the fields that break it. */
-export function parseOrRefuse<T>(schema: z.ZodType<T>, given: unknown, rule: string): T {
-  const { data, error } = schema.safeParse(given)
-  if (error) throw new HTTPException(400, { message: `${rule}: ${describeIssues(error)}` })
-  return data
+export type Parsed<T> = { success: true; data: T } | { success: false; error: z.ZodError }
+
+/** The parsed input. If it did not parse, the request ends with a 400 that gives `rule` and the fields that break it. */
+export function requireValid<T>(result: Parsed<T>, rule: string): T {
+  if (result.success) return result.data
+  throw new HTTPException(400, { message: `${rule}: ${describeIssues(result.error)}` })
 }

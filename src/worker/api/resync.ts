@@ -1,102 +1,103 @@
-import type { Context, Hono } from 'hono'
+/** The two routes that ask for a pass now: one takes the API token, and the other a signature. */
+import { createRoute } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
-import type { Requeue } from '../../engine/index.ts'
 import { parseJson } from '../../kube/json.ts'
 import { resyncSchema } from '../../protocol/api.ts'
-import type { Cluster } from '../../protocol/config.ts'
-import { computeExpiry, type Scope } from '../../protocol/message.ts'
-import { isSignedWith } from '../../protocol/signature.ts'
+import type { Scope } from '../../protocol/message.ts'
+import { isSignedWith, type Signed } from '../../protocol/signature.ts'
 import type { Deployment } from '../deployment.ts'
-import { deriveTokens } from '../env.ts'
-import { enqueue } from '../schedule/enqueue.ts'
-import type { AppEnv } from './app.ts'
-import { parseOrRefuse, pickClusters } from './params.ts'
+import { deriveTokens, type Env, type Secrets } from '../env.ts'
+import { createPassRequester, type PassRequest } from '../schedule/request-passes.ts'
+import type { App } from './context.ts'
+import { describeJson, FAILURE, SCHEMAS, SIGNATURE_HEADERS } from './openapi.ts'
+import { clustersQuerySchema, pickClusters, requireValid } from './params.ts'
 
-type Cause = 'resync' | 'change'
+export const WEBHOOK_PATH = '/webhooks/resync'
 
-/** How many cues a second go straight through, for each cluster. A proxy sends at most 25. */
-const CUES_A_SECOND: Record<Cause, number> = { resync: 3, change: 30 }
+const responses = { 202: describeJson(SCHEMAS.Accepted), default: FAILURE }
 
-export function addResyncRoutes(app: Hono<AppEnv>, deployment: Deployment): void {
-  const { config, runtime } = deployment
-  const throttle = createThrottle()
-  const wake = async (
-    c: Context<AppEnv>,
-    clusters: Cluster[],
-    scope: Scope,
-    cause: Cause,
-  ): Promise<Response> => {
-    const now = runtime.now()
-    const wakes = clusters.flatMap(({ name }): Requeue[] => {
-      const delaySeconds = throttle(name, cause, now)
-      if (delaySeconds === undefined) return []
-      const expiresAt = computeExpiry(now, config.intervalSeconds)
-      return [
-        {
-          message: { cluster: name, ...(delaySeconds === 0 && scope), cause, expiresAt },
-          delaySeconds,
-        },
-      ]
-    })
-    await enqueue(c.env, wakes)
-    return c.json({ clusters: clusters.map(({ name }) => name) }, 202)
+const resync = createRoute({
+  method: 'post',
+  path: '/api/v1/resync',
+  operationId: 'resync',
+  summary: 'Asks for a pass now',
+  // The handler parses the body itself. Given the zod schema here, the library would refuse JSON
+  // that comes under another Content-Type, as it does from `curl -d`.
+  request: {
+    body: { content: { 'application/json': { schema: { $ref: '#/components/schemas/Resync' } } } },
+  },
+  responses,
+})
+
+const resyncByWebhook = createRoute({
+  method: 'post',
+  path: WEBHOOK_PATH,
+  operationId: 'resyncByWebhook',
+  summary: 'Asks for a pass now. A body that is not a Resync narrows nothing',
+  security: Object.keys(SIGNATURE_HEADERS).map((scheme) => ({ [scheme]: [] })),
+  request: { query: clustersQuerySchema, body: { content: { '*/*': { schema: {} } } } },
+  responses,
+})
+
+export function addResyncRoutes(app: App, deployment: Deployment): void {
+  const requestPasses = createPassRequester(deployment)
+  const accept = async (env: Env, request: PassRequest): Promise<{ clusters: string[] }> => {
+    await requestPasses(env, request)
+    return { clusters: request.clusters.map(({ name }) => name) }
   }
+  app.openAPIRegistry.register('Resync', SCHEMAS.Resync)
 
-  app.post('/api/v1/resync', async (c) => {
+  app.openapi(resync, async (c) => {
     const text = await c.req.text()
-    const { cluster, ...scope } = parseOrRefuse(
-      resyncSchema,
-      text.trim() ? parseJson(text) : {},
+    const { cluster, ...scope } = requireValid(
+      resyncSchema.safeParse(text.trim() ? parseJson(text) : {}),
       'the body must be JSON such as {"cluster": "prod"}',
     )
-    return wake(c, pickClusters(config.clusters, cluster ? [cluster] : []), scope, 'resync')
+    const clusters = pickClusters(deployment.config.clusters, cluster ? [cluster] : [])
+    return c.json(await accept(c.env, { clusters, scope, cause: 'resync' }), 202)
   })
 
-  app.post('/webhooks/resync', async (c) => {
-    const named = c.req.queries('cluster') ?? []
-    const request = {
-      header: (name: string) => c.req.header(name),
+  app.openapi(resyncByWebhook, async (c) => {
+    const request = await verifyWebhook(deployment, c.get('secrets'), {
+      named: c.req.valid('query').cluster ?? [],
+      header: (name) => c.req.header(name),
       body: new Uint8Array(await c.req.arrayBuffer()),
-    }
-    // Other systems send bodies of their own, which only mean "look at everything".
-    const asked = (): Scope & { cluster?: string } =>
-      resyncSchema.safeParse(parseJson(new TextDecoder().decode(request.body))).data ?? {}
-
-    const secret = c.get('secrets').HEADROOM_WEBHOOK_SECRET
-    if (secret && (await isSignedWith(secret, request, runtime.now()))) {
-      const { cluster, ...scope } = asked()
-      return wake(
-        c,
-        pickClusters(config.clusters, named.length === 0 && cluster ? [cluster] : named),
-        scope,
-        'resync',
-      )
-    }
-    const own = config.clusters.find(({ name }) => named.length === 1 && name === named[0])
-    for (const token of own ? await deriveTokens(own, c.get('secrets')) : []) {
-      if (!own || !(await isSignedWith(token, request, runtime.now()))) continue
-      const { controller, namespace } = asked()
-      return wake(c, [own], { controller, namespace }, 'change')
-    }
-    throw new HTTPException(401, {
-      message: 'the signature is missing, wrong or too old, or HEADROOM_WEBHOOK_SECRET is not set',
     })
+    return c.json(await accept(c.env, request), 202)
   })
 }
 
 /**
- * Gives the delay for a cue, or undefined if one already on its way covers it. Past the rate, a
- * single cue for the whole cluster follows the end of that second, so that none is lost. This is
- * all that an isolate remembers, and forgetting it only costs passes.
+ * Checks who signed a webhook, and gives the passes that it may ask for. The webhook secret may
+ * ask for any cluster. A proxy signs with its cluster's token, and may ask only for that cluster.
  */
-function createThrottle(): (cluster: string, cause: Cause, now: number) => number | undefined {
-  const windows = new Map<string, { endsAt: number; cues: number }>()
-  return (cluster, cause, now) => {
-    const key = `${cluster} ${cause}`
-    const known = windows.get(key)
-    const window = known && now < known.endsAt ? known : { endsAt: now + 1000, cues: 0 }
-    windows.set(key, window)
-    const over = ++window.cues - CUES_A_SECOND[cause]
-    return over > 1 ? undefined : Math.max(0, over)
+async function verifyWebhook(
+  { config, runtime }: Deployment,
+  secrets: Secrets,
+  webhook: Signed & { named: string[] },
+): Promise<PassRequest> {
+  const { named } = webhook
+  const secret = secrets.HEADROOM_WEBHOOK_SECRET
+  if (secret && (await isSignedWith(secret, webhook, runtime.now()))) {
+    const { cluster, ...scope } = parseWebhookBody(webhook)
+    const names = named.length === 0 && cluster ? [cluster] : named
+    return { clusters: pickClusters(config.clusters, names), scope, cause: 'resync' }
   }
+
+  const own = config.clusters.find(({ name }) => named.length === 1 && name === named[0])
+  if (own) {
+    for (const token of await deriveTokens(own, secrets)) {
+      if (!(await isSignedWith(token, webhook, runtime.now()))) continue
+      const { controller, namespace } = parseWebhookBody(webhook)
+      return { clusters: [own], scope: { controller, namespace }, cause: 'change' }
+    }
+  }
+  throw new HTTPException(401, {
+    message: 'the signature is missing, wrong or too old, or HEADROOM_WEBHOOK_SECRET is not set',
+  })
+}
+
+/** Other systems send bodies of their own, and those only mean "look at everything". */
+function parseWebhookBody({ body }: Signed): Scope & { cluster?: string } {
+  return resyncSchema.safeParse(parseJson(new TextDecoder().decode(body))).data ?? {}
 }

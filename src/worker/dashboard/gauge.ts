@@ -1,3 +1,4 @@
+/** The picture of a rollout's budget: its members in a row, with marks at the floor and the ceiling. */
 import { html } from 'hono/html'
 import type { Rollout } from '../../protocol/api.ts'
 import type { Markup } from './markup.ts'
@@ -18,14 +19,15 @@ const ORDER = [
 /** With more members than this, they are drawn as bars and not one by one. */
 const MOST_CELLS = 50
 
+/** Members that are drawn alike, side by side. `free` is the room left under the ceiling. */
 interface Run {
   look: (typeof ORDER)[number] | 'free'
   count: number
 }
 
-/** The members in a row, against floor and ceiling. SVG, as the page's policy bars style attributes. */
-export function gauge({ tally, floor, ceiling, available, total }: Rollout): Markup {
-  const runs = runsOf(tally)
+/** It is SVG because the page's Content-Security-Policy forbids the style attributes that HTML would need. */
+export function renderGauge({ tally, floor, ceiling, available, total }: Rollout): Markup {
+  const runs = countRuns(tally)
   const members = runs.reduce((sum, { count }) => sum + count, 0)
   const scale = Math.max(members, ceiling, 1)
   const percent = (count: number): string => `${((count / scale) * 100).toFixed(2)}%`
@@ -53,7 +55,7 @@ export function gauge({ tally, floor, ceiling, available, total }: Rollout): Mar
 </figure>`
 }
 
-function runsOf(tally: Rollout['tally']): Run[] {
+function countRuns(tally: Rollout['tally']): Run[] {
   const rows = Object.groupBy(tally, ({ standing, state }) => {
     if (state !== 'available') return state
     return standing === 'current' ? 'updated' : standing

@@ -1,11 +1,12 @@
+/** A rollout's card: its verdict and cause, who holds it up, its way out, its gauge and its stages. */
 import { html } from 'hono/html'
 import { describeHolder, listSome } from '../../budget/index.ts'
 import { parseTime } from '../../kube/object.ts'
 import type { Rollout, Stage } from '../../protocol/api.ts'
-import { gauge } from './gauge.ts'
-import { type Markup, moment, resyncButton } from './markup.ts'
+import { renderGauge } from './gauge.ts'
+import { type Markup, renderResyncButton, renderTime } from './markup.ts'
 
-/** Those that need a person come first. */
+/** The order of the cards. Rollouts that need a person come first. */
 const URGENCY: Rollout['verdict'][] = [
   'Failed',
   'Stalled',
@@ -16,7 +17,7 @@ const URGENCY: Rollout['verdict'][] = [
 ]
 const MOST_HOLDERS = 5
 
-export function rolloutCard(rollout: Rollout): Markup {
+export function renderRolloutCard(rollout: Rollout): Markup {
   const { cluster, controller, kind, namespace, name, verdict, reason, revision } = rollout
   const path = namespace === null ? name : `${namespace}/${name}`
   const scope = { cluster, controller, namespace: namespace ?? undefined }
@@ -25,17 +26,17 @@ export function rolloutCard(rollout: Rollout): Markup {
     <span class="verdict">${verdict}</span>
     <h3>${namespace !== null && html`<span>${namespace}/</span>`}${name}</h3>
     <p class="facts">${[kind, cluster, revision].filter(Boolean).join(' · ')}</p>
-    ${resyncButton(scope, `${controller} in ${namespace ?? cluster}`)}
+    ${renderResyncButton(scope, `${controller} in ${namespace ?? cluster}`)}
   </header>
   <div class="words">
     <p class="message">${reason !== verdict && html`<b>${reason}</b> `}${shortMessage(rollout)}</p>
-    ${rollout.observed !== null && observedNote(rollout)}
-    ${holderList(rollout)}
+    ${rollout.observed !== null && renderObservedNote(rollout)}
+    ${renderHolders(rollout)}
     ${rollout.waysOut.length > 0 && html`<p class="way-out"><b>Way out</b> ${rollout.waysOut.join(', or ')}</p>`}
   </div>
   <div class="figures">
-    ${(rollout.ceiling > 0 || rollout.tally.length > 0) && gauge(rollout)}
-    ${rollout.stages.length > 0 && html`<ol class="stages">${rollout.stages.map(stageItem)}</ol>`}
+    ${(rollout.ceiling > 0 || rollout.tally.length > 0) && renderGauge(rollout)}
+    ${rollout.stages.length > 0 && html`<ol class="stages">${rollout.stages.map(renderStage)}</ol>`}
   </div>
 </article>`
 }
@@ -51,23 +52,23 @@ function shortMessage({ message, holders, waysOut }: Rollout): string {
   return shown.reduce((rest, sentence) => rest.replace(` ${sentence}.`, ''), message)
 }
 
-function observedNote({ observed, moves }: Rollout): Markup {
+function renderObservedNote({ observed, moves }: Rollout): Markup {
   const unmade = `The budget allows ${moves.length === 1 ? 'a move' : `${moves.length} moves`} that Headroom will not make.`
   return html`<p class="observed"><b>Observed only</b> because ${observed}. ${moves.length > 0 && unmade}</p>`
 }
 
-function holderList({ holders }: Rollout): Markup | undefined {
+function renderHolders({ holders }: Rollout): Markup | undefined {
   if (holders.length === 0) return undefined
   const more = holders.length - MOST_HOLDERS
   const items = holders
     .slice(0, MOST_HOLDERS)
     .map(
       ({ member, state, reason, until }) =>
-        html`<li class="${state}"><span><code>${member}</code> ${reason}</span>${until !== null && moment(until)}</li>`,
+        html`<li class="${state}"><span><code>${member}</code> ${reason}</span>${until !== null && renderTime(until)}</li>`,
     )
   return html`<ul class="holders">${items}${more > 0 && html`<li class="more">and ${more} more</li>`}</ul>`
 }
 
-function stageItem({ name, state, updated, total }: Stage): Markup {
+function renderStage({ name, state, updated, total }: Stage): Markup {
   return html`<li data-state="${state}"><b>${name}</b> <span>${updated}/${total} · ${state.replace('-', ' ')}</span></li>`
 }

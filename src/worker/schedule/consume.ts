@@ -1,3 +1,4 @@
+/** The queue consumer. It turns messages into passes, logs each, and queues what they ask for. */
 import { type PassLog, planBatch, runPass } from '../../engine/index.ts'
 import { errorMessage } from '../../kube/errors.ts'
 import { REQUEST_TIMEOUT } from '../../kube/transport.ts'
@@ -49,11 +50,14 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
   }
   const logs = await Promise.all(passes.map(run))
   if (logs.some((entry) => entry?.cause === 'tick' && entry.problems.length === 0))
-    await signalLife(deployment, env)
+    await callDeadManUrl(deployment, env)
 }
 
-/** It follows a sweep and not the tick, so that it vouches for cron, queue and proxy together. */
-async function signalLife({ runtime, log }: Deployment, env: Env): Promise<void> {
+/**
+ * Tells an outside monitor that Headroom is alive. It is called after a sweep rather than at the
+ * tick, because a sweep shows that cron, the queue and a proxy all work.
+ */
+async function callDeadManUrl({ runtime, log }: Deployment, env: Env): Promise<void> {
   const url = parseSecrets(env).HEADROOM_DEAD_MAN_URL
   if (!url) return
   const response = await runtime

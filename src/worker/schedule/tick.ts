@@ -1,3 +1,4 @@
+/** The cron trigger. It reads no cluster itself, and only queues the work. */
 import type { Requeue } from '../../engine/index.ts'
 import { computeExpiry } from '../../protocol/message.ts'
 import type { Deployment } from '../deployment.ts'
@@ -6,6 +7,7 @@ import { enqueue } from './enqueue.ts'
 
 /** Enqueues one sweep for each cluster. */
 export async function tick({ config, runtime }: Deployment, env: Env): Promise<void> {
+  // A missing or weak secret fails the cron trigger itself, where it is easy to see.
   parseSecrets(env)
   const { clusters, intervalSeconds } = config
   const expiresAt = computeExpiry(runtime.now(), intervalSeconds)
