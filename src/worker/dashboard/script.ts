@@ -1,150 +1,239 @@
 /**
- * The dashboard's code in the browser. It is text because bundlers rewrite functions, and it makes
- * no markup: it fetches cards, keeps them in order and runs the clocks.
+ * Generated from browser/main.ts by `npm run build:dashboard`. Do not edit it.
+ *
+ * The page needs its script as text. Keeping the text in a module lets the Worker be bundled as it
+ * is, with no build step and no rule in a user's wrangler.toml.
  */
 export const SCRIPT = `
-const REFRESH = { moving: 3000, settled: 10000 }
-// A browser opens six connections to a host. One stays free for the buttons.
-const LANES = 5
+/**
+ * The dashboard's code in the browser. It fetches each cluster's cards from the Worker, keeps them
+ * in order and runs their clocks. It makes no markup of its own, and imports nothing.
+ *
+ * The page gets this file from \`../script.ts\`. After a change here, run \`npm run build:dashboard\`.
+ */
 
-const $ = (selector) => document.querySelector(selector)
-const all = (selector, root = document) => [...root.querySelectorAll(selector)]
-const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds))
-const next = (event) => new Promise((resolve) => addEventListener(event, resolve, { once: true }))
+/** How long to wait before a cluster is read again, in milliseconds. */
+const REFRESH = { moving: 3000, settled: 10_000 }
+const REQUEST_TIMEOUT = 40_000
+/** A browser opens six connections to a host. One stays free for the buttons. */
+const MOST_READS = 5
 
 /** The Worker's clock less the browser's. */
-let skew = 0
-let freeLanes = LANES
-const waiting = []
+let clockSkew = 0
+let freeReads = MOST_READS
+const waitingReads                 = []
+/** Each card's HTML as the Worker sent it, before the clocks in it were rewritten. */
+const originalHtml = new WeakMap                     ()
 
-async function request(path, init) {
-  // From the origin, since fetch refuses an address that has the password in it.
-  const response = await fetch(location.origin + path, { ...init, signal: AbortSignal.timeout(40000) })
+function find                       (selector        , root             = document)    {
+  const element = root.querySelector   (selector)
+  if (!element) throw new Error(\`the page has no \${selector}\`)
+  return element
+}
+
+function findAll                       (selector        , root             = document)      {
+  return [...root.querySelectorAll   (selector)]
+}
+
+function sleep(milliseconds        )                {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds))
+}
+
+function waitForEvent(type        )                 {
+  return new Promise((resolve) => addEventListener(type, resolve, { once: true }))
+}
+
+function describeError(error         )         {
+  return error instanceof Error ? error.message : String(error)
+}
+
+/** Sends a request to the Worker, and throws the Worker's own words if it fails. */
+async function request(path        , init              = {})                    {
+  // The page's own address may have the password in it, and \`fetch\` refuses such an address.
+  const url = location.origin + path
+  const response = await fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
   if (response.ok) return response
-  const body = await response.json().catch(() => ({}))
-  throw new Error(body.error ?? 'HTTP ' + response.status)
+  const body                     = await response.json().catch(() => ({}))
+  throw new Error(body.error ?? \`HTTP \${response.status}\`)
 }
 
-async function inLane(work) {
-  if (freeLanes-- <= 0) await new Promise((resolve) => waiting.push(resolve))
+/** Runs \`read\` as soon as fewer than {@link MOST_READS} others are running. */
+async function limitReads   (read                  )             {
+  if (freeReads-- <= 0) await new Promise      ((resolve) => waitingReads.push(resolve))
   try {
-    return await work()
+    return await read()
   } finally {
-    freeLanes++
-    waiting.shift()?.()
+    freeReads++
+    waitingReads.shift()?.()
   }
 }
 
-async function fetchCards(name) {
+async function fetchCards(
+  name        ,
+)                                                             {
   const askedAt = Date.now()
-  const response = await request('/dashboard/' + name)
-  skew = Date.parse(response.headers.get('headroom-read-at')) - askedAt
-  const page = new DOMParser().parseFromString(await response.text(), 'text/html')
-  return all('article', page).map((card) => Object.assign(card, { source: card.outerHTML }))
+  const response = await request(\`/dashboard/\${name}\`)
+  clockSkew = Date.parse(response.headers.get('headroom-read-at') ?? '') - askedAt
+  const cards = new DOMParser().parseFromString(await response.text(), 'text/html')
+  for (const card of findAll('article', cards)) originalHtml.set(card, card.outerHTML)
+  return { cluster: find('.cluster', cards), rollouts: findAll('.rollout', cards) }
 }
 
-/** A card that has not changed stays in place, and so keeps the focus and any selected text. */
-async function follow(card) {
-  const name = card.dataset.cluster
-  let rollouts = []
+/**
+ * Keeps one cluster's cards up to date for as long as the page is open. A card that has not changed
+ * stays in place, and so keeps the focus and any selected text.
+ */
+async function followCluster(placeholder             )                 {
+  const name = placeholder.dataset.cluster ?? ''
+  let card = placeholder
+  let rollouts                = []
   for (;;) {
-    while (document.hidden) await next('visibilitychange')
+    while (document.hidden) await waitForEvent('visibilitychange')
     try {
-      const [fresh, ...found] = await inLane(() => fetchCards(name))
-      if (fresh.source !== card.source) {
-        card.replaceWith(fresh)
-        card = fresh
+      const fresh = await limitReads(() => fetchCards(name))
+      if (originalHtml.get(fresh.cluster) !== originalHtml.get(card)) {
+        card.replaceWith(fresh.cluster)
+        card = fresh.cluster
       }
-      if (card.dataset.health !== 'unreachable') rollouts = replace(rollouts, found)
+      // An unreachable cluster keeps the rollouts that were last seen in it.
+      if (!isUnreachable(card)) rollouts = replaceRollouts(rollouts, fresh.rollouts)
     } catch (error) {
-      card.source = undefined
+      originalHtml.delete(card)
       card.dataset.health = 'unreachable'
-      card.querySelector('.health').textContent = 'No answer from the Worker: ' + error.message
+      find('.health', card).textContent = \`No answer from the Worker: \${describeError(error)}\`
     }
-    for (const rollout of rollouts) rollout.classList.toggle('stale', card.dataset.health === 'unreachable')
-    arrange()
-    const isMoving = rollouts.some((rollout) => rollout.matches('[data-verdict=Progressing]:not(.stale)'))
-    await Promise.race([sleep(isMoving ? REFRESH.moving : REFRESH.settled), next('resync ' + name)])
+    for (const rollout of rollouts) rollout.classList.toggle('stale', isUnreachable(card))
+    updatePage()
+    const isMoving = rollouts.some((rollout) =>
+      rollout.matches('[data-verdict=Progressing]:not(.stale)'),
+    )
+    const pause = sleep(isMoving ? REFRESH.moving : REFRESH.settled)
+    await Promise.race([pause, waitForEvent(\`resync \${name}\`)])
   }
 }
 
-function replace(before, found) {
-  const gone = new Map(before.map((card) => [card.source, card]))
-  const after = found.map((card) => gone.get(card.source) ?? $('#rollouts').appendChild(card))
-  for (const card of after) gone.delete(card.source)
-  for (const card of gone.values()) card.remove()
-  return after
+function isUnreachable(clusterCard             )          {
+  return clusterCard.dataset.health === 'unreachable'
 }
 
-function arrange() {
-  const words = $('#filter').value.toLowerCase().split(' ')
-  const cards = all('.rollout').sort((a, b) => (a.dataset.order < b.dataset.order ? -1 : 1))
-  let place = $('#rollouts').firstElementChild
+/** Swaps the cards that have changed for fresh ones, and gives those that are on the page afterwards. */
+function replaceRollouts(shown               , fresh               )                {
+  const byHtml = new Map(shown.map((card) => [originalHtml.get(card), card]))
+  const kept = new Set(
+    fresh.map((card) => byHtml.get(originalHtml.get(card)) ?? find('#rollouts').appendChild(card)),
+  )
+  for (const card of shown) if (!kept.has(card)) card.remove()
+  return [...kept]
+}
+
+function updatePage()       {
+  sortRollouts()
+  filterRollouts()
+  updateSummary()
+  updateClocks()
+}
+
+/** Moves only the cards that are out of place, because a card that is moved loses the focus. */
+function sortRollouts()       {
+  const cards = findAll('.rollout').sort((a, b) =>
+    (a.dataset.order ?? '') < (b.dataset.order ?? '') ? -1 : 1,
+  )
+  let next = find('#rollouts').firstElementChild
   for (const card of cards) {
-    if (card === place) place = place.nextElementSibling
-    else place.before(card)
+    if (card === next) next = card.nextElementSibling
+    else next?.before(card)
+  }
+}
+
+function filterRollouts()       {
+  const words = find                  ('#filter').value.toLowerCase().split(' ')
+  const cards = findAll('.rollout')
+  for (const card of cards) {
     const text = card.textContent.toLowerCase()
     card.hidden = !words.every((word) => text.includes(word))
   }
-  $('#empty').hidden = cards.some((card) => !card.hidden) || $('[data-health=loading]') !== null
-  summarise()
-  runClocks()
+  const isLoading = findAll('[data-health=loading]').length > 0
+  find('#empty').hidden = isLoading || cards.some((card) => !card.hidden)
 }
 
-function summarise() {
-  const withVerdict = (...verdicts) =>
-    all('.rollout:not(.stale)').filter((card) => verdicts.includes(card.dataset.verdict)).length
+/** Counts rollouts and troubled clusters for the page's header and title. */
+function updateSummary()       {
+  const countRollouts = (...verdicts          )         =>
+    verdicts.flatMap((verdict) => findAll(\`.rollout[data-verdict=\${verdict}]:not(.stale)\`)).length
+  const countClusters = (health        )         => findAll(\`[data-health=\${health}]\`).length
+  const stuck = countRollouts('Failed', 'Stalled')
   const counts = [
-    ['stuck', withVerdict('Failed', 'Stalled')],
-    ['waiting', withVerdict('Waiting')],
-    ['paused', withVerdict('Paused')],
-    ['moving', withVerdict('Progressing')],
-    ['complete', withVerdict('Complete')],
-    ['unreachable', all('[data-health=unreachable]').length, 'cluster'],
-    ['silent', all('[data-health=silent]').length, 'cluster'],
-  ].filter(([, count]) => count > 0)
-  const items = counts.map(([className, count, noun]) => {
-    const textContent = [count, noun && noun + (count > 1 ? 's' : ''), className].filter(Boolean).join(' ')
-    return Object.assign(document.createElement('span'), { className, textContent })
-  })
-  // A screen reader announces every change to it.
-  if ($('#summary').textContent !== items.map((item) => item.textContent).join('')) $('#summary').replaceChildren(...items)
-  const stuck = withVerdict('Failed', 'Stalled')
-  document.title = (stuck > 0 ? '(' + stuck + ' stuck) ' : '') + 'Headroom'
+    { state: 'stuck', count: stuck },
+    { state: 'waiting', count: countRollouts('Waiting') },
+    { state: 'paused', count: countRollouts('Paused') },
+    { state: 'moving', count: countRollouts('Progressing') },
+    { state: 'complete', count: countRollouts('Complete') },
+    { state: 'unreachable', count: countClusters('unreachable'), noun: 'cluster' },
+    { state: 'silent', count: countClusters('silent'), noun: 'cluster' },
+  ]
+  const items = counts
+    .filter(({ count }) => count > 0)
+    .map(({ state, count, noun }) => {
+      const item = document.createElement('span')
+      item.className = state
+      item.textContent = \`\${count} \${noun ? \`\${noun}\${count > 1 ? 's' : ''} \` : ''}\${state}\`
+      return item
+    })
+  // A screen reader announces every change to the summary, so it is left alone if it reads the same.
+  const summary = find('#summary')
+  if (summary.textContent !== items.map((item) => item.textContent).join(''))
+    summary.replaceChildren(...items)
+  document.title = stuck > 0 ? \`(\${stuck} stuck) Headroom\` : 'Headroom'
 }
 
 /** The two largest units, as in "4m 10s". */
-function duration(seconds) {
-  const parts = [[seconds / 86400, 'd'], [(seconds / 3600) % 24, 'h'], [(seconds / 60) % 60, 'm'], [seconds % 60, 's']]
-  const first = parts.findIndex(([count]) => count >= 1)
-  return parts.slice(first).slice(0, 2).map(([count, unit]) => Math.floor(count) + unit).join(' ')
+function formatDuration(seconds        )         {
+  const parts = [
+    { count: seconds / 86_400, unit: 'd' },
+    { count: (seconds / 3600) % 24, unit: 'h' },
+    { count: (seconds / 60) % 60, unit: 'm' },
+    { count: seconds % 60, unit: 's' },
+  ]
+  const first = parts.findIndex(({ count, unit }) => count >= 1 || unit === 's')
+  return parts
+    .slice(first, first + 2)
+    .map(({ count, unit }) => \`\${Math.floor(count)}\${unit}\`)
+    .join(' ')
 }
 
-function runClocks() {
-  for (const time of all('time')) {
-    const left = Math.round((Date.parse(time.dateTime) - Date.now() - skew) / 1000)
-    if (time.closest('.holders')) time.textContent = left > 0 ? duration(left) + ' left' : 'due'
-    else time.textContent = duration(Math.max(0, -left)) + ' ago'
+/** A holder's time counts down, and a heartbeat's counts up. Both go by the Worker's clock. */
+function updateClocks()       {
+  for (const time of findAll                 ('time')) {
+    const left = Math.round((Date.parse(time.dateTime) - Date.now() - clockSkew) / 1000)
+    if (time.closest('.holders'))
+      time.textContent = left > 0 ? \`\${formatDuration(left)} left\` : 'due'
+    else time.textContent = \`\${formatDuration(Math.max(0, -left))} ago\`
   }
 }
 
-async function resync(button) {
-  const body = button.dataset.resync
+/** Asks for a pass, shows the outcome on the button for a moment, and has the cluster read again. */
+async function resync(button                   , body        )                {
   button.disabled = true
   try {
     await request('/api/v1/resync', { method: 'POST', body })
     button.textContent = 'Queued'
   } catch (error) {
-    Object.assign(button, { textContent: 'Failed', title: error.message })
+    button.textContent = 'Failed'
+    button.title = describeError(error)
   }
   await sleep(2000)
-  Object.assign(button, { textContent: 'Resync', disabled: false })
-  dispatchEvent(new Event('resync ' + JSON.parse(body).cluster))
+  button.textContent = 'Resync'
+  button.disabled = false
+  const { cluster }                      = JSON.parse(body)
+  dispatchEvent(new Event(\`resync \${cluster}\`))
 }
 
-addEventListener('click', ({ target }) => target.dataset?.resync && resync(target))
-$('#filter').addEventListener('input', arrange)
-setInterval(runClocks, 1000)
-arrange()
-for (const card of all('.cluster')) follow(card)
+addEventListener('click', ({ target }) => {
+  if (target instanceof HTMLButtonElement && target.dataset.resync)
+    void resync(target, target.dataset.resync)
+})
+find('#filter').addEventListener('input', updatePage)
+setInterval(updateClocks, 1000)
+updatePage()
+for (const card of findAll('.cluster')) void followCluster(card)
 `
