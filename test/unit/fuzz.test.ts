@@ -62,7 +62,7 @@ test('a JSON Patch operation applies or says why not, and __proto__ is a plain k
     try {
       return applyOperation(document, operation)
     } catch (error) {
-      expect(error.name).toBe('Error')
+      expect(error).toMatchObject({ name: 'Failure', kind: 'rejected' })
       return error.message
     }
   }

@@ -28,6 +28,16 @@ describe('JSON Patch', () => {
     expect(() => applyOperation(document, operation)).toThrow(message)
   })
 
+  test('finds the target of a move after the value has been taken out', () => {
+    const move = { op: 'move', from: '/0', path: '/1/moved' }
+    expect(applyOperation([7, { n: 1 }, { n: 2 }], move)).toEqual([{ n: 1 }, { n: 2, moved: 7 }])
+  })
+
+  test('follows a key named prototype like any other', () => {
+    const remove = { op: 'remove', path: '/prototype/x' }
+    expect(applyOperation({ prototype: { x: 1 }, x: 2 }, remove)).toEqual({ prototype: {}, x: 2 })
+  })
+
   test('stores __proto__ as a plain key', () => {
     const result = applyOperation({}, { op: 'add', path: '/__proto__', value: { polluted: 1 } })
     expect([Object.keys(result), result.polluted]).toEqual([['__proto__'], undefined])
