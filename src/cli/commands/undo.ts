@@ -1,12 +1,15 @@
-/** `headroom undo`: returns a rollout to its last good revision. */
+/** `headroom undo`: returns a CloneSet or a FleetRollout to its last good revision. */
 
 import * as z from 'zod'
+import { CONTROLLERS } from '../../controllers/index.ts'
+import { isKind } from '../../engine/index.ts'
 import { UNDO, undoTarget } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
 import { rejected } from '../../kube/errors.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
-import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import { defineCommand } from '../command.ts'
+import { dnsLabel, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { defineCommand, type FlagTable, type FlagValues } from '../command.ts'
+import { connectDirectly } from '../connect/direct.ts'
 import {
   type Edit,
   editRollout,
@@ -14,22 +17,77 @@ import {
   type StoredFleetRollout,
   WAIT_OPTIONS,
 } from '../connect/fleet-rollout.ts'
+import { openContexts } from '../connect/kubeconfig.ts'
+import { undoCloneSet } from '../connect/undo-cloneset.ts'
+import { printable } from '../output/terminal.ts'
+import { check, UsageError } from '../usage.ts'
 
-/** The content must go back exactly as it is, or it would hash to another revision. */
+/** A FleetRollout's revision. Its content must go back exactly as it is, or it would hash to another revision. */
 const revisionSchema = z.object({
   data: z.object({ manifests: z.array(z.unknown()), overrides: z.array(z.unknown()).optional() }),
 })
 
+const OPTIONS = {
+  ...HUB_OPTIONS,
+  context: {
+    ...HUB_OPTIONS.context,
+    help: "The CloneSet's context, or the FleetRollout's hub. Default: the current one",
+  },
+  namespace: {
+    type: 'string',
+    short: 'n',
+    value: 'NAMESPACE',
+    help: "The CloneSet's namespace. Default: the context's",
+  },
+  timeout: {
+    ...WAIT_OPTIONS.timeout,
+    help: "How long to wait for Headroom to see a FleetRollout's latest spec",
+  },
+} as const satisfies FlagTable
+
+/** Kubernetes' rule for the name of a custom resource. */
+const setName = z
+  .string()
+  .max(253)
+  .regex(/^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/, 'must be lower-case letters, digits, hyphens and dots')
+
 export const undo = defineCommand({
   summary:
-    'Return a FleetRollout to its last good revision, past soaks and approvals but within budget',
-  argument: '<NAME>',
-  options: { ...HUB_OPTIONS, ...WAIT_OPTIONS },
-  examples: ['headroom undo web --context hub'],
-  run: (flags, target) => editRollout(target, flags, goBack),
+    "Return a CloneSet or a FleetRollout to its last good revision, within budget. A fleet's soaks and approvals are skipped",
+  argument: '<[KIND/]NAME>',
+  options: OPTIONS,
+  examples: [
+    'headroom undo cloneset/web -n shop',
+    'headroom undo web --context hub   # a FleetRollout',
+  ],
+  run(flags, target = '') {
+    const [, kind = 'fleetrollout', name = target] = /^([^/]*)\/(.*)$/.exec(target) ?? []
+    if (isKind(CONTROLLERS, 'CloneSet', kind)) return undoSet(check('NAME', setName, name), flags)
+    if (!isKind(CONTROLLERS, 'FleetRollout', kind))
+      throw new UsageError(
+        `"${target}" must be NAME, fleetrollout/NAME or cloneset/NAME; no other kind will do`,
+      )
+    if (flags.namespace !== undefined)
+      throw new UsageError(
+        `a FleetRollout has no namespace; for a CloneSet, write cloneset/${name}`,
+      )
+    return editRollout(target, flags, planFleetUndo)
+  },
 })
 
-async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Client): Promise<Edit> {
+async function undoSet(name: string, flags: FlagValues<typeof OPTIONS>): Promise<number> {
+  const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
+  const [context, ...others] = openContexts(flags)
+  if (!context || others.length > 0) throw new UsageError('give --context once')
+  const outcome = await undoCloneSet(connectDirectly(context), namespace ?? context.namespace, name)
+  console.log(printable(outcome))
+  return 0
+}
+
+async function planFleetUndo(
+  { metadata, spec, status }: StoredFleetRollout,
+  hub: Client,
+): Promise<Edit> {
   const { name, annotations } = metadata
   const pausedHint = spec.paused ? `\nIt is paused. To let it move: headroom resume ${name}` : ''
   // A repeated command, as from a retried job, must not go a second step back.
@@ -50,7 +108,7 @@ async function goBack({ metadata, spec, status }: StoredFleetRollout, hub: Clien
       `ControllerRevision ${SYSTEM_NAMESPACE}/${target} is missing or unreadable; apply that release's manifests again instead`,
     )
   }
-  // Leaving a field out of an apply would not take it from whoever set it.
+  // An apply that leaves `overrides` out would not remove another manager's, so it sends an empty list.
   const { manifests, overrides = spec.overrides ? [] : undefined } = stored.data.data
   return {
     changes: {
