@@ -97,6 +97,14 @@ describe('a cluster that cannot be read', () => {
     },
   )
 
+  test('for its heartbeat alone is reachable, and names that problem', async () => {
+    const worker = await withCluster(refusing('headroom-heartbeat', 'forbidden'))
+    expect(await answer(worker.api('/api/v1/clusters/a'))).toMatchObject([
+      200,
+      { reachable: true, heartbeat: null, problems: ['heartbeat: forbidden'] },
+    ])
+  })
+
   test('in part lists the rest, and does not call an unread rollout missing', async () => {
     const worker = await withCluster(refusing('clonesets', 'nö\r\nset-cookie: x'))
     const response = await worker.api('/api/v1/clusters/a/rollouts')

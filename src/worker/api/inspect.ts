@@ -68,8 +68,7 @@ export function createInspector(deployment: Deployment, env: Env, timeout = READ
       const { heartbeat, failure } = await readHeartbeat(sources)
       const { rollouts, problems } = await report(controllers, sources, query)
       if (failure && !state.reachable) return { ...state, problems: [failure] }
-      const isNew = failure && !problems.some((problem) => problem.endsWith(failure))
-      if (isNew) problems.push(`heartbeat: ${failure}`)
+      if (failure) problems.push(`heartbeat: ${failure}`)
       return { ...state, heartbeat, problems, rollouts }
     } catch (error) {
       return { ...state, problems: [errorMessage(error)] }

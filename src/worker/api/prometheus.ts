@@ -1,5 +1,6 @@
 /** The gauges that `/metrics` serves, and how they are written in Prometheus' text format. */
 import { type ClusterState, type Rollout, VERDICTS } from '../../protocol/api.ts'
+import { type FigureName, readFigure } from '../figures.ts'
 
 type Labels = Record<string, string>
 type Sample = [labels: Labels, value: number]
@@ -39,6 +40,11 @@ function defineRolloutGauge(
   return { name: `rollout_${name}`, help, samples: ({ rollouts }) => rollouts.flatMap(listSamples) }
 }
 
+/** A gauge for one of a rollout's figures. A rollout whose figure is unknown has no series. */
+function defineFigureGauge(name: FigureName, help: string): Gauge {
+  return defineRolloutGauge(name, help, (rollout) => readFigure(rollout, name) ?? [])
+}
+
 const GAUGES: Gauge[] = [
   defineClusterGauge('cluster_up', 'Whether any read of the cluster succeeded.', (c) =>
     Number(c.reachable),
@@ -64,14 +70,10 @@ const GAUGES: Gauge[] = [
   defineRolloutGauge('verdict', '1 for the verdict that holds, and 0 for the others.', (rollout) =>
     VERDICTS.map((verdict) => [{ verdict }, Number(verdict === rollout.verdict)]),
   ),
-  defineRolloutGauge('target', 'Members wanted.', ({ target }) => target),
-  defineRolloutGauge(
-    'floor',
-    'Available members below which none is taken down.',
-    ({ floor }) => floor,
-  ),
-  defineRolloutGauge('ceiling', 'Members above which none is added.', ({ ceiling }) => ceiling),
-  defineRolloutGauge('available', 'Members that are available.', ({ available }) => available),
+  defineFigureGauge('target', 'Members wanted.'),
+  defineFigureGauge('floor', 'Available members below which none is taken down.'),
+  defineFigureGauge('ceiling', 'Members above which none is added.'),
+  defineFigureGauge('available', 'Members that are available.'),
   defineRolloutGauge(
     'holders',
     'Members that hold a slot or are held back.',

@@ -1,7 +1,5 @@
 /** A rollout's card: its verdict and cause, who holds it up, its way out, its gauge and its stages. */
 import { html } from 'hono/html'
-import { describeHolder, listSome } from '../../budget/index.ts'
-import { parseTime } from '../../kube/object.ts'
 import type { Rollout, Stage } from '../../protocol/api.ts'
 import { renderGauge } from './gauge.ts'
 import { type Markup, renderResyncButton, renderTime } from './markup.ts'
@@ -29,27 +27,16 @@ export function renderRolloutCard(rollout: Rollout): Markup {
     ${renderResyncButton(scope, `${controller} in ${namespace ?? cluster}`)}
   </header>
   <div class="words">
-    <p class="message">${reason !== verdict && html`<b>${reason}</b> `}${shortMessage(rollout)}</p>
+    <p class="message">${reason !== verdict && html`<b>${reason}</b> `}${rollout.summary ?? rollout.message}</p>
     ${rollout.observed !== null && renderObservedNote(rollout)}
     ${renderHolders(rollout)}
     ${rollout.waysOut.length > 0 && html`<p class="way-out"><b>Way out</b> ${rollout.waysOut.join(', or ')}</p>`}
   </div>
   <div class="figures">
-    ${(rollout.ceiling > 0 || rollout.tally.length > 0) && renderGauge(rollout)}
+    ${renderGauge(rollout)}
     ${rollout.stages.length > 0 && html`<ol class="stages">${rollout.stages.map(renderStage)}</ol>`}
   </div>
 </article>`
-}
-
-/** The message, less the sentences that the card shows in a form of their own. */
-function shortMessage({ message, holders, waysOut }: Rollout): string {
-  const recital = listSome(
-    holders,
-    ({ until, ...holder }) => describeHolder({ ...holder, until: parseTime(until) }),
-    '; ',
-  )
-  const shown = [`Way out: ${waysOut.join(', or ')}`, ...(recital ? [recital] : [])]
-  return shown.reduce((rest, sentence) => rest.replace(` ${sentence}.`, ''), message)
 }
 
 function renderObservedNote({ observed, moves }: Rollout): Markup {

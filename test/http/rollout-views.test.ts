@@ -1,0 +1,80 @@
+/** What the metrics and the dashboard's card make of a rollout's JSON. */
+import { describe, expect, test } from 'vitest'
+import { rolloutSchema } from '../../src/protocol/api.ts'
+import { formatMetrics } from '../../src/worker/api/prometheus.ts'
+import { renderRolloutCard } from '../../src/worker/dashboard/rollout.ts'
+
+const ROLLOUT = rolloutSchema.parse({
+  cluster: 'a',
+  controller: 'cloneset',
+  kind: 'CloneSet',
+  namespace: 'shop',
+  name: 'web',
+  generation: 1,
+  verdict: 'Stalled',
+  reason: 'NoRoom',
+  message: 'Nothing can move. Way out: add room.',
+  observed: null,
+  revision: 'r1',
+  target: 4,
+  maxUnavailable: 1,
+  maxSurge: 1,
+  partition: 0,
+  floor: 3,
+  ceiling: 5,
+  available: 2,
+  total: 2,
+  room: { down: 0, up: 0 },
+  tally: [{ standing: 'current', state: 'available', count: 2 }],
+  holders: [],
+  moves: [],
+  stages: [],
+  abandoned: [],
+  notes: [],
+  waysOut: ['add room'],
+})
+
+/** The rollout as the API gives it when these figures could not be worked out. */
+const withUnknown = (...names) => ({
+  ...ROLLOUT,
+  ...Object.fromEntries(names.map((name) => [name, 0])),
+  unknownFigures: names,
+})
+const render = (rollout) => String(renderRolloutCard(rollout))
+
+test.for([
+  [[], { target: 4, floor: 3, ceiling: 5, available: 2 }],
+  [['floor', 'available'], { target: 4, ceiling: 5 }],
+  [['target', 'floor', 'ceiling', 'available'], {}],
+])('the metrics leave out the unknown figures %j, and keep the verdict', ([unknown, figures]) => {
+  const rollouts = [withUnknown(...unknown)]
+  const text = formatMetrics([
+    { name: 'a', reachable: true, heartbeat: null, problems: [], rollouts },
+  ])
+  const series = text.matchAll(/^headroom_rollout_(target|floor|ceiling|available)\{.* (\d+)$/gm)
+  const served = Array.from(series, ([, name, value]) => [name, Number(value)])
+  expect(Object.fromEntries(served)).toEqual(figures)
+  expect(text).toContain('verdict="Stalled"} 1')
+})
+
+describe("a rollout's card", () => {
+  test.for([
+    [[], ['floor', 'ceiling'], '2 available, floor 3; 2 in all, ceiling 5'],
+    [['floor', 'available'], ['ceiling'], '2 in all, ceiling 5'],
+    [['floor', 'ceiling'], [], '2 available; 2 in all'],
+  ])('leaves the unknown figures %j out of its gauge', ([unknown, marks, label]) => {
+    const card = render(withUnknown(...unknown))
+    expect(Array.from(card.matchAll(/<g class="(\w+)"/g), ([, name]) => name)).toEqual(marks)
+    expect(card).toContain(`aria-label="${label}"`)
+    expect(card).toContain('<b>2</b> updated')
+  })
+
+  test('has no gauge if neither its members nor its ceiling are known', () => {
+    expect(render({ ...withUnknown('ceiling'), tally: [] })).not.toContain('<figure')
+  })
+
+  test('shows the summary, or the whole message if there is none', () => {
+    expect(render({ ...ROLLOUT, summary: 'No room.' })).toContain('</b> No room.</p>')
+    expect(render(ROLLOUT)).toContain(`</b> ${ROLLOUT.message}</p>`)
+  })
+})
