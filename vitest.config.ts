@@ -8,7 +8,6 @@ const ELSEWHERE = ['test/browser/**', 'test/package/**']
 export default defineConfig({
   test: {
     globalSetup: 'test/rig/pool.ts',
-    maxWorkers: 2,
     // The timeouts allow for a busy machine.
     testTimeout: 180_000,
     hookTimeout: 240_000,
@@ -19,9 +18,18 @@ export default defineConfig({
           include: ['test/**/*.test.ts'],
           exclude: [...ON_CLUSTERS, ...ELSEWHERE],
           sequence: { groupOrder: 1 },
+          maxWorkers: 2,
         },
       },
-      { test: { name: 'clusters', include: ON_CLUSTERS, sequence: { groupOrder: 2 } } },
+      {
+        test: {
+          name: 'clusters',
+          include: ON_CLUSTERS,
+          sequence: { groupOrder: 2 },
+          // These files often wait for a soak, a deadline or a sweep, so two cores can carry three.
+          maxWorkers: 3,
+        },
+      },
     ],
   },
 })
