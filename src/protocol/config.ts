@@ -1,3 +1,4 @@
+/** The schema of `headroom.json`: the list of clusters, and the settings that hold for all of them. */
 import * as z from 'zod'
 import { controllerName, dnsLabel } from './names.ts'
 
@@ -27,7 +28,7 @@ export const clusterSchema = z.strictObject({
     .refine((url) => !/[?#@]/.test(url), 'must have no credentials, query or fragment')
     .transform((url) => url.replace(/\/+$/, '')),
   labels: z.record(z.string(), z.string()).default({}),
-  /** The controllers that may write to upstream's kinds here. The others only observe. */
+  /** The controllers that may write to upstream projects' kinds here. The others only observe. */
   manage: z.array(controllerName).default([]),
   /** The one cluster whose FleetRollouts this one accepts. */
   hub: dnsLabel.optional(),

@@ -1,3 +1,4 @@
+/** Hashes and comparisons, on Web Crypto so that they run in the Worker and under Node alike. */
 const encoder = new TextEncoder()
 
 export type Bytes = string | Uint8Array<ArrayBuffer>

@@ -1,3 +1,4 @@
+/** The messages on the Worker's queues. Each asks for one pass over one cluster. */
 import * as z from 'zod'
 import { controllerName, dnsLabel } from './names.ts'
 
@@ -15,13 +16,13 @@ export function coveringScope(scopes: readonly Scope[]): Scope {
   return { controller: shared('controller'), namespace: shared('namespace') }
 }
 
-/** Where a sweep that ran out of allowance or time goes on. */
+/** Where a sweep that ran out of request quota or time goes on. */
 const cursorSchema = z.object({
   /** A position in the list of controllers. */
   controller: z.int().min(0),
-  /** The key of the last subject that was dealt with. */
+  /** The key of the last object that was dealt with. */
   after: z.string().optional(),
-  /** The earliest wake-up that the parts before this one wanted. The last part asks for it. */
+  /** The earliest requeue that the sweep's earlier parts wanted. Its last part sends it. */
   wakeAt: z.number().optional(),
 })
 export type Cursor = z.infer<typeof cursorSchema>
@@ -32,14 +33,14 @@ export const messageSchema = z.object({
   ...scopeSchema.shape,
   /**
    * - `tick`: the cron's sweep.
-   * - `poll`: the successor of a pass that saw work in flight.
+   * - `poll`: the requeue of a pass that saw work in flight.
    * - `resync`: someone asked.
-   * - `change`: something changed, or a deadline has come.
+   * - `change`: a proxy sent a change event, or a deadline has come.
    */
   cause: z.enum(['tick', 'poll', 'resync', 'change']),
   /** From this time on the message is dropped unread, since a tick has covered it. */
   expiresAt: z.number(),
-  /** On a pass's successor: how many passes in a row have found nothing to write. */
+  /** On a requeue: how many passes in a row have found nothing to write. */
   quiet: z.int().min(0).optional(),
   cursor: cursorSchema.optional(),
 })

@@ -1,3 +1,4 @@
+/** The names that the Worker, the proxy and the command must agree on. */
 import * as z from 'zod'
 
 /** Our API group, and the prefix of our labels, annotations and finalizers. */

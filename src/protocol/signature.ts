@@ -1,3 +1,4 @@
+/** Signs and verifies webhooks, in the formats of Standard Webhooks, GitHub and Flux. */
 import { type Bytes, equalInConstantTime, hmac, toHex } from './crypto.ts'
 
 /** How far a signed timestamp may be from our clock, either way. */
@@ -22,7 +23,12 @@ export async function signWebhook(
 ): Promise<Record<string, string>> {
   const id = crypto.randomUUID()
   const seconds = String(Math.floor(now / 1000))
-  const signature = await standardSignature(secret, id, seconds, new TextEncoder().encode(body))
+  const signature = await computeStandardSignature(
+    secret,
+    id,
+    seconds,
+    new TextEncoder().encode(body),
+  )
   return { 'webhook-id': id, 'webhook-timestamp': seconds, 'webhook-signature': signature }
 }
 
@@ -50,13 +56,13 @@ async function hasStandardSignature(
   const seconds = header('webhook-timestamp') ?? ''
   if (!id || !/^\d{1,12}$/.test(seconds) || Math.abs(now - Number(seconds) * 1000) > TOLERANCE)
     return false
-  const expected = await standardSignature(secret, id, seconds, body)
+  const expected = await computeStandardSignature(secret, id, seconds, body)
   return (header('webhook-signature') ?? '')
     .split(' ')
     .some((given) => equalInConstantTime(given, expected))
 }
 
-async function standardSignature(
+async function computeStandardSignature(
   secret: string,
   id: string,
   seconds: string,
@@ -65,11 +71,11 @@ async function standardSignature(
   const content = new Uint8Array(
     await new Blob([`${id}.${seconds}.`, new Uint8Array(body)]).arrayBuffer(),
   )
-  return `v1,${btoa(String.fromCharCode(...(await hmac(standardKey(secret), content))))}`
+  return `v1,${btoa(String.fromCharCode(...(await hmac(decodeStandardKey(secret), content))))}`
 }
 
 /** The standard writes a key as `whsec_` and base64. Any other secret is used as it is. */
-function standardKey(secret: string): Bytes {
+function decodeStandardKey(secret: string): Bytes {
   if (!secret.startsWith('whsec_')) return secret
   return Uint8Array.from(atob(secret.slice('whsec_'.length)), (character) =>
     character.charCodeAt(0),

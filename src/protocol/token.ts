@@ -1,7 +1,8 @@
+/** The Worker's secrets, and the token for each cluster's proxy that is derived from them. */
 import * as z from 'zod'
 import { hmac, toHex } from './crypto.ts'
 
-/** Length and variety rule out placeholders and passwords. They cannot prove that it is random. */
+/** A secret's length and variety rule out placeholders and passwords, but cannot prove that it is random. */
 export const strongSecret = z
   .string({ error: 'is not set; make one with: openssl rand -hex 32' })
   .refine(

@@ -1,3 +1,7 @@
+/**
+ * The proxy's routes. It runs inside a cluster and relays the Worker's requests to the API server:
+ * it checks the cluster's token, then its own rules, and sends the request on with its own credentials.
+ */
 import { hash } from 'node:crypto'
 import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
@@ -27,14 +31,14 @@ export interface ProxiedCluster {
   onWrite?(reply: StoredReply): void
 }
 
-type Env = { Variables: { cluster: ProxiedCluster & { replies: ReplyStore } } }
+type ProxyEnv = { Variables: { cluster: ProxiedCluster & { replies: ReplyStore } } }
 
 /** Serves each cluster's declared resources under `/clusters/<name>/`, to whoever has its token. */
-export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
+export function createProxy(clusters: readonly ProxiedCluster[]): Hono<ProxyEnv> {
   const byName = new Map(
     clusters.map((cluster) => [cluster.name, { ...cluster, replies: new ReplyStore() }]),
   )
-  const app = new Hono<Env>()
+  const app = new Hono<ProxyEnv>()
   app.get('/healthz', (c) => c.text('ok'))
 
   app.use('/clusters/:name/*', async (c, next) => {
@@ -52,7 +56,8 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
     c.set('cluster', cluster)
     return next()
   })
-  // `bodyLimit` copies a request of unknown length, which the Node adapter's own kind does not allow.
+  // `bodyLimit` copies a request that has no Content-Length. The Node adapter's request class cannot
+  // be copied, so such a request is first turned into a standard one.
   app.use((c, next) => {
     const { url, method, headers, body, signal } = c.req.raw
     if (body && !headers.has('content-length'))
@@ -79,7 +84,7 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<Env> {
   return app
 }
 
-async function relay(c: Context<Env>): Promise<Response> {
+async function relay(c: Context<ProxyEnv>): Promise<Response> {
   const cluster = c.get('cluster')
   const { method } = c.req
   const url = new URL(c.req.url)
@@ -88,7 +93,9 @@ async function relay(c: Context<Env>): Promise<Response> {
     return respond(makeStatusReply(403, 'the proxy relays only plain requests for resources'))
 
   const body = method === 'GET' ? undefined : new Uint8Array(await c.req.arrayBuffer())
-  if (!isAllowed(cluster.rules, route, route.verb === 'create' ? nameIn(body) : route.name)) {
+  if (
+    !isAllowed(cluster.rules, route, route.verb === 'create' ? readObjectName(body) : route.name)
+  ) {
     const resource = [route.plural, route.subresource].filter(Boolean).join('/')
     const where = route.namespace ? ` in namespace ${route.namespace}` : ''
     return respond(
@@ -99,7 +106,7 @@ async function relay(c: Context<Env>): Promise<Response> {
     )
   }
 
-  // These are all the headers that go on, so no caller's Authorization or Impersonate-* ever does.
+  // Only these headers are sent on, so a caller's Authorization or Impersonate-* never is.
   const headers = {
     accept: 'application/json',
     'user-agent': 'headroom',
@@ -141,6 +148,6 @@ async function relay(c: Context<Env>): Promise<Response> {
 
 const namedSchema = z.object({ metadata: z.object({ name: z.string() }) })
 
-function nameIn(body: Uint8Array | undefined): string | undefined {
+function readObjectName(body: Uint8Array | undefined): string | undefined {
   return namedSchema.safeParse(parseJson(new TextDecoder().decode(body))).data?.metadata.name
 }

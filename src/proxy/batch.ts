@@ -1,15 +1,20 @@
+/** The route that takes several writes in one request. The Worker's side is `kube/coalesce.ts`. */
 import { type BatchReply, batchSchema, OWN_HEADERS } from '../kube/coalesce.ts'
 import { inParallel } from '../kube/pool.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { makeStatusReply, respond } from './forward.ts'
 
+/** How many of a batch's writes are sent to the API server at once. */
 const WIDTH = 16
-/** A write that has not been started by then never is, which keeps a request's life bounded. */
+/**
+ * A write that has not started this long after its batch arrived is refused. Reservations rely on
+ * a bound on how late a write can land.
+ */
 const START_WITHIN = 5000
 
 /**
  * Answers several writes at once. Each goes through `dispatch` as a request of its own with the
- * batch's credentials, so it meets the very checks that it would have met alone.
+ * batch's credentials, so it passes the same checks as if it had come alone.
  */
 export async function relayBatch(
   request: Request,

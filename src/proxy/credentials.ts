@@ -1,17 +1,18 @@
+/** Loads and renews the credentials of a kubeconfig, which may come from an exec plugin. */
 import type { RequestOptions } from 'node:https'
 import { KubeConfig } from './kube-config.ts'
 
 /** What a kubeconfig's current context adds to a request: authority, certificate and token. */
 export class Credentials {
   #kubeconfig: KubeConfig
-  /** Shared by the requests that come meanwhile, or each would start an exec plugin of its own. */
+  /** The load in progress. Requests share it, or each would start an exec plugin of its own. */
   #loading: Promise<RequestOptions> | undefined
 
   constructor(kubeconfig: KubeConfig) {
     this.#kubeconfig = kubeconfig
   }
 
-  /** Asked for each request, since tokens and certificates expire. The library keeps them until then. */
+  /** Call it for each request, since tokens and certificates expire. The library caches them until they do. */
   load(signal?: AbortSignal): Promise<RequestOptions> {
     this.#loading ??= this.#apply()
     const loading = this.#loading
@@ -30,7 +31,7 @@ export class Credentials {
     })
   }
 
-  /** For when the server has turned them down. The library would offer them until they expire. */
+  /** Drops cached credentials that the server has refused, which the library would go on offering. */
   forget(): void {
     const { clusters, users, contexts, currentContext } = this.#kubeconfig
     this.#kubeconfig = new KubeConfig()

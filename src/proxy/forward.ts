@@ -1,3 +1,4 @@
+/** Sends one request to the API server and brings back its reply, or a Status that says why there is none. */
 import type { IncomingMessage } from 'node:http'
 import { Readable } from 'node:stream'
 import { errorMessage } from '../kube/errors.ts'
@@ -38,7 +39,10 @@ export function respond({ status, headers, body }: StoredReply): Response {
   return new Response(body.length > 0 ? body : null, { status, headers })
 }
 
-/** Never rejects. It outlives a caller that hangs up, whose retry will want the reply. */
+/**
+ * Sends a request and reads the whole reply, cut down to the fields in `keep` if that is given. It
+ * never throws. It goes on if the caller hangs up, because the caller's retry will want the reply.
+ */
 export async function exchange(
   upstream: Upstream,
   request: UpstreamRequest,
@@ -49,26 +53,26 @@ export async function exchange(
     const status = response.statusCode ?? 502
     const whole = Buffer.concat(await response.toArray())
     const body = keep && status === 200 ? Buffer.from(slimList(whole.toString(), keep)) : whole
-    return { status, headers: headersOf(response), body }
+    return { status, headers: pickReturnedHeaders(response), body }
   } catch (error) {
-    return unreachable(error)
+    return explainUnreachable(error)
   }
 }
 
-/** For a watch, which lasts until either side ends it. */
+/** Relays a watch as it comes, until either side ends it. */
 export async function stream(upstream: Upstream, request: UpstreamRequest): Promise<Response> {
   try {
     const response = await upstream(request)
     return new Response(Readable.toWeb(response) as ReadableStream, {
       status: response.statusCode,
-      headers: headersOf(response),
+      headers: pickReturnedHeaders(response),
     })
   } catch (error) {
-    return respond(unreachable(error))
+    return respond(explainUnreachable(error))
   }
 }
 
-function unreachable(error: unknown): StoredReply {
+function explainUnreachable(error: unknown): StoredReply {
   if (error instanceof Error && error.name === 'AbortError')
     return makeStatusReply(504, 'the API server did not answer in time')
   // An exec plugin's error can quote its output, which may hold a credential.
@@ -79,7 +83,7 @@ function unreachable(error: unknown): StoredReply {
   return makeStatusReply(502, `cannot reach the API server: ${cause}`)
 }
 
-function headersOf({ headers }: IncomingMessage): Record<string, string> {
+function pickReturnedHeaders({ headers }: IncomingMessage): Record<string, string> {
   return Object.fromEntries(
     RETURNED_HEADERS.filter((name) => name in headers).map((name) => [name, String(headers[name])]),
   )

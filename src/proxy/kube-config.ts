@@ -1,3 +1,4 @@
+/** The `KubeConfig` class of `@kubernetes/client-node`, loaded without the rest of that library. */
 import { registerHooks } from 'node:module'
 import type * as client from '@kubernetes/client-node'
 

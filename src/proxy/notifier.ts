@@ -1,3 +1,7 @@
+/**
+ * The notifier watches a cluster and sends the Worker a change event, a signed webhook that says
+ * where to look. It only makes rollouts quicker: the next tick covers any event that is lost.
+ */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { errorMessage } from '../kube/errors.ts'
 import { parseJson } from '../kube/json.ts'
@@ -11,9 +15,12 @@ import type { StoredReply } from './replies.ts'
 import type { Upstream } from './upstream.ts'
 import { type Changed, versionedSchema, watch } from './watch.ts'
 
-/** Long enough to gather a burst, and for the reply to our own write to overtake its echo. */
+/**
+ * How long changes are gathered before an event is sent. A burst then makes one event, and the reply
+ * to one of the Worker's own writes has time to arrive, so that its watch event can be ignored.
+ */
 const GATHER_FOR = 20
-/** The least time between cues, which bounds what a busy cluster costs. */
+/** The least time between change events, which bounds what a busy cluster costs. */
 const REST_FOR = 40
 const RETRY_AFTER = 2000
 const REMEMBERED_WRITES = 5000
@@ -28,11 +35,11 @@ export interface NotifierOptions {
   log(entry: Record<string, unknown>): void
 }
 
-/** Watches the declared kinds, and tells the Worker where to look. Polling covers any cue that is lost. */
+/** Watches each kind whose rule has the verb `watch`. */
 export class Notifier {
   readonly #options: NotifierOptions
   readonly #stop = new AbortController()
-  /** The versions that our own writes made. The pass that wrote them has read the result. */
+  /** The resourceVersions that the Worker's own writes made. It knows of those changes already. */
   readonly #ownVersions = new Set<string>()
   #changes: (Scope & { version?: string })[] = []
   #isSending = false
@@ -87,12 +94,12 @@ export class Notifier {
     this.#isSending = true
     await sleep(GATHER_FOR)
     while (this.#changes.length > 0 && !this.#stop.signal.aborted) {
-      const news = this.#changes.filter(
+      const unseen = this.#changes.filter(
         ({ version }) => !version || !this.#ownVersions.has(version),
       )
       this.#changes = []
-      if (news.length === 0) break
-      const scope = coveringScope(news)
+      if (unseen.length === 0) break
+      const scope = coveringScope(unseen)
       const isSent = await this.#send(scope)
       if (!isSent) this.#changes.push(scope)
       await sleep(isSent ? REST_FOR : RETRY_AFTER, undefined, { ref: false })

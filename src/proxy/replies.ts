@@ -1,10 +1,11 @@
+/** Remembers the replies to recent writes, so that a write that is retried is not applied twice. */
 export interface StoredReply {
   status: number
   headers: Record<string, string>
   body: Uint8Array<ArrayBuffer>
 }
 
-interface Slot {
+interface ReplySlot {
   fingerprint: string
   reply: Promise<StoredReply>
   storedAt: number
@@ -17,12 +18,15 @@ export interface ReplyLimits {
   age: number
 }
 
-/** A retry comes within seconds. Forgetting a key early costs a conflict, never the budget. */
+/**
+ * A retry comes within seconds. If its key has been forgotten, the write is sent again and meets a
+ * conflict, since writes are conditional. So these limits cannot put a rollout over budget.
+ */
 const LIMITS: ReplyLimits = { entries: 10_000, bytes: 16 * 1024 * 1024, age: 120_000 }
 
 /** The replies to one cluster's recent writes, by idempotency key. */
 export class ReplyStore {
-  readonly #slots = new Map<string, Slot>()
+  readonly #slots = new Map<string, ReplySlot>()
   readonly #limits: ReplyLimits
   #bytes = 0
 
@@ -46,11 +50,11 @@ export class ReplyStore {
         ? { reply: await known.reply, replayed: true }
         : undefined
 
-    const slot: Slot = { fingerprint, reply: send(), storedAt: now, bytes: 0 }
+    const slot: ReplySlot = { fingerprint, reply: send(), storedAt: now, bytes: 0 }
     this.#slots.set(key, slot)
     const reply = await slot.reply
     if (this.#slots.get(key) === slot) {
-      // These say to try again, so the retry must reach the server.
+      // A 429 or a 5xx asks for a retry, which must then reach the server and not this store.
       if (reply.status === 429 || reply.status >= 500) this.#slots.delete(key)
       else {
         slot.bytes = reply.body.length

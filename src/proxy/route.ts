@@ -1,3 +1,4 @@
+/** Parses a Kubernetes request's path, and decides whether the proxy's rules allow it. */
 import { allowsNamespace, type Rule, type Verb } from '../kube/rule.ts'
 
 /** A request as Kubernetes' authorizer would see it. */
@@ -18,6 +19,7 @@ const PATH =
 /** Names of RBAC objects may hold a colon, which is the one escape that is let through. */
 const SEGMENT = /^[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}$/
 
+/** The query parameters that are sent on. Any other is dropped. */
 const PARAMETERS = [
   'limit',
   'continue',
@@ -33,7 +35,7 @@ const PARAMETERS = [
   'dryRun',
 ]
 
-/** Undefined for anything but a plain request for a resource. */
+/** Gives undefined for anything but a plain request for a resource. */
 export function parseRoute(
   method: string,
   rawPath: string,
@@ -44,7 +46,7 @@ export function parseRoute(
   const [group = '', version, namespace, plural, name, subresource] = parts
   if (!version || !plural || parts.some((part) => part !== undefined && !SEGMENT.test(part)))
     return undefined
-  const verb = verbOf(method, name !== undefined, query.has('watch'))
+  const verb = inferVerb(method, name !== undefined, query.has('watch'))
   if (!verb) return undefined
 
   const kept = new URLSearchParams([...query].filter(([key]) => PARAMETERS.includes(key)))
@@ -60,14 +62,14 @@ export function parseRoute(
   }
 }
 
-function verbOf(method: string, isNamed: boolean, isWatch: boolean): Verb | undefined {
+function inferVerb(method: string, isNamed: boolean, isWatch: boolean): Verb | undefined {
   if (method === 'GET') return isWatch ? 'watch' : isNamed ? 'get' : 'list'
   if (method === 'POST') return isNamed ? undefined : 'create'
   if (!isNamed) return undefined
   return method === 'PATCH' ? 'patch' : method === 'DELETE' ? 'delete' : undefined
 }
 
-/** `name` is the route's, or for a create the one in its body. */
+/** Whether some rule allows the request. `name` is the object's: from the path, or from the body of a create. */
 export function isAllowed(rules: readonly Rule[], route: Route, name: string | undefined): boolean {
   const namespace = route.group === '' && route.plural === 'namespaces' ? name : route.namespace
   return rules.some(

@@ -1,3 +1,4 @@
+/** Runs the proxy as an HTTP server, with a notifier for each cluster if one is asked for. */
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
@@ -13,7 +14,7 @@ export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules'> &
 
 export interface RunningProxy {
   url: string
-  /** Starts watching, and sending cues to the Worker at this address. */
+  /** Starts watching, and sending change events to the Worker at this address. */
   notify(worker: string, log: NotifierOptions['log']): void
   close(): Promise<void>
 }

@@ -1,3 +1,4 @@
+/** Cuts a list down to the fields that the Worker asked for, which saves it bytes and memory. */
 import { isRecord, parseJson } from '../kube/json.ts'
 
 /** The fields to keep. `true` keeps all that is below. */
@@ -7,7 +8,7 @@ type Shape = Map<string, Shape | true>
 export function slimList(text: string, keep: string): string {
   const list = parseJson(text)
   if (!isRecord(list) || !Array.isArray(list.items)) return text
-  const shape = shapeOf(keep)
+  const shape = parseShape(keep)
   try {
     const items = list.items.map((item) => {
       if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
@@ -15,12 +16,13 @@ export function slimList(text: string, keep: string): string {
     })
     return JSON.stringify({ ...list, items })
   } catch {
-    // Kubernetes stores objects deep enough to overflow the stack. The Worker refuses just that one.
+    // An object can be nested deeply enough to overflow the stack here. The list then goes out
+    // whole, and the Worker refuses that one object and reads the rest.
     return text
   }
 }
 
-function shapeOf(keep: string): Shape {
+function parseShape(keep: string): Shape {
   const root: Shape = new Map()
   for (const path of keep.split(',')) {
     const steps = path.trim().split('.')

@@ -1,3 +1,4 @@
+/** The connection to one API server. In this folder, "upstream" always means that server. */
 import http, { type IncomingMessage } from 'node:http'
 import https from 'node:https'
 import { Credentials } from './credentials.ts'
@@ -27,7 +28,8 @@ export function createUpstream(kubeconfig: KubeConfig): Upstream {
     )
   const server = cluster.server.replace(/\/+$/, '')
   const transport = server.startsWith('https:') ? https : http
-  // The library's own agent opens a connection for each request, and keeps its first certificate.
+  // The library's own agent opens a connection for each request, and never renews its certificate.
+  // It is used only where the kubeconfig names an HTTP proxy.
   const pool = cluster.proxyUrl ? undefined : new transport.Agent(POOL)
   const credentials = new Credentials(kubeconfig)
 

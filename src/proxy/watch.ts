@@ -1,3 +1,4 @@
+/** A watch on one kind that reconnects by itself, for the notifier. It asks for metadata only. */
 import { createInterface } from 'node:readline'
 import { json } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -13,7 +14,7 @@ const RETRY_AFTER = 1000
 /** How long until a kind that is not installed, or not permitted, is looked for again. */
 const ABSENT_RETRY_AFTER = 15_000
 
-const metadataOnly = (kind: string): Record<string, string> => ({
+const askForMetadata = (kind: string): Record<string, string> => ({
   accept: `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`,
   'user-agent': 'headroom',
 })
@@ -44,7 +45,7 @@ export async function watch(options: Watch): Promise<void> {
   for (let isFirst = true; !options.signal.aborted; isFirst = false) {
     let pause = RETRY_AFTER
     try {
-      let version: string | undefined = await currentVersion(options)
+      let version: string | undefined = await readCurrentVersion(options)
       if (!isFirst) options.onGap()
       while (version !== undefined) version = await follow(options, version)
     } catch (error) {
@@ -64,13 +65,13 @@ async function open(
   const { upstream, resource, namespace, labelSelector } = options
   const path = `${apiPath(resource, namespace)}?${new URLSearchParams({ labelSelector, ...query })}`
   const signal = AbortSignal.any([options.signal, AbortSignal.timeout(timeout)])
-  const response = await upstream({ method: 'GET', path, headers: metadataOnly(kind), signal })
+  const response = await upstream({ method: 'GET', path, headers: askForMetadata(kind), signal })
   if (response.statusCode === 200) return response
   response.resume()
   throw httpFailure(response.statusCode ?? 502, `cannot watch ${resource.plural}`)
 }
 
-async function currentVersion(options: Watch): Promise<string> {
+async function readCurrentVersion(options: Watch): Promise<string> {
   const response = await open(options, { limit: '1' }, 'PartialObjectMetadataList', REQUEST_TIMEOUT)
   return versionedSchema.parse(await json(response)).metadata.resourceVersion
 }

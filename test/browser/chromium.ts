@@ -1,3 +1,4 @@
+/** Finds and starts the browser for the dashboard's tests. */
 import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { chromium } from 'playwright-core'

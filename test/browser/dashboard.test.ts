@@ -1,3 +1,4 @@
+/** The dashboard in Chromium, served by the Worker in workerd from a real API server. */
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import { sendJson, startServer } from '../rig/http.ts'

@@ -1,3 +1,4 @@
+/** The Worker's JSON API, its metrics and its OpenAPI document, against mock clusters. */
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { bareLedger } from '../../src/budget/index.ts'
@@ -201,7 +202,7 @@ describe('/metrics', () => {
 
   const many = (length) => Array.from({ length }, (_, index) => ({ name: `c${index}` }))
 
-  test('keeps to the subrequest allowance, and counts what it could not afford as a problem', async () => {
+  test('keeps to the request quota, and counts what it could not afford as a problem', async () => {
     const worker = await openWorker({ clusters: many(20), subrequests: 50 })
     const lines = await scrape(worker)
     expect(worker.server.requests).toHaveLength(50)

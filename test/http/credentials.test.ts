@@ -1,3 +1,4 @@
+/** How the proxy authenticates to an API server: certificates, tokens and exec plugins. */
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'

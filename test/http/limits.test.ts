@@ -1,3 +1,4 @@
+/** Large and hostile input, under a cap on memory and processor time. */
 import { readFileSync } from 'node:fs'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { parse } from 'yaml'
@@ -8,7 +9,7 @@ import { CLI } from '../rig/headroom.ts'
 import { runProcess } from '../rig/index.ts'
 import { startProxy } from '../rig/proxy.ts'
 import { OURS, opOf, sandboxOf } from '../rig/sandbox-updates.ts'
-import { SHOP_PODS, tokenOf } from './proxy.ts'
+import { deriveToken, SHOP_PODS } from './proxy.ts'
 import { SECRETS, serve } from './worker.ts'
 
 const MIB = 2 ** 20
@@ -157,7 +158,7 @@ test('the proxy stays under 350 MiB through 400 MiB of keyed replies, and replay
   const access = { name: 'a', url, token: 'own-credential' }
   const proxy = await startProxy(access, SECRETS.HEADROOM_SECRET, ['--manage', 'cloneset'])
   onTestFinished(() => proxy.stop())
-  const authorization = `Bearer ${await tokenOf('a')}`
+  const authorization = `Bearer ${await deriveToken('a')}`
   const isReplayed = async (key) => {
     const response = await fetch(`${proxy.origin}${proxy.path}${SHOP_PODS}/p`, {
       method: 'DELETE',

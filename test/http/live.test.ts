@@ -1,3 +1,4 @@
+/** The Worker in workerd, with the proxy and its notifier, against a real API server. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { rolloutSchema } from '../../src/protocol/api.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
@@ -13,7 +14,7 @@ beforeAll(async () => {
   await install(plane, ['cloneset'])
   kubelet = await startKubelet(plane)
   const env = { HEADROOM_WEBHOOK_SECRET: SECRETS.HEADROOM_WEBHOOK_SECRET }
-  // After the first tick, only cues can move anything.
+  // After the first tick, only change events can move anything.
   worker = await startHeadroom(plane, ['--manage', 'cloneset'], { interval: 86_400, env })
   await until(() => worker.passes.some(({ cause }) => cause === 'tick'))
 })

@@ -1,3 +1,4 @@
+/** The proxy's notifier: which changes become change events, and how it recovers a watch. */
 import { expect, onTestFinished, test } from 'vitest'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { PODS } from '../../src/kube/resources.ts'
@@ -40,8 +41,8 @@ async function openNotifier(answer = undefined) {
     requests: worker.requests,
     emit: (...events) =>
       watches.at(-1).response.write(events.map((event) => `${JSON.stringify(event)}\n`).join('')),
-    /** Waits for this many cues, and gives the namespace of each. */
-    async cues(count) {
+    /** Waits for this many change events, and gives the namespace of each. */
+    async waitForEvents(count) {
       await until(() => worker.requests.length >= count)
       return worker.requests.map(({ body }) => JSON.parse(body).namespace ?? 'all')
     },
@@ -53,12 +54,12 @@ const change = (namespace, resourceVersion, type = 'MODIFIED') => ({
   object: { metadata: { namespace, resourceVersion } },
 })
 
-test('gathers a burst of changes into one signed cue that says where to look', async () => {
-  const { emit, cues, requests } = await openNotifier()
+test('gathers a burst of changes into one signed change event that says where to look', async () => {
+  const { emit, waitForEvents, requests } = await openNotifier()
   emit(...Array.from({ length: 100 }, (_, index) => change('shop', `${index}`)))
-  await cues(1)
+  await waitForEvents(1)
   emit(change('shop', '100'), change('bank', '101'))
-  expect(await cues(2)).toEqual(['shop', 'all'])
+  expect(await waitForEvents(2)).toEqual(['shop', 'all'])
   expect(requests[0]).toMatchObject({
     url: '/webhooks/resync?cluster=a',
     body: '{"controller":"cloneset","namespace":"shop"}',
@@ -66,11 +67,11 @@ test('gathers a burst of changes into one signed cue that says where to look', a
   })
 })
 
-test('sends no cue for a bookmark or for the echo of our own write', async () => {
-  const { notifier, emit, cues } = await openNotifier()
+test("sends no change event for a bookmark or for the Worker's own write", async () => {
+  const { notifier, emit, waitForEvents } = await openNotifier()
   notifier.noteOwnWrite({ body: Buffer.from('{"metadata":{"resourceVersion":"7"}}') })
   emit(change('ours', '7'), change(undefined, '8', 'BOOKMARK'), change('theirs', '9'))
-  expect(await cues(1)).toEqual(['theirs'])
+  expect(await waitForEvents(1)).toEqual(['theirs'])
 })
 
 test('goes on from the last version when a watch ends', async () => {
@@ -91,24 +92,24 @@ test.for([
     'a connection lost within a line',
     (response) => response.write('{"ty', () => response.destroy()),
   ],
-])('starts afresh after %s, with a cue for whatever it missed', async ([, fail]) => {
-  const { emit, cues, watches } = await openNotifier()
+])('starts afresh after %s, with a change event for whatever it missed', async ([, fail]) => {
+  const { emit, waitForEvents, watches } = await openNotifier()
   fail(watches[0].response)
-  await cues(1)
+  await waitForEvents(1)
   await until(() => watches.length === 2)
   emit(change('shop', '9'))
-  expect(await cues(2)).toEqual(['all', 'shop'])
+  expect(await waitForEvents(2)).toEqual(['all', 'shop'])
   expect(watches[1].from).toBe('list-1')
 })
 
-test('sends a cue again until it is taken, follows no redirect and logs the cause once', async () => {
+test('sends a change event again until it is taken, follows no redirect and logs the cause once', async () => {
   const elsewhere = await serve()
   let refusals = 2
-  const { emit, cues, logs } = await openNotifier((_, response) =>
+  const { emit, waitForEvents, logs } = await openNotifier((_, response) =>
     sendJson(response, {}, refusals-- > 0 ? 307 : 202, { location: elsewhere.url }),
   )
   emit(change('shop', '1'))
-  expect(await cues(3)).toEqual(['shop', 'shop', 'shop'])
+  expect(await waitForEvents(3)).toEqual(['shop', 'shop', 'shop'])
   expect(logs).toEqual([{ event: 'cue-failed', cluster: 'a', problem: 'HTTP 307' }])
   expect(elsewhere.requests).toEqual([])
 })

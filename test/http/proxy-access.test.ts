@@ -1,10 +1,11 @@
+/** Who may use the proxy, and which requests its rules let through. */
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { BATCH_PATH } from '../../src/kube/coalesce.ts'
 import { createProxy } from '../../src/proxy/app.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
 import { sendJson } from '../rig/http.ts'
-import { openProxy, RULES, SHOP_PODS, tokenOf } from './proxy.ts'
+import { deriveToken, openProxy, RULES, SHOP_PODS } from './proxy.ts'
 import { emptyCluster, openWorker, SECRETS, serve, strong } from './worker.ts'
 
 const SHOP_LEASES = '/apis/coordination.k8s.io/v1/namespaces/shop/leases'
@@ -17,8 +18,8 @@ describe("the proxy's route table", async () => {
     [
       "another cluster's token",
       {
-        authorization: `Bearer ${await tokenOf('b')}`,
-        'headroom-token': await tokenOf('b'),
+        authorization: `Bearer ${await deriveToken('b')}`,
+        'headroom-token': await deriveToken('b'),
       },
     ],
   ])('gives only the health check to %s', async ([, headers]) => {
@@ -195,7 +196,7 @@ describe('with the right token, the proxy', () => {
 
   test('holds each write of a batch to the rules that it would meet alone', async () => {
     const proxy = await openProxy()
-    const headers = { 'impersonate-user': 'smuggled', 'headroom-token': await tokenOf('b') }
+    const headers = { 'impersonate-user': 'smuggled', 'headroom-token': await deriveToken('b') }
     const refused = [
       '/api/v1/namespaces/shop/secrets',
       `${SHOP_PODS}/p/exec`,

@@ -1,8 +1,9 @@
+/** What the proxy does to a request that it allows: replays, slimmed lists and watches. */
 import { describe, expect, test } from 'vitest'
 import { ReplyStore } from '../../src/proxy/replies.ts'
 import { sendJson } from '../rig/http.ts'
 import { until } from '../rig/index.ts'
-import { openProxy, SHOP_PODS, tokenOf } from './proxy.ts'
+import { deriveToken, openProxy, SHOP_PODS } from './proxy.ts'
 import { serve } from './worker.ts'
 
 const write = (proxy, { path = `${SHOP_PODS}/p`, headers, ...init } = {}) =>
@@ -74,7 +75,7 @@ describe('a write with an idempotency key', () => {
   test("is never answered from another cluster's replies", async () => {
     const proxy = await openProxy(counting())
     await write(proxy)
-    const headers = { authorization: `Bearer ${await tokenOf('b')}`, 'idempotency-key': 'k' }
+    const headers = { authorization: `Bearer ${await deriveToken('b')}`, 'idempotency-key': 'k' }
     const other = fetch(`${proxy.url}/clusters/b${SHOP_PODS}/p`, {
       method: 'PATCH',
       body: '{}',

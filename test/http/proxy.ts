@@ -1,3 +1,4 @@
+/** Starts the real proxy in this process, in front of a server that the test controls. */
 import { connect } from 'node:net'
 import { onTestFinished } from 'vitest'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
@@ -19,13 +20,13 @@ export const RULES = [
 ]
 export const SHOP_PODS = '/api/v1/namespaces/shop/pods'
 
-export const tokenOf = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
+export const deriveToken = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
 
 /** The real proxy, serving one API server as clusters `a` and `b` for the length of a test. */
 export async function proxyFor(access, rules = RULES) {
   const [{ upstream }] = openContexts({ kubeconfig: writeKubeconfig([{ ...access, name: 'api' }]) })
   const clusters = await Promise.all(
-    ['a', 'b'].map(async (name) => ({ name, token: await tokenOf(name), rules, upstream })),
+    ['a', 'b'].map(async (name) => ({ name, token: await deriveToken(name), rules, upstream })),
   )
   const proxy = await startProxy(clusters, '127.0.0.1', 0)
   onTestFinished(proxy.close)

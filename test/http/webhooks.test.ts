@@ -1,3 +1,4 @@
+/** The webhook route: signatures, change events from proxies, and bursts. */
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { isSignedWith, signWebhook } from '../../src/protocol/signature.ts'
@@ -7,7 +8,7 @@ import { NOW, openWorker, SECRETS, SIGNERS, strong } from './worker.ts'
 const SECRET = SECRETS.HEADROOM_WEBHOOK_SECRET
 const standard = SIGNERS['Standard Webhooks']
 
-/** The status, and then the clusters that were woken. */
+/** The status, and then the clusters for which a pass was queued. */
 async function post(worker, headers, body = '{}', query = '') {
   const response = await worker.request(`/webhooks/resync${query}`, {
     method: 'POST',
@@ -20,7 +21,7 @@ async function post(worker, headers, body = '{}', query = '') {
 describe.for(Object.entries(SIGNERS))('a webhook from %s', ([, sign]) => {
   const body = '{"ref":"refs/heads/mäin"}'
 
-  test('wakes every cluster, or those that its address names', async () => {
+  test('queues a pass over every cluster, or those that its address names', async () => {
     const worker = await openWorker()
     expect(await post(worker, sign(SECRET, body), body)).toEqual([202, 'a', 'b'])
     expect(await post(worker, sign(SECRET, body), body, '?cluster=b')).toEqual([202, 'b'])
@@ -69,18 +70,21 @@ describe('a Standard Webhooks signature', () => {
   })
 })
 
-describe("a proxy's cue", () => {
-  const tokenOf = (name, epoch = 0, secret = SECRETS.HEADROOM_SECRET) =>
+describe("a proxy's change event", () => {
+  const deriveToken = (name, epoch = 0, secret = SECRETS.HEADROOM_SECRET) =>
     clusterToken(secret, { name, epoch })
-  const cue = async (worker, token, query = '?cluster=a', body = '{}') =>
+  const notify = async (worker, token, query = '?cluster=a', body = '{}') =>
     post(worker, await signWebhook(await token, body, NOW), body, query)
 
-  test('wakes its own cluster and no other, with no webhook secret set', async () => {
+  test('queues a pass over its own cluster and no other, with no webhook secret set', async () => {
     const worker = await openWorker({ secrets: { HEADROOM_WEBHOOK_SECRET: undefined } })
-    expect(await cue(worker, tokenOf('a'))).toEqual([202, 'a'])
-    expect(await cue(worker, tokenOf('a'), '?cluster=a', '{"cluster":"b"}')).toEqual([202, 'a'])
+    expect(await notify(worker, deriveToken('a'))).toEqual([202, 'a'])
+    expect(await notify(worker, deriveToken('a'), '?cluster=a', '{"cluster":"b"}')).toEqual([
+      202,
+      'a',
+    ])
     for (const query of ['', '?cluster=b', '?cluster=a&cluster=b', '?cluster=b&cluster=a'])
-      expect(await cue(worker, tokenOf('a'), query)).toEqual([401])
+      expect(await notify(worker, deriveToken('a'), query)).toEqual([401])
   })
 
   test('is accepted from both secrets during a rotation, and from the new one after it', async () => {
@@ -88,16 +92,16 @@ describe("a proxy's cue", () => {
     const during = await openWorker({
       secrets: { ...secrets, HEADROOM_SECRET_PREVIOUS: SECRETS.HEADROOM_SECRET },
     })
-    expect(await cue(during, tokenOf('a'))).toEqual([202, 'a'])
-    expect(await cue(during, tokenOf('a', 0, strong('new')))).toEqual([202, 'a'])
-    expect(await cue(await openWorker({ secrets }), tokenOf('a'))).toEqual([401])
+    expect(await notify(during, deriveToken('a'))).toEqual([202, 'a'])
+    expect(await notify(during, deriveToken('a', 0, strong('new')))).toEqual([202, 'a'])
+    expect(await notify(await openWorker({ secrets }), deriveToken('a'))).toEqual([401])
   })
 
   test("is refused once its cluster's epoch is raised, which leaves the others be", async () => {
     const worker = await openWorker({ clusters: [{ name: 'a', epoch: 1 }, { name: 'b' }] })
-    expect(await cue(worker, tokenOf('a'))).toEqual([401])
-    expect(await cue(worker, tokenOf('a', 1))).toEqual([202, 'a'])
-    expect(await cue(worker, tokenOf('b'), '?cluster=b')).toEqual([202, 'b'])
+    expect(await notify(worker, deriveToken('a'))).toEqual([401])
+    expect(await notify(worker, deriveToken('a', 1))).toEqual([202, 'a'])
+    expect(await notify(worker, deriveToken('b'), '?cluster=b')).toEqual([202, 'b'])
   })
 })
 
@@ -116,7 +120,7 @@ describe('a burst of 1,000 webhooks', () => {
     return worker
   }
 
-  test('costs four passes a second, of which the last covers every cue that was dropped', async () => {
+  test('costs four passes a second, of which the last covers every webhook that was dropped', async () => {
     const worker = await burst()
     expect(worker.queued.map(({ delaySeconds }) => delaySeconds)).toEqual([0, 0, 0, 1, 0, 0, 0, 1])
     await worker.deliver()

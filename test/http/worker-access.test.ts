@@ -1,3 +1,4 @@
+/** Who may use the Worker's routes. Each test goes through the whole route table. */
 import { describe, expect, test } from 'vitest'
 import { clusterToken } from '../../src/protocol/token.ts'
 import { openWorker, SECRETS, SIGNERS } from './worker.ts'

@@ -1,3 +1,4 @@
+/** What the Worker sends out: its requests to clusters, and its call to the dead-man URL. */
 import { describe, expect, test } from 'vitest'
 import { clusterToken } from '../../src/protocol/token.ts'
 import { sendJson } from '../rig/http.ts'
@@ -18,7 +19,7 @@ const sent = ({ server }, cluster, header) => [
       .map(({ headers }) => headers[header]),
   ),
 ]
-const tokenOf = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
+const deriveToken = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
 
 describe('a request to a cluster', () => {
   test('forbids caching, in a pass and in a read for the API', async () => {
@@ -31,7 +32,7 @@ describe('a request to a cluster', () => {
   test("carries that cluster's token alone, though another is its hub", async () => {
     const worker = await sweep({ clusters: [{ name: 'a' }, { name: 'b', hub: 'a' }] })
     for (const name of ['a', 'b']) {
-      expect(sent(worker, name, 'headroom-token')).toEqual([await tokenOf(name)])
+      expect(sent(worker, name, 'headroom-token')).toEqual([await deriveToken(name)])
       expect(sent(worker, name, 'authorization')).toEqual([undefined])
     }
   })

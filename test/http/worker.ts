@@ -1,3 +1,4 @@
+/** Runs the Worker's handlers in this process, with mock clusters and senders of webhooks. */
 import { createHmac } from 'node:crypto'
 import { onTestFinished } from 'vitest'
 import { CONTROLLERS } from '../../src/controllers/index.ts'

@@ -2,8 +2,8 @@
 import { type ClusterState, type Rollout, VERDICTS } from '../../protocol/api.ts'
 import { type FigureName, readFigure } from '../figures.ts'
 
-type Labels = Record<string, string>
-type Sample = [labels: Labels, value: number]
+type MetricLabels = Record<string, string>
+type Sample = [labels: MetricLabels, value: number]
 
 interface Gauge {
   name: string
