@@ -19,13 +19,13 @@ export const PERMISSION_OPTIONS = {
     type: 'string',
     multiple: true,
     value: 'A,B',
-    help: 'Kinds that a FleetRollout may place. Default: ordinary workload kinds',
+    help: 'Kinds that a FleetRollout may apply. Default: ordinary workload kinds',
   },
   'fleet-namespaces': {
     type: 'string',
     multiple: true,
     value: 'A,B',
-    help: 'Namespaces that it may place them in. Default: all but kube-*',
+    help: 'Namespaces that it may apply them in. Default: all but kube-*',
   },
 } as const satisfies FlagTable
 

@@ -42,7 +42,7 @@ const METHODS: Partial<Record<Verb, string>> = { create: 'POST', patch: 'PATCH',
 
 /**
  * Tries one verb of a rule, and returns the refusal if there is one. A write is a dry run, with a
- * body that the API server cannot decode. It authorizes a request, then decodes it, and only then
+ * malformed body. The API server authorizes a request, then checks its form, and only then
  * runs admission. So a 403 never comes from a quota or a policy that dislikes our made-up object.
  */
 async function probe(
@@ -70,7 +70,7 @@ async function probe(
   }
   const body = JSON.stringify(
     verb === 'delete'
-      ? { dryRun: ['All'], gracePeriodSeconds: 'not a number' }
+      ? { dryRun: ['All'], propagationPolicy: 'NoSuchPolicy' }
       : { metadata: { name, labels: 'not a map' } },
   )
   const reply = await send(
