@@ -31,12 +31,13 @@ test.for([
   expect(await countPasses(60_000)).toBe(0)
 })
 
+const set = parse(readFileSync('examples/cloneset/web.yaml', 'utf8'))
+const stored = { uid: 'u', resourceVersion: '1', generation: 1, namespace: 'shop' }
+Object.assign(set.metadata, stored)
+set.spec.replicas = 1
+
 /** A cluster that accepts every write and forgets it, so that every pass finds work to do. */
 function forgetfulCluster(request, response) {
-  const set = parse(readFileSync('examples/cloneset/web.yaml', 'utf8'))
-  const stored = { uid: 'u', resourceVersion: '1', generation: 1, namespace: 'shop' }
-  Object.assign(set.metadata, stored)
-  set.spec.replicas = 1
   if (request.url.includes('/clonesets?')) return sendJson(response, { metadata: {}, items: [set] })
   if (request.method === 'GET') return emptyCluster()(request, response)
   const written = request.url.includes('/clonesets/') ? set : JSON.parse(request.body)
