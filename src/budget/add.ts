@@ -1,4 +1,5 @@
-import { type Census, count } from './counts.ts'
+/** Chooses the members to create, under the ceiling. */
+import { type Counts, count } from './counts.ts'
 import type { Goal } from './goal.ts'
 import type { Move } from './types.ts'
 
@@ -6,18 +7,18 @@ import type { Move } from './types.ts'
  * Picks the members to create now. A place counts as free only once its last holder is seen to
  * have left, never because this same decision deletes it: that delete may not land.
  */
-export function chooseCreates(census: Census, goal: Goal): Move[] {
-  const { policy, refused } = census
-  const open = census.spares.filter((spare) => !spare.gate)
+export function chooseCreates(counts: Counts, goal: Goal): Move[] {
+  const { policy, refused } = counts
+  const open = counts.candidates.filter(({ gate }) => !gate)
   const { spares } = policy
-  const nameOf = typeof spares === 'function' ? spares : (index: number) => open[index]?.id
-  const room = Math.min(census.ceiling - census.total, startingRoom(census))
+  const nameAt = typeof spares === 'function' ? spares : (index: number) => open[index]?.id
+  const room = Math.min(counts.ceiling - counts.total, startingRoom(counts))
 
   const moves: Move[] = []
   const add = (wanted: number, revision: string | undefined): void => {
-    if (refused.some((refusal) => !refusal.member && refusal.revision === revision)) return
+    if (refused.some((backoff) => !backoff.member && backoff.revision === revision)) return
     for (let added = 0; added < wanted && moves.length < room; added++) {
-      const member = nameOf(moves.length)
+      const member = nameAt(moves.length)
       if (member === undefined) return
       moves.push({ action: 'create', member, revision })
     }
@@ -28,7 +29,7 @@ export function chooseCreates(census: Census, goal: Goal): Move[] {
 }
 
 /** Broken outdated members do not count: they would block the very members that replace them. */
-export function startingRoom({ maxStarting, current, outdated }: Census): number {
+export function startingRoom({ maxStarting, current, outdated }: Counts): number {
   if (maxStarting === Infinity) return Infinity
   const rising =
     count(current, ({ state }) => state !== 'available' && state !== 'failed') +

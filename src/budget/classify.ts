@@ -1,55 +1,63 @@
-import type { Gate, Grant, Member, Policy, Situation, Standing, State } from './types.ts'
+/** Gives each member its one state. Every count is derived from these states. */
+import type {
+  Backoff,
+  Gate,
+  Member,
+  Policy,
+  ReservedMove,
+  RevisionState,
+  Situation,
+  State,
+  UpdateMethod,
+} from './types.ts'
 
-/** A member with its one state decided. */
-export interface Seat {
+export interface ClassifiedMember {
   member: Member
-  standing: Standing
+  standing: RevisionState
   state: State
+  update: UpdateMethod
   /** Known not to serve, so taking it down costs nothing. */
   free: boolean
   gate: Gate | undefined
-  /** The granted move that this seat counts as made. Nothing else may touch it meanwhile. */
-  grant?: Grant
+  /** The reserved move that its state counts as made. No other move may touch it meanwhile. */
+  grant?: ReservedMove
 }
 
-/** Gives every member its state, with each granted move counted as made. */
-export function seatMembers({
-  members,
-  policy,
-  granted = [],
-  refused = [],
-  now,
-}: Situation): Seat[] {
-  const grants = new Map<string, Grant>()
+/** Classifies every member as if each reserved move had been made, since any of them may land. */
+export function classifyMembers(situation: Situation): ClassifiedMember[] {
+  const { members, policy, granted = [], refused = [], now } = situation
+  const reserved = new Map<string, ReservedMove>()
   // A member that has appeared may have its create still listed. The later move is what counts.
-  for (const grant of granted)
-    if (grant.action !== 'create' || !grants.has(grant.member)) grants.set(grant.member, grant)
-  const refusals = new Map(refused.filter((r) => r.retryAt > now).map((r) => [r.member, r]))
-  const seats = members.map((member) => {
-    const state = stateOf(member, policy, now)
-    const refusal = refusals.get(member.id)
-    const seat: Seat = {
+  for (const move of granted)
+    if (move.action !== 'create' || !reserved.has(move.member)) reserved.set(move.member, move)
+  const backoffs = new Map(
+    refused.filter(({ retryAt }) => retryAt > now).map((one) => [one.member, one]),
+  )
+  const classified = members.map((member) => {
+    const state = classifyState(member, policy, now)
+    const backoff = backoffs.get(member.id)
+    const one: ClassifiedMember = {
       member,
       standing: member.standing,
       state,
+      update: member.update ?? policy.update,
       free: state === 'down' || state === 'failed' || member.health === 'starting',
-      gate: refusal ? refusalGate(refusal.message, refusal.retryAt) : member.gate,
+      gate: backoff ? backoffGate(backoff) : member.gate,
     }
-    const grant = grants.get(member.id)
-    if (!grant) return seat
-    grants.delete(member.id)
-    return asIfMade(seat, grant, policy)
+    const move = reserved.get(member.id)
+    if (!move) return one
+    reserved.delete(member.id)
+    return asIfMade(one, move, policy)
   })
-  for (const grant of grants.values()) {
-    if (grant.action === 'create') seats.push(unborn(grant, policy))
-  }
-  return seats
+  for (const move of reserved.values())
+    if (move.action === 'create') classified.push(asIfCreated(move, policy))
+  return classified
 }
 
 export const REFUSED = 'Refused'
 
-export function refusalGate(message: string, until: number): Gate {
-  return { reason: REFUSED, message: `was refused: ${message}`, until }
+export function backoffGate({ message, retryAt }: Backoff): Gate {
+  return { reason: REFUSED, message: `was refused: ${message}`, until: retryAt }
 }
 
 /** Without a minimum, a member whose clock runs ahead of ours must not look as if it soaks. */
@@ -61,7 +69,7 @@ export function hasSoaked(
   return !minReady || now >= servingSince + minReady
 }
 
-export function stateOf(member: Member, policy: Policy, now: number): State {
+export function classifyState(member: Member, policy: Policy, now: number): State {
   const deadline = policy.progressDeadline ?? Infinity
   switch (member.health) {
     case 'serving':
@@ -80,19 +88,19 @@ export function stateOf(member: Member, policy: Policy, now: number): State {
   }
 }
 
-function asIfMade(seat: Seat, grant: Grant, policy: Policy): Seat {
+function asIfMade(one: ClassifiedMember, grant: ReservedMove, policy: Policy): ClassifiedMember {
   switch (grant.action) {
     case 'delete':
-      return { ...seat, state: 'leaving', grant }
+      return { ...one, state: 'leaving', grant }
     case 'update':
-      return { ...seat, standing: standingAfter(grant, policy), state: 'starting', grant }
+      return { ...one, standing: standingAfter(grant, policy), state: 'starting', grant }
     case 'create':
       // It has landed, but a late copy could land again once the member is gone: keep its place.
-      return seat.state === 'leaving' ? { ...seat, grant } : seat
+      return one.state === 'leaving' ? { ...one, grant } : one
   }
 }
 
-function unborn(grant: Grant, policy: Policy): Seat {
+function asIfCreated(grant: ReservedMove, policy: Policy): ClassifiedMember {
   const standing = standingAfter(grant, policy)
   const at = grant.expiresAt
   const member: Member = {
@@ -102,9 +110,17 @@ function unborn(grant: Grant, policy: Policy): Seat {
     since: at,
     changedAt: at,
   }
-  return { member, standing, state: 'starting', free: true, gate: undefined, grant }
+  return {
+    member,
+    standing,
+    state: 'starting',
+    update: policy.update,
+    free: true,
+    gate: undefined,
+    grant,
+  }
 }
 
-function standingAfter(grant: Grant, policy: Policy): Standing {
+function standingAfter(grant: ReservedMove, policy: Policy): RevisionState {
   return grant.revision === policy.revision ? 'current' : 'outdated'
 }

@@ -1,26 +1,29 @@
-import { refusalGate, type Seat, seatMembers } from './classify.ts'
+/** Counts the classified members, and works out the floor and the ceiling. */
+import { backoffGate, type ClassifiedMember, classifyMembers } from './classify.ts'
 import { type Limits, resolveLimits } from './limits.ts'
-import type { Policy, Refusal, Situation, Spare } from './types.ts'
+import type { Backoff, Candidate, Policy, Situation } from './types.ts'
 
-/** Every count that a decision rests on, derived from the seats and nothing else. */
-export interface Census extends Limits {
+/** Every count that a decision rests on, derived from the classified members alone. */
+export interface Counts extends Limits {
   policy: Policy
   now: number
-  /** These three are the members that are not leaving, by standing. */
-  current: Seat[]
-  outdated: Seat[]
-  unwanted: Seat[]
+  /** What the ledger calls a member. */
+  noun: string
+  /** These three are the members that are not leaving, by revision state. */
+  current: ClassifiedMember[]
+  outdated: ClassifiedMember[]
+  unwanted: ClassifiedMember[]
   /** Leaving, and still holding a place under the ceiling. */
-  leaving: Seat[]
-  abandoned: Seat[]
+  leaving: ClassifiedMember[]
+  abandoned: ClassifiedMember[]
   /** Unreachable for so long that the rollout goes on without them. A subset of `outdated`. */
-  setAside: Seat[]
+  setAside: ClassifiedMember[]
   /** Members that failed on the revision being rolled out. A subset of `current`. */
-  failed: Seat[]
-  /** The fixed list of spares that are still to be added, in the policy's order. */
-  spares: Spare[]
-  /** Refusals that are still backing off. */
-  refused: Refusal[]
+  failed: ClassifiedMember[]
+  /** The listed candidates that are still to be added, in the policy's order. */
+  candidates: Candidate[]
+  /** The backoffs that have yet to end. */
+  refused: Backoff[]
   available: number
   total: number
   floor: number
@@ -33,22 +36,28 @@ export interface Census extends Limits {
  * three members have failed and maxFailures allows it, one fits in the surge and the other two
  * lower the floor to 6, so that the rollout keeps its two slots.
  */
-export function takeCensus(situation: Situation): Census {
+export function countMembers(situation: Situation): Counts {
   const { policy, now } = situation
-  const seats = seatMembers(situation)
-  const groups = Object.groupBy(seats, (seat) => groupOf(seat, policy, now))
+  const members = classifyMembers(situation)
+  const groups = Object.groupBy(members, (one) => chooseGroup(one, policy, now))
   const { current = [], outdated = [], unwanted = [], leaving = [], abandoned = [] } = groups
-  const total = seats.length - abandoned.length
-  const refused = situation.refused?.filter((refusal) => refusal.retryAt > now) ?? []
-  const spares = remainingSpares(policy, seats, refused)
+  const total = members.length - abandoned.length
+  const refused = situation.refused?.filter(({ retryAt }) => retryAt > now) ?? []
+  const candidates = remainingCandidates(policy, members, refused)
 
   // An update in place uses no surge: only a swap of one member for another does.
-  const usesSurge = policy.update !== 'in-place' || unwanted.length + leaving.length > 0
-  const canGrow = typeof policy.spares === 'function' || total + spares.length > policy.target
+  const usesSurge =
+    policy.update !== 'in-place' ||
+    outdated.some(({ update }) => update === 'replace') ||
+    unwanted.length + leaving.length > 0
+  const canGrow = typeof policy.spares === 'function' || total + candidates.length > policy.target
   const limits = resolveLimits(policy, usesSurge && canGrow)
+  // Where the surge is the only room, an update in place can never start, and a replacement can.
+  if (limits.maxUnavailable === 0 && policy.update === 'replace')
+    for (const one of outdated) if (one.update === 'in-place') one.update = 'replace'
 
-  const failed = current.filter((seat) => seat.state === 'failed')
-  const setAside = outdated.filter((seat) => now >= setAsideAt(seat, policy))
+  const failed = current.filter((one) => one.state === 'failed')
+  const setAside = outdated.filter((one) => now >= setAsideAt(one, policy))
   const maxFailures = policy.maxFailures ?? 0
   const writeOffs = Math.min(failed.length, maxFailures)
   const excused =
@@ -57,6 +66,7 @@ export function takeCensus(situation: Situation): Census {
     ...limits,
     policy,
     now,
+    noun: policy.noun ?? 'member',
     current,
     outdated,
     unwanted,
@@ -64,10 +74,10 @@ export function takeCensus(situation: Situation): Census {
     abandoned,
     setAside,
     failed,
-    spares,
+    candidates,
     refused,
     total,
-    available: count(seats, (seat) => seat.state === 'available'),
+    available: count(members, (one) => one.state === 'available'),
     floor: Math.max(0, policy.target - limits.maxUnavailable - excused),
     ceiling: policy.target + limits.maxSurge,
     stopped: failed.length > maxFailures,
@@ -75,37 +85,44 @@ export function takeCensus(situation: Situation): Census {
 }
 
 /** Only a member that fell silent before it took the revision is ever set aside. */
-export function setAsideAt({ member, standing, state }: Seat, policy: Policy): number {
+export function setAsideAt({ member, standing, state }: ClassifiedMember, policy: Policy): number {
   const qualifies =
     standing === 'outdated' && state === 'unknown' && member.health === 'unreachable'
   return qualifies ? member.since + (policy.unreachableTimeout ?? Infinity) : Infinity
 }
 
-export function count(seats: readonly Seat[], test: (seat: Seat) => boolean): number {
+export function count(
+  members: readonly ClassifiedMember[],
+  test: (one: ClassifiedMember) => boolean,
+): number {
   let matches = 0
-  for (const seat of seats) if (test(seat)) matches++
+  for (const one of members) if (test(one)) matches++
   return matches
 }
 
-function groupOf(
-  seat: Seat,
+function chooseGroup(
+  one: ClassifiedMember,
   policy: Policy,
   now: number,
-): Seat['standing'] | 'leaving' | 'abandoned' {
-  if (seat.state !== 'leaving') return seat.standing
-  // A granted delete may never land, so no timeout frees its place.
-  if (seat.grant) return 'leaving'
+): ClassifiedMember['standing'] | 'leaving' | 'abandoned' {
+  if (one.state !== 'leaving') return one.standing
+  // A reserved delete may never land, so no timeout frees its place.
+  if (one.grant) return 'leaving'
   const timeout = policy.deletionTimeout ?? 0
-  return timeout > 0 && now < seat.member.since + timeout ? 'leaving' : 'abandoned'
+  return timeout > 0 && now < one.member.since + timeout ? 'leaving' : 'abandoned'
 }
 
-function remainingSpares(policy: Policy, seats: Seat[], refused: Refusal[]): Spare[] {
+function remainingCandidates(
+  policy: Policy,
+  members: ClassifiedMember[],
+  refused: Backoff[],
+): Candidate[] {
   if (typeof policy.spares === 'function' || policy.spares.length === 0) return []
-  const taken = new Set(seats.map((seat) => seat.member.id))
+  const taken = new Set(members.map((one) => one.member.id))
   return policy.spares
-    .filter((spare) => !taken.has(spare.id))
-    .map((spare) => {
-      const refusal = refused.find(({ member }) => member === spare.id)
-      return refusal ? { ...spare, gate: refusalGate(refusal.message, refusal.retryAt) } : spare
+    .filter(({ id }) => !taken.has(id))
+    .map((candidate) => {
+      const backoff = refused.find(({ member }) => member === candidate.id)
+      return backoff ? { ...candidate, gate: backoffGate(backoff) } : candidate
     })
 }

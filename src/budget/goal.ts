@@ -1,4 +1,6 @@
-import { type Census, count } from './counts.ts'
+/** Works out how much is left to do: members to add, to update in place, and to delete. */
+import { type Counts, count } from './counts.ts'
+import { firstInOrder, updateOrder } from './order.ts'
 
 /** The work that is left, before floor, ceiling and gates have their say. */
 export interface Goal {
@@ -10,62 +12,80 @@ export interface Goal {
   update: number
   /** Outdated members to delete. */
   retire: number
+  /** How many of those are deleted to make way for a replacement. The rest are one too many. */
+  replace: number
 }
 
 /** A paused or stopped rollout keeps its capacity and goes no further. */
-export function isHeld({ policy, stopped }: Census): boolean {
+export function isHeld({ policy, stopped }: Counts): boolean {
   return stopped || policy.paused === true
 }
 
-export function goalOf(census: Census): Goal {
-  return isHeld(census) ? holdingGoal(census) : rollingGoal(census)
+export function chooseGoal(counts: Counts): Goal {
+  return isHeld(counts) ? holdingGoal(counts) : rollingGoal(counts)
 }
 
-export function rollingGoal(census: Census): Goal {
-  const { policy, partition, floor } = census
+export function rollingGoal(counts: Counts): Goal {
+  const { policy, partition, floor } = counts
   const { target } = policy
-  const current = census.current.length
-  const outdated = census.outdated.length
-  const staying = policy.update === 'on-delete' ? Math.max(partition, outdated) : partition
+  const current = counts.current.length
+  const outdated = counts.outdated.length
+  const onDelete = count(counts.outdated, ({ update }) => update === 'on-delete')
+  const inPlace = count(counts.outdated, ({ update }) => update === 'in-place')
+  const staying = Math.max(partition, onDelete)
 
   // While the new revision does not work, old members make up the floor. They must be kept as well
   // as added, or each would be replaced as soon as it appeared. In place, none is ever replaced.
-  const broken = brokenCurrent(census)
-  const fallsBack = broken > 0 && policy.update !== 'in-place' && hasOlderGood(census)
+  const broken = brokenCurrent(counts)
+  const fallsBack =
+    broken > 0 && policy.update !== 'in-place' && inPlace === 0 && hasOlderGood(counts)
   const fallback = fallsBack ? floor - (current - broken) : 0
   const kept = Math.max(0, fallback, Math.min(staying, target - current))
 
   const surplus = Math.max(0, outdated - kept)
   const short = Math.max(0, kept - outdated)
   const missing = Math.max(0, target - staying - current)
-  const update = policy.update === 'in-place' ? Math.min(missing, surplus) : 0
-  const addLastGood = hasOlderGood(census) ? short : 0
+  const due = Math.min(missing, surplus)
+  const update = inPlace === outdated ? due : inPlace && countInPlace(counts, due)
+  const addLastGood = hasOlderGood(counts) ? short : 0
   return {
     addCurrent: missing - update + (short - addLastGood),
     addLastGood,
     update,
     retire: surplus - update,
+    replace: due - update,
   }
 }
 
-function holdingGoal(census: Census): Goal {
-  const { target, lastGood } = census.policy
-  const outdated = census.outdated.length
+/** How many of the next members to be updated take their update in place. */
+function countInPlace({ outdated }: Counts, due: number): number {
+  const next = firstInOrder(
+    outdated.filter(({ update }) => update !== 'on-delete'),
+    due,
+    (a, b) => Number(Boolean(a.gate)) - Number(Boolean(b.gate)) || updateOrder(a, b),
+  )
+  return count(next, ({ update }) => update === 'in-place')
+}
+
+function holdingGoal(counts: Counts): Goal {
+  const { target, lastGood } = counts.policy
+  const outdated = counts.outdated.length
   // A broken member is worth making up for only if the stand-in would be of another revision.
-  const standIns = hasOlderGood(census) ? brokenCurrent(census) : 0
-  const short = Math.max(0, target - outdated - census.current.length + standIns)
+  const standIns = hasOlderGood(counts) ? brokenCurrent(counts) : 0
+  const short = Math.max(0, target - outdated - counts.current.length + standIns)
   return {
     addCurrent: 0,
     addLastGood: lastGood === undefined ? 0 : short,
     update: 0,
     retire: Math.max(0, outdated - target),
+    replace: 0,
   }
 }
 
-function hasOlderGood({ policy }: Census): boolean {
+function hasOlderGood({ policy }: Counts): boolean {
   return policy.lastGood !== undefined && policy.lastGood !== policy.revision
 }
 
-function brokenCurrent({ current }: Census): number {
+function brokenCurrent({ current }: Counts): number {
   return count(current, ({ state }) => state === 'down' || state === 'failed')
 }

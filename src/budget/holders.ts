@@ -1,8 +1,9 @@
-import { REFUSED, type Seat } from './classify.ts'
-import { type Census, setAsideAt } from './counts.ts'
+/** Works out who takes up room in the budget or is held back, why, and until when. */
+import { type ClassifiedMember, REFUSED } from './classify.ts'
+import { type Counts, setAsideAt } from './counts.ts'
 import type { Goal } from './goal.ts'
 import { compareIds } from './order.ts'
-import type { Gate, Holder } from './types.ts'
+import type { Gate, Holder, Remedy } from './types.ts'
 
 /** How long a member may go without serving before a rollout with no deadline is called stalled. */
 const PATIENCE = 600_000
@@ -13,7 +14,7 @@ export interface Hold extends Holder {
   cause: string
   /** `moving` and `waiting` end by themselves or by an approval; `stuck` needs a person. */
   outlook: 'moving' | 'waiting' | 'stuck'
-  wayOut?: string
+  remedies?: Remedy[]
   gated?: boolean
 }
 
@@ -29,17 +30,17 @@ const URGENCY = [
 ]
 
 /** Everything that takes up room or is held back, the most pressing first. */
-export function listHolds(census: Census, goal: Goal): Hold[] {
-  const { current, outdated, unwanted, leaving, stopped, now } = census
+export function listHolds(counts: Counts, goal: Goal): Hold[] {
+  const { current, outdated, unwanted, leaving, stopped, now } = counts
   const holds: Hold[] = []
-  const add = (seats: Seat[], isDue: boolean): void => {
-    for (const seat of seats) {
+  const add = (members: ClassifiedMember[], isDue: boolean): void => {
+    for (const one of members) {
       // A written-off failure holds no slot.
-      if (seat.state === 'failed' && seat.standing === 'current' && !stopped) continue
-      const gate = isDue || seat.gate?.reason === REFUSED ? seat.gate : undefined
-      if (gate && (seat.state === 'available' || gate.reason === REFUSED || gate.approval)) {
-        holds.push(gateHold(seat.member.id, seat.state, gate, now))
-      } else if (seat.state !== 'available') holds.push(seatHold(seat, census))
+      if (one.state === 'failed' && one.standing === 'current' && !stopped) continue
+      const gate = isDue || one.gate?.reason === REFUSED ? one.gate : undefined
+      if (gate && (one.state === 'available' || gate.reason === REFUSED || gate.approval)) {
+        holds.push(gateHold(one.member.id, one.state, gate, now))
+      } else if (one.state !== 'available') holds.push(memberHold(one, counts))
     }
   }
   add(current, false)
@@ -47,12 +48,16 @@ export function listHolds(census: Census, goal: Goal): Hold[] {
   add(unwanted, true)
   add(leaving, false)
   if (goal.addCurrent + goal.addLastGood > 0) {
-    for (const { id, gate } of census.spares)
+    for (const { id, gate } of counts.candidates)
       if (gate) holds.push(gateHold(id, 'absent', gate, now))
   }
   return holds.sort(
     (a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state) || compareIds(a.member, b.member),
   )
+}
+
+export function toHolder({ member, state, reason, until }: Hold): Holder {
+  return { member, state, reason, until }
 }
 
 function gateHold(member: string, state: Holder['state'], gate: Gate, now: number): Hold {
@@ -64,15 +69,15 @@ function gateHold(member: string, state: Holder['state'], gate: Gate, now: numbe
     until,
     reason: gate.message,
     cause: gate.reason,
-    wayOut: gate.wayOut,
+    remedies: gate.wayOut ? [{ action: 'OpenGate', advice: gate.wayOut }] : gate.remedies,
     outlook: opens ? 'waiting' : 'stuck',
     gated: true,
   }
 }
 
-function seatHold(seat: Seat, census: Census): Hold {
-  const { member, state, grant } = seat
-  const { policy, now } = census
+function memberHold(one: ClassifiedMember, counts: Counts): Hold {
+  const { member, state, grant } = one
+  const { policy, now } = counts
   const hold = (cause: string, what: string, deadline: number, outlook: Hold['outlook']): Hold => {
     const isAhead = deadline > now && deadline < Infinity
     return {
@@ -86,8 +91,8 @@ function seatHold(seat: Seat, census: Census): Hold {
   }
   if (grant)
     return hold(
-      'Claimed',
-      `is claimed for ${grant.action}`,
+      'Reserved',
+      `is reserved for ${grant.action}`,
       Math.max(grant.lapsesAt, now + 1),
       'moving',
     )
@@ -115,7 +120,7 @@ function seatHold(seat: Seat, census: Census): Hold {
     case 'unknown': {
       if (member.health === 'unknown')
         return hold('NoReport', 'has yet to report', member.since + patience, 'moving')
-      const asideAt = setAsideAt(seat, policy)
+      const asideAt = setAsideAt(one, policy)
       const what = asideAt <= now ? 'is unreachable and set aside' : 'is unreachable'
       return hold(
         'Unreachable',

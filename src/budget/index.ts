@@ -1,17 +1,30 @@
+/** The budget rules: members, a policy and the time go in, and moves and a ledger come out. */
 import { chooseCreates } from './add.ts'
-import { takeCensus } from './counts.ts'
-import { goalOf } from './goal.ts'
+import { countMembers } from './counts.ts'
+import { applyGates } from './gates.ts'
+import { chooseGoal } from './goal.ts'
 import { writeLedger } from './ledger.ts'
 import { chooseResends } from './resend.ts'
 import { chooseTakeDowns } from './take-down.ts'
 import type { Decision, Move, Situation } from './types.ts'
 
-export { hasSoaked, seatMembers, stateOf } from './classify.ts'
+export * from './aliases.ts'
+export { type ClassifiedMember, classifyMembers, classifyState, hasSoaked } from './classify.ts'
 export { setAsideAt } from './counts.ts'
 export { bareLedger, earliest } from './ledger.ts'
-export { updateQuota } from './limits.ts'
+export { strictestAmount, updateQuota } from './limits.ts'
+export {
+  composeMessage,
+  describeBudgetCause,
+  describeHolder,
+  describeMember,
+  describeRemedy,
+  listSome,
+  plural,
+} from './prose.ts'
+export { BUDGET_ACTIONS, type BudgetAction, budgetRemedy } from './remedies.ts'
 export type * from './types.ts'
-export { describeHolder, listSome, plural } from './words.ts'
+export { BUDGET_REASONS } from './verdict.ts'
 
 /**
  * Decides the next moves of a rollout, and explains them. It is pure and has no memory: the same
@@ -28,21 +41,22 @@ export { describeHolder, listSome, plural } from './words.ts'
  * })
  * // moves: [{ action: 'create', member: 'new-0', revision: 'v2' }]
  */
-export function decide(situation: Situation): Decision {
-  const census = takeCensus(situation)
-  const goal = goalOf(census)
+export function decide(asked: Situation): Decision {
+  const situation = applyGates(asked)
+  const counts = countMembers(situation)
+  const goal = chooseGoal(counts)
   const { revision } = situation.policy
-  const isFrozen = census.refused.some((refusal) => !refusal.member && !refusal.revision)
+  const isFrozen = counts.refused.some(({ member, revision }) => !member && !revision)
   const moves: Move[] = isFrozen
     ? []
     : [
-        ...chooseResends(situation, census),
-        ...chooseCreates(census, goal),
-        ...chooseTakeDowns(census, goal).map(({ action, seat: { member } }) =>
+        ...chooseResends(situation, counts),
+        ...chooseCreates(counts, goal),
+        ...chooseTakeDowns(counts, goal).map(({ action, target: { member } }) =>
           action === 'update'
             ? { action, member: member.id, revision }
             : { action, member: member.id },
         ),
       ]
-  return { moves, ledger: writeLedger(census, goal, moves) }
+  return { moves, ledger: writeLedger(counts, goal, moves) }
 }

@@ -1,61 +1,66 @@
-import { type Census, count } from './counts.ts'
+/** Writes a decision's ledger: its figures, its verdict, and who holds the budget. */
+import { type Counts, count } from './counts.ts'
 import type { Goal } from './goal.ts'
-import { listHolds } from './holders.ts'
+import { listHolds, toHolder } from './holders.ts'
 import { compareIds } from './order.ts'
-import type { Ledger, Move, State } from './types.ts'
+import { composeMessage, describeBudgetCause, describeRemedy } from './prose.ts'
+import type { BudgetCause, Ledger, Move, State } from './types.ts'
 import { judge } from './verdict.ts'
-import { listSome, plural } from './words.ts'
 
 const STATES: State[] = ['available', 'soaking', 'starting', 'unknown', 'down', 'failed']
 
-export function writeLedger(census: Census, goal: Goal, moves: Move[]): Ledger {
-  const { policy, floor, ceiling, available, total, notes } = census
-  const holds = listHolds(census, goal)
-  const { verdict, reason, detail, waysOut } = judge(census, goal, holds, moves)
-  const abandoned = census.abandoned.map((seat) => seat.member.id).sort(compareIds)
+export function writeLedger(counts: Counts, goal: Goal, moves: Move[]): Ledger {
+  const { policy, floor, ceiling, available, total, notes, noun } = counts
+  const { target, outcome = 'updated' } = policy
+  const holds = listHolds(counts, goal)
+  const { verdict, reason, causes: details, remedies } = judge(counts, goal, holds, moves)
+  const abandoned = counts.abandoned.map(({ member }) => member.id).sort(compareIds)
   const updated = count(
-    census.current,
+    counts.current,
     ({ state, member }) => state !== 'failed' && member.health !== 'unreachable',
   )
-
-  const sentences = [
-    `${updated} of ${plural(policy.target, policy.noun ?? 'member')} ${policy.outcome ?? 'updated'}, ${available} available (floor ${floor}, ceiling ${ceiling}).`,
-    detail.trim(),
+  const causes: BudgetCause[] = [
+    { type: 'Progress', updated, target, noun, outcome, available, floor, ceiling },
+    ...details,
     ...(verdict === 'Complete' ? [] : notes),
-    abandoned.length > 0 && `Abandoned while still being deleted: ${listSome(abandoned, String)}.`,
-    waysOut.length > 0 && `Way out: ${waysOut.join(', or ')}.`,
+    ...(abandoned.length > 0 ? [{ type: 'Abandoned', members: abandoned } as const] : []),
   ]
+  const waysOut = remedies.map(describeRemedy)
   return {
     verdict,
     reason,
-    message: sentences.filter(Boolean).join(' '),
+    causes,
+    remedies,
+    message: composeMessage(causes.map(describeBudgetCause), waysOut),
     revision: policy.revision,
-    target: policy.target,
-    maxUnavailable: census.maxUnavailable,
-    maxSurge: census.maxSurge,
-    partition: census.partition,
+    target,
+    maxUnavailable: counts.maxUnavailable,
+    maxSurge: counts.maxSurge,
+    partition: counts.partition,
     floor,
     ceiling,
     available,
     total,
     room: { down: Math.max(0, available - floor), up: Math.max(0, ceiling - total) },
-    tally: tally(census),
-    holders: holds.map(({ member, state, reason, until }) => ({ member, state, reason, until })),
+    tally: tally(counts),
+    holders: holds.map(toHolder),
     abandoned,
-    notes,
+    notes: notes.map(describeBudgetCause),
     waysOut,
     nextDeadline: earliest([
       ...holds.map((hold) => hold.until),
-      ...census.refused.map((r) => r.retryAt),
+      ...counts.refused.map(({ retryAt }) => retryAt),
     ]),
   }
 }
 
-/** The ledger of a rollout that the budget has no say in: it is invalid, queued or over. */
+/** A ledger with a message and nothing else, for a rollout that the budget has no say in. */
 export function bareLedger(verdict: Ledger['verdict'], reason: string, message: string): Ledger {
   return {
     verdict,
     reason,
+    causes: [],
+    remedies: [],
     message,
     revision: '',
     target: 0,
@@ -75,13 +80,13 @@ export function bareLedger(verdict: Ledger['verdict'], reason: string, message: 
   }
 }
 
-function tally(census: Census): Ledger['tally'] {
+function tally(counts: Counts): Ledger['tally'] {
   const rows: Ledger['tally'] = []
   for (const standing of ['current', 'outdated', 'unwanted'] as const) {
-    const seats = Object.groupBy(census[standing], (seat) => seat.state)
-    for (const state of STATES) rows.push({ standing, state, count: seats[state]?.length ?? 0 })
+    const members = Object.groupBy(counts[standing], (one) => one.state)
+    for (const state of STATES) rows.push({ standing, state, count: members[state]?.length ?? 0 })
   }
-  rows.push({ standing: 'unwanted', state: 'leaving', count: census.leaving.length })
+  rows.push({ standing: 'unwanted', state: 'leaving', count: counts.leaving.length })
   return rows.filter((row) => row.count > 0)
 }
 

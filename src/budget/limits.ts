@@ -1,4 +1,5 @@
-import type { Amount, Policy } from './types.ts'
+/** Turns a policy's counts and percentages into whole numbers. All rounding happens here. */
+import type { Amount, BudgetCause, Policy } from './types.ts'
 
 /** A policy's amounts as whole numbers. */
 export interface Limits {
@@ -6,7 +7,8 @@ export interface Limits {
   maxSurge: number
   partition: number
   maxStarting: number
-  notes: string[]
+  /** Where these differ from what was asked for. */
+  notes: BudgetCause[]
 }
 
 /**
@@ -20,18 +22,12 @@ export function resolveLimits(policy: Policy, canSurge: boolean): Limits {
   const round = policy.rounding === 'down-when-surging' && maxSurge > 0 ? Math.floor : Math.ceil
   const askedUnavailable = scale(policy.maxUnavailable, target, round)
   const hasNoRoom = target > 0 && askedUnavailable + maxSurge === 0
-
-  const notes: string[] = []
-  if (hasNoRoom) {
-    const cause = askedSurge > 0 ? `No ${noun} can be added, so maxSurge is 0` : 'maxSurge is 0'
-    notes.push(`${cause}; maxUnavailable is 0 too, and counts as 1 so that there is room to move.`)
-  }
   return {
     maxUnavailable: hasNoRoom ? 1 : askedUnavailable,
     maxSurge,
     partition: resolvePartition(policy.partition ?? 0, target),
     maxStarting: scale(policy.maxStarting ?? Infinity, target, Math.ceil),
-    notes,
+    notes: hasNoRoom ? [{ type: 'ZeroCountsAsOne', noun, askedForSurge: askedSurge > 0 }] : [],
   }
 }
 
@@ -49,4 +45,9 @@ function resolvePartition(partition: Amount, target: number): number {
 
 function scale(amount: Amount, total: number, round: (value: number) => number): number {
   return typeof amount === 'number' ? amount : round((Number.parseInt(amount, 10) * total) / 100)
+}
+
+/** The amount that allows the fewest members, when percentages of the target round up. */
+export function strictestAmount(amounts: readonly Amount[], target: number): Amount | undefined {
+  return amounts.toSorted((a, b) => scale(a, target, Math.ceil) - scale(b, target, Math.ceil))[0]
 }

@@ -1,5 +1,6 @@
-import type { Seat } from './classify.ts'
-import type { State } from './types.ts'
+/** The orders in which members are taken down. */
+import type { ClassifiedMember } from './classify.ts'
+import type { Member, State } from './types.ts'
 
 const USEFULNESS: Record<State, number> = {
   leaving: 0,
@@ -11,17 +12,24 @@ const USEFULNESS: Record<State, number> = {
   available: 6,
 }
 
-/** The order in which members are taken down. It is total, so input order changes nothing. */
-export function leastUsefulFirst(a: Seat, b: Seat): number {
-  return (
+export type Order = (a: ClassifiedMember, b: ClassifiedMember) => number
+
+/** The order in which members are deleted when there are too many. */
+export const deleteOrder: Order = leastUsefulFirst(({ cost = 0 }) => cost)
+
+/** The order in which members are updated, whether in place or by replacement. */
+export const updateOrder: Order = leastUsefulFirst(({ cost = 0, updateRank = cost }) => updateRank)
+
+/** The order is total, so the order of the input changes nothing. */
+function leastUsefulFirst(rank: (member: Member) => number): Order {
+  return (a, b) =>
     (a.state === b.state ? 0 : USEFULNESS[a.state] - USEFULNESS[b.state]) ||
     Number(b.free) - Number(a.free) ||
-    (a.member.cost ?? 0) - (b.member.cost ?? 0) ||
+    rank(a.member) - rank(b.member) ||
     b.member.changedAt - a.member.changedAt ||
     // Timestamps have whole seconds: in a tie, the member of the newer revision is the newer.
     Number(b.standing === 'current') - Number(a.standing === 'current') ||
     compareIds(a.member.id, b.member.id)
-  )
 }
 
 export function compareIds(a: string, b: string): number {

@@ -1,51 +1,60 @@
+/** Chooses the reserved moves to send again, after the pass that reserved them has died. */
 import { chooseCreates } from './add.ts'
-import type { Seat } from './classify.ts'
-import { type Census, takeCensus } from './counts.ts'
-import { goalOf } from './goal.ts'
-import { leastUsefulFirst } from './order.ts'
+import type { ClassifiedMember } from './classify.ts'
+import { type Counts, countMembers } from './counts.ts'
+import { chooseGoal } from './goal.ts'
 import { chooseTakeDowns, floorAllows } from './take-down.ts'
-import type { Grant, Move, Situation } from './types.ts'
+import type { Move, ReservedMove, Situation } from './types.ts'
 
 /**
- * The granted moves to send again: those whose own pass ran out of time, that today's spec still
- * wants, and that keep floor and ceiling with every grant counted as made (as `census` has them).
+ * A reserved move is sent again if its own pass has run out of time, today's spec still wants it,
+ * and floor and ceiling hold with every reserved move counted as made, as `counts` has them.
  */
-export function chooseResends(situation: Situation, census: Census): Move[] {
-  const seen = new Set(situation.granted?.length ? situation.members.map(({ id }) => id) : [])
-  const expired = (situation.granted ?? []).filter(
-    (grant) =>
-      grant.expiresAt <= situation.now && !(grant.action === 'create' && seen.has(grant.member)),
+export function chooseResends(situation: Situation, counts: Counts): Move[] {
+  const { granted = [], members, now } = situation
+  const seen = new Set(granted.length > 0 ? members.map(({ id }) => id) : [])
+  const expired = granted.filter(
+    ({ action, member, expiresAt }) =>
+      expiresAt <= now && !(action === 'create' && seen.has(member)),
   )
   if (expired.length === 0) return []
 
-  const ungranted = takeCensus({ ...situation, granted: [] })
+  const unreserved = countMembers({ ...situation, granted: [] })
   const resends = [
-    ...(census.total <= census.ceiling ? wantedCreates(expired, ungranted) : []),
-    ...wantedTakeDowns(expired, ungranted, census),
+    ...(counts.total <= counts.ceiling ? wantedCreates(expired, unreserved) : []),
+    ...wantedTakeDowns(expired, unreserved, counts),
   ]
   return resends.map(({ action, member, revision }) => ({ action, member, revision }))
 }
 
-function wantedCreates(expired: Grant[], ungranted: Census): Grant[] {
-  const wanted = Map.groupBy(chooseCreates(ungranted, goalOf(ungranted)), (move) => move.revision)
-  const isSpare = (member: string): boolean =>
-    typeof ungranted.policy.spares === 'function' ||
-    ungranted.spares.some((spare) => spare.id === member && !spare.gate)
+function wantedCreates(expired: ReservedMove[], unreserved: Counts): ReservedMove[] {
+  const creates = chooseCreates(unreserved, chooseGoal(unreserved))
+  const wanted = Map.groupBy(creates, (move) => move.revision)
+  const isCandidate = (member: string): boolean =>
+    typeof unreserved.policy.spares === 'function' ||
+    unreserved.candidates.some(({ id, gate }) => id === member && !gate)
   return expired.filter(
-    (grant) =>
-      grant.action === 'create' && isSpare(grant.member) && wanted.get(grant.revision)?.pop(),
+    (move) =>
+      move.action === 'create' && isCandidate(move.member) && wanted.get(move.revision)?.pop(),
   )
 }
 
-function wantedTakeDowns(expired: Grant[], ungranted: Census, census: Census): Grant[] {
-  const grants = new Map(expired.map((grant) => [grant.member, grant]))
-  const isGranted = (seat: Seat): number => Number(grants.has(seat.member.id))
-  const grantedFirst = (a: Seat, b: Seat): number =>
-    isGranted(b) - isGranted(a) || leastUsefulFirst(a, b)
-  return chooseTakeDowns(ungranted, goalOf(ungranted), grantedFirst).flatMap((takeDown) => {
-    const grant = grants.get(takeDown.seat.member.id)
-    if (grant?.action !== takeDown.action) return []
-    if (grant.action === 'update' && grant.revision !== census.policy.revision) return []
-    return floorAllows(takeDown, census.available, census.floor) ? [grant] : []
+function wantedTakeDowns(
+  expired: ReservedMove[],
+  unreserved: Counts,
+  counts: Counts,
+): ReservedMove[] {
+  const byMember = new Map(expired.map((move) => [move.member, move]))
+  const isReserved = ({ member }: ClassifiedMember): number => Number(byMember.has(member.id))
+  const wanted = chooseTakeDowns(
+    unreserved,
+    chooseGoal(unreserved),
+    (a, b) => isReserved(b) - isReserved(a),
+  )
+  return wanted.flatMap((takeDown) => {
+    const move = byMember.get(takeDown.target.member.id)
+    if (move?.action !== takeDown.action) return []
+    if (move.action === 'update' && move.revision !== counts.policy.revision) return []
+    return floorAllows(takeDown, counts.available, counts.floor) ? [move] : []
   })
 }

@@ -1,105 +1,122 @@
-import type { Seat } from './classify.ts'
-import { type Census, count } from './counts.ts'
-import { type Goal, goalOf, isHeld } from './goal.ts'
-import { firstInOrder, leastUsefulFirst } from './order.ts'
+/** Chooses the members to delete or update, above the floor. */
+import type { ClassifiedMember } from './classify.ts'
+import { type Counts, count } from './counts.ts'
+import { chooseGoal, type Goal, isHeld } from './goal.ts'
+import { deleteOrder, firstInOrder, type Order, updateOrder } from './order.ts'
 
 export interface TakeDown {
-  seat: Seat
+  target: ClassifiedMember
   action: 'update' | 'delete'
   /** It goes because there are too many, so the floor protects it only if it is available. */
   excess: boolean
 }
 
-type Order = (a: Seat, b: Seat) => number
-
 /** The floor rule: whether a member may go, given how many would be available without it. */
 export function floorAllows(
-  { seat, excess }: TakeDown,
+  { target, excess }: TakeDown,
   availableAfter: number,
   floor: number,
 ): boolean {
-  return seat.free || (excess && seat.state !== 'available') || availableAfter >= floor
+  return target.free || (excess && target.state !== 'available') || availableAfter >= floor
 }
 
-/** Picks the members to delete or update now: first the excess, then the rollout's own. */
-export function chooseTakeDowns(
-  census: Census,
-  goal: Goal,
-  order: Order = leastUsefulFirst,
-): TakeDown[] {
-  const { policy, floor, ceiling, current, outdated, unwanted } = census
-  const chosen = new Map<Seat, TakeDown>()
-  let available = census.available
+/**
+ * Picks the members to delete or update now: first the excess, then the unwanted, then the
+ * outdated. `preference` ranks members ahead of the usual orders.
+ */
+export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order): TakeDown[] {
+  const { policy, floor, ceiling, current, outdated, unwanted } = counts
+  const prefer = (order: Order): Order =>
+    preference ? (a, b) => preference(a, b) || order(a, b) : order
+  const order = prefer(deleteOrder)
+  const chosen = new Map<ClassifiedMember, TakeDown>()
+  let available = counts.available
 
-  /** Takes up to `quota` of the seats, in the order given, and returns how many. */
-  const take = (
-    seats: Seat[],
-    quota: number,
+  /** Takes one member down, if its gate and the floor allow it. */
+  const takeOne = (
+    target: ClassifiedMember,
     action: TakeDown['action'],
-    excess: boolean,
-  ): number => {
+    excess = false,
+  ): boolean => {
+    if (chosen.has(target) || target.gate) return false
+    if (action === 'update' && target.member.health === 'unreachable') return false
+    const takeDown = { target, action, excess }
+    const availableAfter = available - Number(target.state === 'available')
+    if (!floorAllows(takeDown, availableAfter, floor)) return false
+    chosen.set(target, takeDown)
+    available = availableAfter
+    return true
+  }
+  /** Deletes up to `quota` of the members, in the order given, and returns how many. */
+  const remove = (members: ClassifiedMember[], quota: number, excess: boolean): number => {
     let taken = 0
-    for (const seat of seats) {
-      if (taken >= quota) break
-      if (chosen.has(seat) || seat.gate) continue
-      if (action === 'update' && seat.member.health === 'unreachable') continue
-      const candidate = { seat, action, excess }
-      const availableAfter = available - Number(seat.state === 'available')
-      if (!floorAllows(candidate, availableAfter, floor)) continue
-      chosen.set(seat, candidate)
-      available = availableAfter
-      taken++
-    }
+    for (const member of members) if (taken < quota && takeOne(member, 'delete', excess)) taken++
     return taken
   }
 
   const aboveTarget = current.length - policy.target
-  const trimmed = aboveTarget > 0 ? take(current.toSorted(order), aboveTarget, 'delete', true) : 0
+  const trimmed = aboveTarget > 0 ? remove(current.toSorted(order), aboveTarget, true) : 0
   const aboveCeiling = current.length - trimmed + outdated.length - ceiling
-  if (aboveCeiling > 0) take(excessOrder(census, order), aboveCeiling, 'delete', true)
+  if (aboveCeiling > 0) remove(excessOrder(counts, order), aboveCeiling, true)
 
   const departing = unwanted.toSorted(order)
   const staying = current.length + outdated.length - chosen.size
-  take(departing, staying + unwanted.length - ceiling, 'delete', true)
-  const dismissed = isHeld(census) ? departing.filter((seat) => seat.member.requested) : departing
-  take(dismissed, Infinity, 'delete', false)
+  remove(departing, staying + unwanted.length - ceiling, true)
+  const dismissed = isHeld(counts) ? departing.filter(({ member }) => member.requested) : departing
+  remove(dismissed, Infinity, false)
 
   if (goal.update + goal.retire > 0) {
-    const open = outdated.filter((seat) => !seat.gate && !chosen.has(seat))
-    const candidates = shortlist(open, available - floor, order)
-    const alreadyGoing = count([...chosen.keys()], ({ standing }) => standing === 'outdated')
-    // Each current member that goes as excess leaves room for one more outdated member to stay.
-    const { retire } = goalOf({ ...census, current: current.filter((seat) => !chosen.has(seat)) })
-    take(candidates, Math.min(goal.retire, retire) - alreadyGoing, 'delete', false)
-    take(candidates, goal.update - Math.max(0, alreadyGoing - goal.retire), 'update', false)
+    const open = (): ClassifiedMember[] => outdated.filter((one) => !one.gate && !chosen.has(one))
+    const { surplus, ...quota } = outdatedQuotas(counts, goal, chosen)
+    if (surplus > 0) remove(shortlist(open(), available - floor, order), surplus, false)
+    const updatable = open().filter(({ update }) => update !== 'on-delete')
+    for (const member of shortlist(updatable, available - floor, prefer(updateOrder))) {
+      const action = member.update === 'in-place' ? 'update' : 'delete'
+      if (quota[action] > 0 && takeOne(member, action)) quota[action]--
+    }
   }
-  // A seat under a grant used up its share of a quota, so that no real member goes in the place
-  // of one that may never exist. The move itself waits until the grant is settled.
-  return [...chosen.values()].filter(({ seat }) => !seat.grant)
+  // A member with a reserved move has used up its share of a quota, so that no real member goes in
+  // the place of one that may never exist. Its own move waits until the reserved one is released.
+  return [...chosen.values()].filter(({ target }) => !target.grant)
+}
+
+/** How many outdated members are still to go for good, to be replaced, and to be updated in place. */
+function outdatedQuotas(
+  counts: Counts,
+  goal: Goal,
+  chosen: ReadonlyMap<ClassifiedMember, TakeDown>,
+): Record<'surplus' | TakeDown['action'], number> {
+  const alreadyGoing = count([...chosen.keys()], ({ standing }) => standing === 'outdated')
+  // Each current member that goes as excess leaves room for one more outdated member to stay.
+  const after = chooseGoal({ ...counts, current: counts.current.filter((one) => !chosen.has(one)) })
+  const deletes = Math.min(goal.retire, after.retire) - alreadyGoing
+  const surplus = Math.max(0, deletes - goal.replace)
+  const update = goal.update - Math.max(0, alreadyGoing - goal.retire)
+  return { surplus, delete: deletes - surplus, update }
 }
 
 /** In order, less the available members that the floor would not let go anyway. */
-function shortlist(seats: Seat[], room: number, order: Order): Seat[] {
-  const affordable = firstInOrder(seats.filter(isAvailable), room, order)
-  return [...seats.filter((seat) => !isAvailable(seat)), ...affordable].sort(order)
+function shortlist(members: ClassifiedMember[], room: number, order: Order): ClassifiedMember[] {
+  const affordable = firstInOrder(members.filter(isAvailable), room, order)
+  return [...members.filter((one) => !isAvailable(one)), ...affordable].sort(order)
 }
 
-function isAvailable(seat: Seat): boolean {
-  return seat.state === 'available'
+function isAvailable(one: ClassifiedMember): boolean {
+  return one.state === 'available'
 }
 
 /**
  * Least useful first. Among available members, the outdated ones that the partition keeps go last,
  * and a held rollout keeps all that the target has room for, so that shrinking never advances it.
  */
-function excessOrder(census: Census, order: Order): Seat[] {
-  const kept = isHeld(census) ? census.policy.target : census.partition
-  const outdated = census.outdated.filter(isAvailable).sort(order)
-  const spare = Math.max(0, outdated.length - kept)
+function excessOrder(counts: Counts, order: Order): ClassifiedMember[] {
+  const kept = isHeld(counts) ? counts.policy.target : counts.partition
+  const outdated = counts.outdated.filter(isAvailable).sort(order)
+  const unkept = Math.max(0, outdated.length - kept)
   return [
-    ...[...census.current, ...census.outdated].filter((seat) => !isAvailable(seat)).sort(order),
-    ...outdated.slice(0, spare),
-    ...census.current.filter(isAvailable).sort(order),
-    ...outdated.slice(spare),
+    ...[...counts.current, ...counts.outdated].filter((one) => !isAvailable(one)).sort(order),
+    ...outdated.slice(0, unkept),
+    ...counts.current.filter(isAvailable).sort(order),
+    ...outdated.slice(unkept),
   ]
 }

@@ -1,10 +1,13 @@
-/** Times are milliseconds since the epoch, and durations are milliseconds. */
+/**
+ * What goes into a decision and what comes out. Times are milliseconds since the epoch, and
+ * durations are milliseconds.
+ */
 
 /** A count, or a whole percentage of the target. */
 export type Amount = number | `${number}%`
 
 /** What the rollout wants of a member: to keep it, to update it, or to be rid of it. */
-export type Standing = 'current' | 'outdated' | 'unwanted'
+export type RevisionState = 'current' | 'outdated' | 'unwanted'
 
 /** What a controller saw. The core turns it into a {@link State} by applying the policy's clocks. */
 export type Health =
@@ -23,7 +26,29 @@ export type Health =
 
 export type State = 'available' | 'soaking' | 'unknown' | 'starting' | 'down' | 'failed' | 'leaving'
 
-/** Holds a member back from any move, even a free one. */
+/**
+ * How an outdated member becomes current: it is deleted and another is created, it is changed
+ * where it stands, or it is left until somebody else deletes it.
+ */
+export type UpdateMethod = 'replace' | 'in-place' | 'on-delete'
+
+/** A way out: something that a person can do to get a rollout moving. */
+export interface Remedy<Action extends string = string> {
+  /** CamelCase, for programs. */
+  action: Action
+  /** The same in a few words, such as "raise maxUnavailable". */
+  advice: string
+  /** The member to do it to. */
+  member?: string
+  /** The field or annotation to edit. */
+  field?: string
+  /** A command that does it, as typed. */
+  command?: string
+  /** Following it lets more members be unavailable. */
+  costsAvailability?: boolean
+}
+
+/** Holds one member back from any move, even a free one. */
 export interface Gate {
   /** CamelCase. It becomes the ledger's reason when this gate is what the rollout waits for. */
   reason: string
@@ -32,13 +57,28 @@ export interface Gate {
   until?: number
   /** A person is expected to open it, so the rollout is waiting and not stalled. */
   approval?: boolean
+  remedies?: Remedy[]
+  /** A remedy given as advice alone. */
   wayOut?: string
+}
+
+/** A rule that holds members back, such as "wait for the stage before yours". */
+export interface GateRule {
+  /** Whether a member that is on its way back to an earlier revision goes through regardless. */
+  passesRollback: boolean
+  /**
+   * A member that this rule keeps from being added is not missed yet, so it lowers the floor. If a
+   * serving member is to make way for it, that one waits too.
+   */
+  defers?: boolean
+  /** What holds this member or candidate, if anything does. */
+  holds(member: string): Gate | undefined
 }
 
 /** A pod, a sandbox or a cluster. */
 export interface Member {
   id: string
-  standing: Standing
+  standing: RevisionState
   health: Health
   /** When it entered this health. For a leaving member, when its deletion was asked for. */
   since: number
@@ -51,14 +91,21 @@ export interface Member {
   gate?: Gate
   /** An unwanted member that the user asked to delete. It goes even while the rollout is held. */
   requested?: boolean
-  /** Among members in one state, the cheapest is taken down first. */
+  /** Its next move takes it back to an earlier revision. */
+  isRollback?: boolean
+  /** Default: the policy's. */
+  update?: UpdateMethod
+  /** When there are too many members, the cheapest of those in one state is deleted first. */
   cost?: number
+  /** The lowest of those in one state is updated first. Default: its cost. */
+  updateRank?: number
 }
 
 /** A member that should exist and does not yet. */
-export interface Spare {
+export interface Candidate {
   id: string
   gate?: Gate
+  isRollback?: boolean
 }
 
 export interface Policy {
@@ -71,10 +118,10 @@ export interface Policy {
   maxStarting?: Amount
   /** How a percentage of `maxUnavailable` rounds. Every other percentage rounds up. */
   rounding: 'up' | 'down-when-surging'
-  /** `on-delete` leaves an outdated member until somebody else removes it. */
-  update: 'replace' | 'in-place' | 'on-delete'
-  /** The members that can be added: a fixed list, or a name for the nth of any number. */
-  spares: readonly Spare[] | ((index: number) => string)
+  /** For members that do not name a method of their own. */
+  update: UpdateMethod
+  /** The candidates, which are the members that can be added: a list, or a name for the nth. */
+  spares: readonly Candidate[] | ((index: number) => string)
   /** The revision being rolled out. */
   revision: string
   /** The last revision known to work. It may be `revision` itself. */
@@ -107,19 +154,19 @@ export interface Move {
   revision?: string
 }
 
-/** A move that some pass was granted and that may still land. */
-export interface Grant extends Move {
-  /** Until then it is its own pass's to send. */
+/** A move that some pass has reserved, and that may still land. */
+export interface ReservedMove extends Move {
+  /** Until then only the pass that reserved it may send it. */
   expiresAt: number
   /** After this it can no longer land. */
   lapsesAt: number
 }
 
 /**
- * A move that the cluster turned down. It holds back the member that it names; without one,
- * creates of the revision that it names; and without either, every move.
+ * A wait after the cluster turned a move down. It holds back the member that it names. Without a
+ * member it holds back creates of the revision that it names, and without either, every move.
  */
-export interface Refusal {
+export interface Backoff {
   member?: string
   revision?: string
   message: string
@@ -129,8 +176,11 @@ export interface Refusal {
 export interface Situation {
   members: readonly Member[]
   policy: Policy
-  granted?: readonly Grant[]
-  refused?: readonly Refusal[]
+  /** In order: a member is held by the first that holds it, unless it has a `gate` of its own. */
+  gates?: readonly GateRule[]
+  /** The moves that passes have reserved. Each counts as made. */
+  granted?: readonly ReservedMove[]
+  refused?: readonly Backoff[]
   now: number
 }
 
@@ -146,13 +196,30 @@ export interface Holder {
   until?: number
 }
 
-/** Why the rollout is where it is. Conditions, events, the CLI and the dashboard all render this. */
-export interface Ledger {
-  verdict: Verdict
-  /** CamelCase, fit for a condition. */
-  reason: string
-  /** Depends on the time only through deadlines that have passed, so it is stable at rest. */
-  message: string
+/** A member by name, with why it does not serve. */
+export type NamedMember = Pick<Member, 'id' | 'detail'>
+
+/** One fact that a ledger states. `prose.ts` has the sentence for each. */
+export type BudgetCause =
+  | ({ type: 'Progress'; updated: number; noun: string; outcome: string } & Pick<
+      Figures,
+      'target' | 'available' | 'floor' | 'ceiling'
+    >)
+  | { type: 'Holders'; holders: Holder[] }
+  | { type: 'Paused' }
+  | { type: 'CreateRefused'; noun: string; error: string }
+  | { type: 'MovesHeld'; error: string }
+  | { type: 'TooManyFailures'; failed: NamedMember[]; maxFailures: number }
+  | { type: 'WrittenOff'; failed: NamedMember[]; isInTheWay: boolean }
+  | { type: 'OutdatedKept'; count: number; noun: string; by: 'partition' | 'on-delete' }
+  | { type: 'TooFewCandidates'; missing: number; noun: string }
+  | { type: 'NoRoomToStart'; noun: string }
+  | { type: 'NoRoom' }
+  | { type: 'ZeroCountsAsOne'; noun: string; askedForSurge: boolean }
+  | { type: 'Abandoned'; members: string[] }
+
+/** A rollout's arithmetic. */
+export interface Figures {
   revision: string
   target: number
   maxUnavailable: number
@@ -165,20 +232,32 @@ export interface Ledger {
   total: number
   /** How many available members may be taken down, and how many added, before this pass's moves. */
   room: { down: number; up: number }
-  tally: { standing: Standing; state: State; count: number }[]
+  tally: { standing: RevisionState; state: State; count: number }[]
+}
+
+/** Why the rollout is where it is. Conditions, events, the CLI and the dashboard all show this. */
+export interface Ledger extends Figures {
+  verdict: Verdict
+  /** CamelCase, fit for a condition. */
+  reason: string
+  causes: BudgetCause[]
+  remedies: Remedy[]
   /** The most pressing first. */
   holders: Holder[]
   /** Leaving past the deletion timeout, and treated as gone. */
   abandoned: string[]
-  /** Where the limits in force differ from those asked for, and why. */
-  notes: string[]
-  waysOut: string[]
   /** The next moment at which the clock alone changes the decision. */
   nextDeadline?: number
+  /** The causes and remedies as prose. It changes with the time only when a deadline passes. */
+  message: string
+  /** Where the limits in force differ from those asked for, and why. */
+  notes: string[]
+  /** Each remedy as prose. */
+  waysOut: string[]
 }
 
 export interface Decision {
-  /** Any subset of these is within budget, in any order. Granted moves to send again come first. */
+  /** Any subset of these is within budget, in any order. Reserved moves to send again come first. */
   moves: Move[]
   ledger: Ledger
 }

@@ -1,134 +1,171 @@
+/** Decides a ledger's verdict and reason, with the causes that show it and the ways out. */
 import { startingRoom } from './add.ts'
-import { REFUSED, type Seat } from './classify.ts'
-import type { Census } from './counts.ts'
+import { type ClassifiedMember, REFUSED } from './classify.ts'
+import type { Counts } from './counts.ts'
 import { type Goal, rollingGoal } from './goal.ts'
-import type { Hold } from './holders.ts'
+import { type Hold, toHolder } from './holders.ts'
 import { compareIds } from './order.ts'
-import type { Move, Verdict } from './types.ts'
-import { describeHolder, listSome, plural } from './words.ts'
+import { type BudgetAction, budgetRemedy } from './remedies.ts'
+import type { BudgetCause, Ledger, Move, NamedMember, Remedy } from './types.ts'
 
-export interface Judgement {
-  verdict: Verdict
-  reason: string
-  /** What follows the figures in the ledger's message. */
-  detail: string
-  waysOut: string[]
-}
+/** Every reason that the budget gives. A gate brings a reason of its own. */
+export const BUDGET_REASONS = [
+  'Complete',
+  'PartitionReached',
+  'OnDelete',
+  'FailuresTolerated',
+  'Progressing',
+  'Paused',
+  'Soaking',
+  'Deleting',
+  'NotStarting',
+  'NoReport',
+  'MembersDown',
+  'MembersFailed',
+  'Unreachable',
+  'TooManyFailures',
+  'NoSpare',
+  'NoRoom',
+  REFUSED,
+] as const
+
+export type Judgement = Pick<Ledger, 'verdict' | 'reason' | 'causes' | 'remedies'>
 
 /** The first rule that applies decides. */
-export function judge(census: Census, goal: Goal, holds: Hold[], moves: Move[]): Judgement {
-  const { policy, refused } = census
-  const remaining = rollingGoal(census)
-  const hasWork = Object.values(remaining).some((left) => left > 0) || census.unwanted.length > 0
+export function judge(counts: Counts, goal: Goal, holds: Hold[], moves: Move[]): Judgement {
+  const { policy, refused, noun } = counts
+  const remaining = rollingGoal(counts)
+  const hasWork = Object.values(remaining).some((left) => left > 0) || counts.unwanted.length > 0
 
-  if (census.stopped) return tooManyFailures(census)
-  if (!hasWork && holds.length === 0 && moves.length === 0) return complete(census)
+  if (counts.stopped) return tooManyFailures(counts)
+  if (!hasWork && holds.length === 0 && moves.length === 0) return complete(counts)
 
-  const refusal = refused.find(({ member }) => !member)
-  if (refusal) {
-    const what = refusal.revision
-      ? `Creating a ${policy.noun ?? 'member'} was refused`
-      : 'Every move is held'
-    return stalled(REFUSED, `${what}: ${refusal.message}.`, [RETRIED])
+  const backoff = refused.find(({ member }) => !member)
+  if (backoff) {
+    const error = backoff.message
+    const cause: BudgetCause = backoff.revision
+      ? { type: 'CreateRefused', noun, error }
+      : { type: 'MovesHeld', error }
+    return stalled(REFUSED, [cause], suggest(counts, 'RemoveCause'))
   }
   if (policy.paused && hasWork) {
-    return {
-      verdict: 'Paused',
-      reason: 'Paused',
-      detail: `Paused. ${describe(holds)}`,
-      waysOut: ['resume the rollout'],
-    }
+    const causes: BudgetCause[] = [{ type: 'Paused' }, ...heldBy(holds)]
+    return { verdict: 'Paused', reason: 'Paused', causes, remedies: suggest(counts, 'Resume') }
   }
-  if (moves.length > 0 || holds.some((hold) => hold.outlook === 'moving')) {
-    return { verdict: 'Progressing', reason: 'Progressing', detail: describe(holds), waysOut: [] }
-  }
+  if (moves.length > 0 || holds.some((hold) => hold.outlook === 'moving'))
+    return { verdict: 'Progressing', reason: 'Progressing', causes: heldBy(holds), remedies: [] }
+
   const refusedMembers = holds.filter((hold) => hold.cause === REFUSED)
-  if (refusedMembers.length > 0) return stalled(REFUSED, describe(refusedMembers), [RETRIED])
+  if (refusedMembers.length > 0)
+    return stalled(REFUSED, heldBy(refusedMembers), suggest(counts, 'RemoveCause'))
 
   const awaited = holds.filter((hold) => hold.outlook === 'waiting')
-  if (!awaited[0]) return blocked(census, goal, holds)
+  if (!awaited[0]) return blocked(counts, goal, holds)
   const stuck = holds.filter((hold) => hold.outlook === 'stuck' && !hold.gated)
   return {
     verdict: 'Waiting',
     reason: awaited[0].cause,
-    detail: describe([...awaited, ...stuck]),
-    waysOut: ownWaysOut(awaited),
+    causes: heldBy([...awaited, ...stuck]),
+    remedies: gateRemedies(awaited),
   }
 }
 
-const RETRIED = 'remove the cause, and the move is tried again by itself'
-
-function complete(census: Census): Judgement {
-  const { failed, outdated, policy } = census
-  const done = (reason: string, detail: string): Judgement => ({
+function complete({ failed, outdated, noun }: Counts): Judgement {
+  const done = (reason: string, ...causes: BudgetCause[]): Judgement => ({
     verdict: 'Complete',
     reason,
-    detail,
-    waysOut: [],
+    causes,
+    remedies: [],
   })
   if (failed.length > 0)
-    return done('FailuresTolerated', `Failed and written off: ${names(failed)}.`)
-  if (outdated.length === 0) return done('Complete', '')
-  const left = plural(outdated.length, `outdated ${policy.noun ?? 'member'}`)
-  return policy.update === 'on-delete'
-    ? done('OnDelete', `Left until deleted by hand: ${left}.`)
-    : done('PartitionReached', `The partition keeps ${left}.`)
+    return done('FailuresTolerated', {
+      type: 'WrittenOff',
+      failed: name(failed),
+      isInTheWay: false,
+    })
+  if (outdated.length === 0) return done('Complete')
+  const kept = { type: 'OutdatedKept', count: outdated.length, noun } as const
+  return outdated.every(({ update }) => update === 'on-delete')
+    ? done('OnDelete', { ...kept, by: 'on-delete' })
+    : done('PartitionReached', { ...kept, by: 'partition' })
 }
 
-function tooManyFailures({ failed, policy }: Census): Judgement {
+function tooManyFailures(counts: Counts): Judgement {
+  const { maxFailures = 0 } = counts.policy
   return {
     verdict: 'Failed',
     reason: 'TooManyFailures',
-    detail: `Stopped: ${failed.length} failed and maxFailures is ${policy.maxFailures ?? 0}: ${names(failed)}.`,
-    waysOut: ['release a fix', 'return to the last good revision', 'raise maxFailures'],
+    causes: [{ type: 'TooManyFailures', failed: name(counts.failed), maxFailures }],
+    remedies: suggest(counts, 'ReleaseFix', 'RollBack', 'RaiseMaxFailures'),
   }
 }
 
 /** Nothing moves, and no clock will change that. */
-function blocked(census: Census, goal: Goal, holds: Hold[]): Judgement {
-  const { policy, spares, failed } = census
-  const { noun = 'member' } = policy
-  const toAdd = goal.addCurrent + goal.addLastGood
+function blocked(counts: Counts, goal: Goal, holds: Hold[]): Judgement {
+  const { policy, candidates, failed, noun } = counts
+  const missing = goal.addCurrent + goal.addLastGood - candidates.length
   const broken = holds.filter((hold) => !hold.gated)
 
-  if (typeof policy.spares !== 'function' && toAdd > spares.length) {
-    const detail = `The target needs ${plural(toAdd - spares.length, `more ${noun}`)} than there are. ${describe(broken)}`
-    return stalled('NoSpare', detail, [`add a ${noun}`, 'lower the target', 'raise maxUnavailable'])
+  if (typeof policy.spares !== 'function' && missing > 0) {
+    const causes: BudgetCause[] = [{ type: 'TooFewCandidates', missing, noun }, ...heldBy(broken)]
+    return stalled(
+      'NoSpare',
+      causes,
+      suggest(counts, 'AddMember', 'LowerTarget', 'RaiseMaxUnavailable'),
+    )
   }
   if (broken[0]) {
-    const reason =
-      broken[0].outlook === 'stuck' && broken[0].state === 'starting'
-        ? 'NotStarting'
-        : broken[0].cause
-    return stalled(reason, describe(broken), [
-      `repair or remove the ${noun}`,
-      'release a fix',
-      'raise maxUnavailable',
+    const { state, cause, member } = broken[0]
+    return stalled(state === 'starting' ? 'NotStarting' : cause, heldBy(broken), [
+      { ...budgetRemedy('RepairMember', noun), member },
+      ...suggest(counts, 'ReleaseFix', 'RaiseMaxUnavailable'),
     ])
   }
   if (failed.length > 0) {
-    const detail = `Written off, but still in the way: ${names(failed)}.`
-    return stalled('MembersFailed', detail, ['release a fix', 'raise maxSurge or maxUnavailable'])
+    const cause: BudgetCause = { type: 'WrittenOff', failed: name(failed), isInTheWay: true }
+    return stalled(
+      'MembersFailed',
+      [cause],
+      suggest(counts, 'ReleaseFix', 'RaiseMaxSurge', 'RaiseMaxUnavailable'),
+    )
   }
-  if (holds[0]) return stalled(holds[0].cause, describe(holds), ownWaysOut(holds, 'open the gate'))
-  return startingRoom(census) <= 0
-    ? stalled('NoRoom', `No ${noun} may be started.`, ['raise the limit on how many start at once'])
-    : stalled('NoRoom', 'Floor and ceiling leave no room.', ['raise maxSurge or maxUnavailable'])
+  if (holds[0]) {
+    const remedies = gateRemedies(holds)
+    return stalled(
+      holds[0].cause,
+      heldBy(holds),
+      remedies[0] ? remedies : suggest(counts, 'OpenGate'),
+    )
+  }
+  return startingRoom(counts) <= 0
+    ? stalled('NoRoom', [{ type: 'NoRoomToStart', noun }], suggest(counts, 'RaiseMaxStarting'))
+    : stalled(
+        'NoRoom',
+        [{ type: 'NoRoom' }],
+        suggest(counts, 'RaiseMaxSurge', 'RaiseMaxUnavailable'),
+      )
 }
 
-function stalled(reason: string, detail: string, waysOut: string[]): Judgement {
-  return { verdict: 'Stalled', reason, detail, waysOut }
+function stalled(reason: string, causes: BudgetCause[], remedies: Remedy[]): Judgement {
+  return { verdict: 'Stalled', reason, causes, remedies }
 }
 
-function ownWaysOut(holds: Hold[], otherwise?: string): string[] {
-  return [...new Set(holds.flatMap((hold) => hold.wayOut ?? otherwise ?? []))].slice(0, 3)
+function suggest({ noun }: Counts, ...actions: BudgetAction[]): Remedy[] {
+  return actions.map((action) => budgetRemedy(action, noun))
 }
 
-function describe(holds: Hold[]): string {
-  return holds.length > 0 ? `${listSome(holds, describeHolder, '; ')}.` : ''
+/** Many members wait at one gate, and its way out is given once. */
+function gateRemedies(holds: Hold[]): Remedy[] {
+  const remedies = holds.flatMap((hold) => hold.remedies ?? [])
+  return [...new Map(remedies.map((one) => [JSON.stringify(one), one])).values()].slice(0, 3)
 }
 
-function names(seats: Seat[]): string {
-  const members = seats.map((seat) => seat.member).sort((a, b) => compareIds(a.id, b.id))
-  return listSome(members, ({ id, detail }) => (detail ? `${id} (${detail})` : id))
+function heldBy(holds: Hold[]): BudgetCause[] {
+  return holds.length > 0 ? [{ type: 'Holders', holders: holds.map(toHolder) }] : []
+}
+
+function name(members: ClassifiedMember[]): NamedMember[] {
+  return members
+    .map(({ member: { id, detail } }) => ({ id, detail }))
+    .sort((a, b) => compareIds(a.id, b.id))
 }

@@ -7,6 +7,12 @@ const upTo = (max) => fc.integer({ min: 0, max })
 const ago = upTo(100).map((seconds) => -seconds * SECOND)
 const named = (list) => list.map((member, index) => ({ id: `m${index}`, ...member }))
 
+const ownMethod = {
+  update: fc.constantFrom(undefined, undefined, 'replace', 'in-place'),
+  cost: upTo(2),
+  updateRank: fc.option(upTo(2), { nil: undefined }),
+}
+
 const anyMembers = fc
   .array(
     fc.record({
@@ -28,6 +34,7 @@ const anyMembers = fc
       since: ago,
       changedAt: ago,
       hasServed: fc.boolean(),
+      ...ownMethod,
       gate: fc.constantFrom(undefined, undefined, undefined, undefined, {
         reason: 'Stage',
         message: 'waits',
@@ -148,6 +155,7 @@ const soundMembers = fc
         revision: fc.constant('v1'),
         standing: fc.constantFrom(undefined, 'unwanted'),
         health: fc.constantFrom('serving', 'down'),
+        ...ownMethod,
         since: ago,
         changedAt: ago,
       }),

@@ -449,3 +449,74 @@ test('a refused member is passed over until its retry, and named', () => {
     { member: 'p0', reason: 'was refused: denied by policy', until: SECOND },
   ])
 })
+
+describe('members with an update method and ranks of their own', () => {
+  const mixed = () => [
+    ...members('kept', 1, { update: 'in-place', updateRank: 2, cost: 0 }),
+    ...members('gone', 1, { update: 'replace', updateRank: 1, cost: 2 }),
+    ...members('first', 1, { update: 'in-place', updateRank: 0, cost: 1 }),
+  ]
+
+  test('are each updated by their method, in the order of their update rank', () => {
+    const model = rollout(mixed(), { target: 3, maxUnavailable: 1 })
+    expect(model.settle().verdict).toBe('Complete')
+    expect(model.waves.flat().map(({ action, member }) => `${action} ${member}`)).toEqual([
+      'update first0',
+      'delete gone0',
+      'create new0',
+      'update kept0',
+    ])
+  })
+
+  test('stay behind a partition by that rank, whatever their method', () => {
+    const model = rollout(mixed(), { target: 3, maxUnavailable: 3, partition: 1 })
+    model.settle()
+    expect(model.members.filter(({ revision }) => revision === 'v1')).toMatchObject([
+      { id: 'kept0' },
+    ])
+  })
+
+  test('are scaled in by their cost instead', () => {
+    const model = rollout(mixed(), { target: 2, maxUnavailable: 1, revision: 'v1' })
+    model.settle()
+    expect(model.moved('delete')).toEqual(['kept0'])
+  })
+
+  test('are left until deleted if that is their method', () => {
+    const model = rollout([...members('a', 1), ...members('b', 1, { update: 'on-delete' })], {
+      target: 2,
+      maxUnavailable: 1,
+    })
+    expect([model.settle().reason, model.moved('delete')]).toEqual(['OnDelete', ['a0']])
+  })
+})
+
+describe('a list of gates', () => {
+  const rule = (reason, fields = {}) => ({
+    passesRollback: false,
+    holds: (member) =>
+      member.startsWith('held') ? { reason, message: 'waits', approval: true } : undefined,
+    ...fields,
+  })
+  const inPlace = { target: 1, maxUnavailable: 1, update: 'in-place', spares: [] }
+
+  test('holds a member by the first that applies to it', () => {
+    const gates = [rule('Open', { holds: () => undefined }), rule('First'), rule('Second')]
+    const { moves, ledger } = rollout(members('held', 1), inPlace).decide({ gates })
+    expect([moves, ledger.verdict, ledger.reason]).toEqual([[], 'Waiting', 'First'])
+  })
+
+  test('lets a rollback through only those that say so', () => {
+    const model = rollout(members('held', 1, { isRollback: true }), inPlace)
+    const soak = rule('Soak', { passesRollback: true })
+    expect(model.decide({ gates: [soak] }).moves).toHaveLength(1)
+    expect(model.decide({ gates: [soak, rule('Freeze')] }).ledger.reason).toBe('Freeze')
+  })
+
+  test('lowers the floor for the places that it defers, and for no others', () => {
+    const spares = [{ id: 'held0' }, { id: 'held1' }]
+    const model = rollout(members('canary', 1), { ...inPlace, target: 3, spares })
+    const floorUnder = (defers) => model.decide({ gates: [rule('Stage', { defers })] }).ledger.floor
+    expect([floorUnder(true), floorUnder(false)]).toEqual([0, 2])
+  })
+})
