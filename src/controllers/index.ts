@@ -1,4 +1,5 @@
-import type { Controller } from '../engine/contract/controller.ts'
+/** The list of controllers. */
+import type { Controller } from '../engine/contract/index.ts'
 import { cloneSet } from './cloneset/index.ts'
 import { fleetHub } from './fleet-hub/index.ts'
 import { fleetMember } from './fleet-member/index.ts'

@@ -1,5 +1,6 @@
+/** Gathers what the engine and the controllers need in a cluster, for RBAC and for the proxy. */
 import { EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts'
-import { isRead, type Rule } from '../kube/rule.ts'
+import { type Rule, readOnly } from '../kube/rule.ts'
 import type { FleetAccess } from '../protocol/config.ts'
 import { type ControllerName, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import type { Controller } from './contract/controller.ts'
@@ -28,10 +29,4 @@ export function rulesFor(
   )
   const rules = [...ENGINE_NEEDS, ...declared]
   return observe ? readOnly(rules) : rules
-}
-
-export function readOnly<R extends Rule>(rules: readonly R[]): R[] {
-  return rules
-    .map((rule) => ({ ...rule, verbs: rule.verbs.filter(isRead) }))
-    .filter(({ verbs }) => verbs.length > 0)
 }

@@ -1,3 +1,4 @@
+/** Reading FleetBindings, which hub and member both do. */
 import { parseTime } from '../kube/object.ts'
 import { listServed, type Reader } from '../kube/reader.ts'
 import type { Cluster } from '../protocol/config.ts'
@@ -30,6 +31,9 @@ export function freshStatus({ metadata, status }: Binding): BindingStatus | unde
 }
 
 /** What selectors see of a cluster. */
-export function labelsOf({ name, labels }: Pick<Cluster, 'name' | 'labels'>): Cluster['labels'] {
+export function selectableLabels({
+  name,
+  labels,
+}: Pick<Cluster, 'name' | 'labels'>): Cluster['labels'] {
   return { ...labels, [CLUSTER_LABEL]: name }
 }

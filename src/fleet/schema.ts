@@ -1,5 +1,6 @@
+/** The FleetRollout and FleetBinding kinds, with their labels and annotations. */
 import * as z from 'zod'
-import { amount, count } from '../engine/contract/settings.ts'
+import { amount, count } from '../engine/contract/index.ts'
 import { conditionSchema } from '../kube/conditions.ts'
 import { metadataSchema, type Resource, strings } from '../kube/object.ts'
 import { selectorSchema } from '../kube/selector.ts'
@@ -36,7 +37,7 @@ export const STAGE_APPROVAL_PREFIX = `approval.${GROUP}/`
 export const REMOVAL_APPROVAL = `${GROUP}/removal-approval`
 /**
  * `<revision>` lets that revision skip soaks and stage approvals. An undo is one patch that sets
- * this, and copies `manifests` and `overrides` from that revision's {@link Content} into the spec
+ * this, and copies `manifests` and `overrides` from that revision's {@link ReleaseContent} into the spec
  * as they are, so that they hash to the same name.
  */
 export const UNDO = `${GROUP}/undo`
@@ -70,7 +71,7 @@ const operationSchema = z.discriminatedUnion('op', [
 ])
 export type Operation = z.infer<typeof operationSchema>
 
-function specOf(object: typeof z.strictObject) {
+function buildSpecSchema(object: typeof z.strictObject) {
   const selector = object(selectorSchema.shape)
   const override = object({
     clusterSelector: selector.optional().describe('Default: every cluster.'),
@@ -113,10 +114,10 @@ function specOf(object: typeof z.strictObject) {
   })
 }
 
-export const specSchema = specOf(z.strictObject)
-export type Spec = z.infer<typeof specSchema>
+export const specSchema = buildSpecSchema(z.strictObject)
+export type FleetSpec = z.infer<typeof specSchema>
 /** The CRD keeps unknown fields so that they can be refused: a pruned selector would match all. */
-export const storedSpecSchema: z.ZodType = specOf(z.looseObject as typeof z.strictObject)
+export const storedSpecSchema: z.ZodType = buildSpecSchema(z.looseObject as typeof z.strictObject)
 
 /**
  * What a revision holds. It is the `data` of an immutable ControllerRevision in the hub's
@@ -126,7 +127,7 @@ export const contentSchema = z.object({
   manifests: specSchema.shape.manifests,
   overrides: specSchema.shape.overrides,
 })
-export type Content = z.infer<typeof contentSchema>
+export type ReleaseContent = z.infer<typeof contentSchema>
 
 /** To grant it, set `annotation` to `value` on the FleetRollout. */
 const approvalSchema = z.object({
@@ -153,10 +154,10 @@ export const statusSchema = z
     conditions: z.array(conditionSchema),
   })
   .partial()
-export type Status = z.infer<typeof statusSchema>
+export type FleetStatus = z.infer<typeof statusSchema>
 
 /** Where an undo goes: to the last good revision, or if the spec is that one, the one before. */
-export function undoTarget(status: Status): string | undefined {
+export function undoTarget(status: FleetStatus): string | undefined {
   const { revision, lastGoodRevision, previousGoodRevision } = status
   return revision === lastGoodRevision ? previousGoodRevision : lastGoodRevision
 }

@@ -1,3 +1,4 @@
+/** The hub's lasting word that a cluster was told to remove a rollout. */
 import { type Metadata, objectSchema } from '../kube/object.ts'
 import type { Reader } from '../kube/reader.ts'
 import { LEASES } from '../kube/resources.ts'

@@ -1,6 +1,7 @@
+/** A Kubernetes client over `fetch`: paged lists, and conditional writes. */
 import * as z from 'zod'
 import { Coalescer, MAX_BATCH } from './coalesce.ts'
-import { hasCode } from './errors.ts'
+import { type Failure, hasCode } from './errors.ts'
 import { canonicalJson } from './json.ts'
 import type { Resource } from './object.ts'
 import { apiPath } from './path.ts'
@@ -15,7 +16,7 @@ import {
   replyFailure,
   send,
 } from './transport.ts'
-import type { Write } from './write.ts'
+import { isConflict, type Write } from './write.ts'
 
 const FIELD_MANAGER = 'headroom'
 const PAGE_SIZE = 500
@@ -81,8 +82,24 @@ export class Client implements Reader {
   }
 
   /** Every attempt carries the same `key`. Throws only if nothing that was sent can land. */
-  async write(write: Write, key: string, sendBy?: number): Promise<Reply> {
+  write(write: Write, key: string, sendBy?: number): Promise<Reply> {
+    return this.#write(write, { key, sendBy })
+  }
+
+  /** Why the API server would turn a write down, if it would. A lost race is no reason. */
+  async dryRun(write: Write): Promise<Failure | undefined> {
+    // A delete with a body takes its options from there alone.
+    const body = write.verb === 'delete' ? { ...write.body, dryRun: ['All'] } : write.body
+    const reply = await this.#write({ ...write, body }, { isDryRun: true })
+    return isSuccess(reply) || isConflict(write, reply.status) ? undefined : replyFailure(reply)
+  }
+
+  async #write(
+    write: Write,
+    options: { key?: string; sendBy?: number; isDryRun?: boolean },
+  ): Promise<Reply> {
     if (this.#outage) throw this.#outage
+    const { key, sendBy, isDryRun } = options
     const { verb, resource, namespace, name, subresource } = write
     const { method, type } = WIRE[verb]
     const path = apiPath(resource, namespace, verb === 'create' ? undefined : name, subresource)
@@ -90,7 +107,8 @@ export class Client implements Reader {
     const search = new URLSearchParams({ timeout: `${REQUEST_TIMEOUT / 1000}s` })
     if (verb !== 'delete') search.set('fieldManager', FIELD_MANAGER)
     if (verb === 'apply') search.set('force', 'true')
-    const headers = { 'content-type': type, 'idempotency-key': key }
+    if (isDryRun) search.set('dryRun', 'All')
+    const headers = { 'content-type': type, ...(key && { 'idempotency-key': key }) }
     const body = canonicalJson(write.body)
     const reply = await send(this.#connection, {
       method,

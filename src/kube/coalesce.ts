@@ -1,3 +1,4 @@
+/** Sends writes that are made at the same moment to our proxy in one request. */
 import * as z from 'zod'
 import type { Runtime } from './transport.ts'
 
@@ -83,7 +84,7 @@ export class Coalescer {
     for (const [index, { url, init, resolve }] of writes.entries()) {
       resolve(
         replies
-          ? replies.then((all) => responseOf(all[index] as BatchReply))
+          ? replies.then((all) => toResponse(all[index] as BatchReply))
           : this.#runtime.fetch(url, init),
       )
     }
@@ -114,6 +115,6 @@ export class Coalescer {
   }
 }
 
-function responseOf({ status, headers, body }: BatchReply): Response {
+function toResponse({ status, headers, body }: BatchReply): Response {
   return new Response(body, { status, headers })
 }

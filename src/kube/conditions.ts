@@ -1,3 +1,4 @@
+/** Kubernetes' status conditions. */
 import * as z from 'zod'
 import { timestamp } from './object.ts'
 

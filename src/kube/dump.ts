@@ -1,3 +1,4 @@
+/** Reads objects from files in the place of a cluster, for offline plans. */
 import * as z from 'zod'
 import { describeIssues, httpFailure, rejected } from './errors.ts'
 import { formatApiVersion, metadataSchema, type Resource } from './object.ts'

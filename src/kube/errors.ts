@@ -55,7 +55,7 @@ export function hasCode(error: unknown, code: FailureCode): boolean {
 /** Whatever was thrown, as a failure. Data that fails a schema, like a bug, will not mend by itself. */
 export function toFailure(error: unknown): Failure {
   if (error instanceof Failure) return error
-  return rejected(error instanceof z.core.$ZodError ? describeIssues(error) : errorMessage(error))
+  return rejected(error instanceof z.ZodError ? describeIssues(error) : errorMessage(error))
 }
 
 export function errorMessage(error: unknown): string {
@@ -63,7 +63,7 @@ export function errorMessage(error: unknown): string {
 }
 
 /** Names the field of each problem, as in `spec.replicas: Too small`. */
-export function describeIssues(error: z.core.$ZodError, root: PropertyKey[] = []): string {
+export function describeIssues(error: z.ZodError, root: PropertyKey[] = []): string {
   const named = error.issues.slice(0, 5).map((issue) => {
     const field = [...root, ...issue.path]
       .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
@@ -74,4 +74,11 @@ export function describeIssues(error: z.core.$ZodError, root: PropertyKey[] = []
   })
   const more = error.issues.length - named.length
   return named.join('; ') + (more > 0 ? `; and ${more} more` : '')
+}
+
+/** Cuts the middle out of a long message. The API server puts the cause last, after any value. */
+export function shorten(message: string, longest: number): string {
+  if (message.length <= longest) return message
+  const kept = Math.floor((longest - 3) / 2)
+  return `${message.slice(0, kept)} … ${message.slice(-kept)}`
 }

@@ -1,3 +1,5 @@
+/** JSON as the API server treats it: canonical text, merge patches, and a bound on nesting. */
+
 export type JsonObject = Record<string, unknown>
 
 export function isRecord(value: unknown): value is JsonObject {
@@ -64,4 +66,13 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined
   }
+}
+
+/** One merge patch that does what both do. Unlike applying one to the other, it keeps each null. */
+export function combinePatches(first: JsonObject, second: JsonObject): JsonObject {
+  const merged = Object.entries(second).map(([key, value]) => {
+    const other = first[key]
+    return [key, isRecord(other) && isRecord(value) ? combinePatches(other, value) : value]
+  })
+  return { ...first, ...Object.fromEntries(merged) }
 }

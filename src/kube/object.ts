@@ -1,3 +1,4 @@
+/** What every Kubernetes object has: metadata, a kind, owners and timestamps. */
 import * as z from 'zod'
 
 export const strings = z.record(z.string(), z.string())

@@ -1,3 +1,4 @@
+/** Builds API paths. */
 import type { Resource } from './object.ts'
 
 /** The API path of a collection, an object or a subresource. Each part stays one segment. */

@@ -1,3 +1,4 @@
+/** The parts of a pod that tell whether it serves, and if not, why. */
 import * as z from 'zod'
 import { findCondition } from './conditions.ts'
 import { metadataSchema, parseTime } from './object.ts'
@@ -96,11 +97,11 @@ export function readReadiness({ metadata, status }: Pod): Readiness {
     ready: false,
     since,
     hasServed,
-    fault: faultOf(status) ?? (hasServed ? 'no longer ready' : undefined),
+    fault: findFault(status) ?? (hasServed ? 'no longer ready' : undefined),
   }
 }
 
-function faultOf(status: Pod['status']): string | undefined {
+function findFault(status: Pod['status']): string | undefined {
   if (findCondition(status?.conditions, 'PodScheduled')?.reason === 'Unschedulable')
     return 'Unschedulable'
   for (const { state, restartCount } of [

@@ -1,3 +1,5 @@
+/** Runs asynchronous work a few items at a time. */
+
 /**
  * Works through items, `width` at a time. After a failure no more are started, and it is thrown
  * only when the rest have ended, so that nothing is left running.

@@ -1,3 +1,5 @@
+/** Resource quantities, such as `500m` and `1Gi`. */
+
 const DECIMAL = ['n', 'u', 'm', '', 'k', 'M', 'G', 'T', 'P', 'E']
 const BINARY = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei']
 const NANO = 1_000_000_000n

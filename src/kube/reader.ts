@@ -1,3 +1,4 @@
+/** What controllers read through, be it a live cluster or a dump. */
 import { hasCode } from './errors.ts'
 import type { Resource } from './object.ts'
 import type { Selector } from './selector.ts'

@@ -1,3 +1,4 @@
+/** The built-in kinds that more than one part of Headroom uses. */
 import type { Resource } from './object.ts'
 
 const namespaced = (group: string, kind: string, plural: string): Resource => ({

@@ -1,3 +1,4 @@
+/** Permissions, in the one form that RBAC and the proxy are both made from. */
 import type { Resource } from './object.ts'
 import type { Selector } from './selector.ts'
 
@@ -25,4 +26,10 @@ export function allowsNamespace(patterns: readonly string[], namespace: string):
     pattern.endsWith('*') ? namespace.startsWith(pattern.slice(0, -1)) : namespace === pattern
   const isExcluded = patterns.some((pattern) => pattern.startsWith('!') && fits(pattern.slice(1)))
   return !isExcluded && patterns.some(fits)
+}
+
+export function readOnly<R extends Rule>(rules: readonly R[]): R[] {
+  return rules
+    .map((rule) => ({ ...rule, verbs: rule.verbs.filter(isRead) }))
+    .filter(({ verbs }) => verbs.length > 0)
 }

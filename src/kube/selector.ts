@@ -1,3 +1,4 @@
+/** Label selectors: checking, matching, and their text form. */
 import * as z from 'zod'
 
 const NAME = '[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?'
@@ -46,11 +47,11 @@ export function hasLabel(key: string): Selector {
 /** An empty selector matches everything. */
 export function matches(selector: Selector, labels: Labels): boolean {
   const { matchLabels = {}, matchExpressions = [] } = selector
-  const labelOf = (key: string): string | undefined =>
+  const readLabel = (key: string): string | undefined =>
     labels && Object.hasOwn(labels, key) ? labels[key] : undefined
   return (
-    Object.entries(matchLabels).every(([key, value]) => labelOf(key) === value) &&
-    matchExpressions.every((requirement) => meets(requirement, labelOf(requirement.key)))
+    Object.entries(matchLabels).every(([key, value]) => readLabel(key) === value) &&
+    matchExpressions.every((requirement) => meets(requirement, readLabel(requirement.key)))
   )
 }
 

@@ -1,3 +1,4 @@
+/** Strategic merge patches of a pod template, applied as the API server would. */
 import { isRecord, type JsonObject } from './json.ts'
 
 /** The lists of a pod template that merge, each with its items' key. Any other is replaced whole. */
@@ -65,14 +66,14 @@ function mergeField(field: string, original: unknown, patch: unknown): unknown {
 }
 
 function mergeList(field: string, original: unknown[], patch: unknown[]): unknown[] {
-  if (patch.some((item) => directiveOf(item) === 'replace')) return literal(patch) as unknown[]
-  const changes = patch.filter((item) => !directiveOf(item))
-  const kept = without(field, original, patch.filter(directiveOf))
+  if (patch.some((item) => readDirective(item) === 'replace')) return literal(patch) as unknown[]
+  const changes = patch.filter((item) => !readDirective(item))
+  const kept = without(field, original, patch.filter(readDirective))
   const merged = [...kept]
   const places = placesIn(field, kept)
   for (const change of changes) {
-    const place = places.get(keyOf(field, change)) ?? merged.length
-    places.set(keyOf(field, change), place)
+    const place = places.get(mergeKey(field, change)) ?? merged.length
+    places.set(mergeKey(field, change), place)
     merged[place] = mergeField('', merged[place], change)
   }
   return arrange(field, merged, changes, kept)
@@ -85,8 +86,8 @@ function mergeList(field: string, original: unknown[], patch: unknown[]): unknow
 function arrange(field: string, items: unknown[], order: unknown[], was: unknown[]): unknown[] {
   const [wanted, former] = [placesIn(field, order), placesIn(field, was)]
   const byPlace = (places: Map<unknown, number>) => (a: unknown, b: unknown) =>
-    (places.get(keyOf(field, a)) ?? Number.NaN) - (places.get(keyOf(field, b)) ?? Number.NaN)
-  const named = items.filter((item) => wanted.has(keyOf(field, item))).sort(byPlace(wanted))
+    (places.get(mergeKey(field, a)) ?? Number.NaN) - (places.get(mergeKey(field, b)) ?? Number.NaN)
+  const named = items.filter((item) => wanted.has(mergeKey(field, item))).sort(byPlace(wanted))
   const others = without(field, items, order).sort(byPlace(former))
   const arranged: unknown[] = []
   let next = 0
@@ -100,26 +101,26 @@ function arrange(field: string, items: unknown[], order: unknown[], was: unknown
 
 function without(field: string, items: unknown[], unwanted: unknown[]): unknown[] {
   const keys = placesIn(field, unwanted)
-  return items.filter((item) => !keys.has(keyOf(field, item)))
+  return items.filter((item) => !keys.has(mergeKey(field, item)))
 }
 
 /** Where each key first appears. */
 function placesIn(field: string, items: unknown[]): Map<unknown, number> {
-  return new Map(items.map((item, place) => [keyOf(field, item), place] as const).reverse())
+  return new Map(items.map((item, place) => [mergeKey(field, item), place] as const).reverse())
 }
 
-function keyOf(field: string, item: unknown): unknown {
+function mergeKey(field: string, item: unknown): unknown {
   const key = MERGE_KEYS.get(field)
   return key && isRecord(item) ? item[key] : item
 }
 
-function directiveOf(value: unknown): unknown {
+function readDirective(value: unknown): unknown {
   return isRecord(value) ? value.$patch : undefined
 }
 
 /** A part of a patch that has nothing to merge with. Nulls go, and so does whatever has `$patch`. */
 function literal(value: unknown): unknown {
-  if (value === null || directiveOf(value)) return undefined
+  if (value === null || readDirective(value)) return undefined
   if (Array.isArray(value)) return value.map(literal).filter((item) => item !== undefined)
   return isRecord(value) ? literalObject(value) : value
 }
@@ -144,8 +145,8 @@ export function patchProblems(patch: unknown, path: string): string[] {
     }
     const key = MERGE_KEYS.get(field)
     return value.flatMap((item, index) => {
-      const hasKey = isRecord(item) && ['string', 'number'].includes(typeof keyOf(field, item))
-      return key && !hasKey && directiveOf(item) !== 'replace'
+      const hasKey = isRecord(item) && ['string', 'number'].includes(typeof mergeKey(field, item))
+      return key && !hasKey && readDirective(item) !== 'replace'
         ? [`${at}[${index}]: needs its merge key, ${key}`]
         : patchProblems(item, `${at}[${index}]`)
     })

@@ -1,5 +1,6 @@
+/** Sends one request, with retries, and keeps track of whether a copy of it may still land. */
 import * as z from 'zod'
-import { errorMessage, type Failure, httpFailure } from './errors.ts'
+import { errorMessage, type Failure, httpFailure, shorten } from './errors.ts'
 
 /** Everything about the world that a test may want to replace. */
 export interface Runtime {
@@ -119,7 +120,7 @@ const statusSchema = z.object({ message: z.string() })
 /** What a reply that is not a success stands for. */
 export function replyFailure({ status, text }: Reply): Failure {
   const message = status === 0 ? text : (messageIn(text) ?? `HTTP ${status}`)
-  return httpFailure(status, message.slice(0, 600))
+  return httpFailure(status, shorten(message, 600))
 }
 
 function messageIn(text: string): string | undefined {

@@ -1,3 +1,4 @@
+/** Writes as data. Each patch and delete is conditional on the object as it was read. */
 import type { JsonObject } from './json.ts'
 import { formatApiVersion, type Metadata, type Resource } from './object.ts'
 
@@ -14,7 +15,7 @@ export interface Write {
 }
 
 /** The object that a write is aimed at, as it was read. */
-export type Target = Pick<Metadata, 'name' | 'namespace' | 'uid' | 'resourceVersion'>
+export type WriteTarget = Pick<Metadata, 'name' | 'namespace' | 'uid' | 'resourceVersion'>
 
 type Body = JsonObject & { metadata?: JsonObject }
 
@@ -28,25 +29,25 @@ export function create(
 }
 
 /** A merge patch that lands only on the very object that was read, and only if it has not changed. */
-export function patch(resource: Resource, target: Target, changes: Body): Write {
+export function patch(resource: Resource, target: WriteTarget, changes: Body): Write {
   const { name, namespace, uid, resourceVersion } = target
   const body = { ...changes, metadata: { ...changes.metadata, uid, resourceVersion } }
   return { verb: 'merge', resource, namespace, name, body, version: resourceVersion }
 }
 
-export function patchStatus(resource: Resource, target: Target, status: JsonObject): Write {
+export function patchStatus(resource: Resource, target: WriteTarget, status: JsonObject): Write {
   return { ...patch(resource, target, { status }), subresource: 'status' }
 }
 
 /** A delete under the same conditions as {@link patch}. */
-export function remove(resource: Resource, target: Target): Write {
+export function remove(resource: Resource, target: WriteTarget): Write {
   const { name, namespace, uid, resourceVersion } = target
   const body = { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' }
   return { verb: 'delete', resource, namespace, name, body, version: resourceVersion }
 }
 
 /** A delete of that very object, whatever has become of it since it was read. */
-export function removeAnyVersion(resource: Resource, { name, namespace, uid }: Target): Write {
+export function removeAnyVersion(resource: Resource, { name, namespace, uid }: WriteTarget): Write {
   return { verb: 'delete', resource, namespace, name, body: { preconditions: { uid } } }
 }
 
@@ -55,4 +56,10 @@ export function describeWrite({ verb, resource, namespace, name, subresource }: 
   const action = verb.endsWith('merge') ? 'patch' : verb
   const path = [namespace, name, subresource].filter(Boolean).join('/')
   return `${action} ${resource.kind} ${path}`
+}
+
+/** Whether an HTTP status means only that the target is not as it was read. */
+export function isConflict({ verb }: Write, status: number): boolean {
+  // For a write that can create its object, a 404 means that the namespace or the kind is missing.
+  return status === 409 || (status === 404 && verb !== 'create' && verb !== 'apply')
 }

@@ -1,3 +1,4 @@
+/** The JSON that the API and the reading commands give. */
 import * as z from 'zod'
 import { scopeSchema } from './message.ts'
 import { controllerName, dnsLabel } from './names.ts'
@@ -31,6 +32,15 @@ export const stageSchema = z.object({
 export type Stage = z.infer<typeof stageSchema>
 
 const state = z.enum(['available', 'soaking', 'unknown', 'starting', 'down', 'failed', 'leaving'])
+
+const remedySchema = z.object({
+  action: z.string().describe('Such as RollBack or RaiseMaxUnavailable'),
+  advice: z.string(),
+  member: z.string().optional(),
+  field: z.string().optional().describe('The field or annotation to edit'),
+  command: z.string().optional().describe('A command that does it, as typed'),
+  costsAvailability: z.boolean().optional(),
+})
 
 /** One rollout, as the API and every reading command give it. Fields are only ever added. */
 export const rolloutSchema = z.object({
@@ -78,6 +88,7 @@ export const rolloutSchema = z.object({
   abandoned: z.array(z.string()),
   notes: z.array(z.string()),
   waysOut: z.array(z.string()),
+  remedies: z.array(remedySchema).optional().describe('The ways out, as data'),
 })
 export type Rollout = z.infer<typeof rolloutSchema>
 

@@ -1,12 +1,15 @@
-import { type Content, type Manifest, manifestSchema } from '../fleet/schema.ts'
-import { describeIssues, errorMessage } from '../kube/errors.ts'
+/**
+ * Turns a release's content into the objects that one cluster gets. Hub and member both call it.
+ */
+import { type Manifest, manifestSchema, type ReleaseContent } from '../fleet/schema.ts'
+import { describeIssues, errorMessage, type Failure, rejected, toFailure } from '../kube/errors.ts'
 import { type Labels, matches, type Selector } from '../kube/selector.ts'
 import { applyOperation } from './json-patch.ts'
 
-type Override = NonNullable<Content['overrides']>[number]
+type Override = NonNullable<ReleaseContent['overrides']>[number]
 
 /** The positions of the overrides that apply to a cluster. */
-export function overridesFor(
+export function chooseOverrides(
   overrides: readonly { clusterSelector?: Selector }[] | undefined,
   labels: Labels,
 ): number[] {
@@ -24,9 +27,9 @@ export function isTarget({ target }: Override, { kind, metadata }: Manifest): bo
 
 /** The manifests with some of the overrides applied, in order, or what is wrong with them. */
 export function render(
-  { manifests, overrides = [] }: Content,
+  { manifests, overrides = [] }: ReleaseContent,
   chosen: readonly number[],
-): { manifests: Manifest[] } | { problem: string } {
+): Manifest[] | Failure {
   try {
     const rendered = manifests.map((original) =>
       chosen.reduce((manifest, index) => {
@@ -35,12 +38,12 @@ export function render(
         return patched(manifest, override, `spec.overrides[${index}].patch`)
       }, original),
     )
-    const identities = rendered.map(identityOf)
+    const identities = rendered.map(identify)
     const twin = identities.findIndex((identity, index) => identities.indexOf(identity) < index)
-    if (twin < 0) return { manifests: rendered }
-    return { problem: `spec.manifests[${twin}]: ${identities[twin]} is listed twice` }
+    if (twin < 0) return rendered
+    return rejected(`spec.manifests[${twin}]: ${identities[twin]} is listed twice`)
   } catch (error) {
-    return { problem: errorMessage(error) }
+    return toFailure(error)
   }
 }
 
@@ -50,15 +53,15 @@ function patched(manifest: Manifest, { patch }: Override, field: string): Manife
       return applyOperation(document, operation)
     } catch (error) {
       const what = `${operation.op} ${operation.path.slice(0, 200)}`
-      throw new Error(`${field}[${index}]: cannot ${what}: ${errorMessage(error)}`)
+      throw rejected(`${field}[${index}]: cannot ${what}: ${errorMessage(error)}`)
     }
   }, manifest)
   const { data, error } = manifestSchema.safeParse(result)
-  if (error) throw new Error(`${field}: leaves no valid object: ${describeIssues(error)}`)
+  if (error) throw rejected(`${field}: leaves no valid object: ${describeIssues(error)}`)
   return data
 }
 
-function identityOf({ apiVersion, kind, metadata }: Manifest): string {
+function identify({ apiVersion, kind, metadata }: Manifest): string {
   const group = apiVersion.slice(0, apiVersion.indexOf('/') + 1)
   return `${group}${kind} ${metadata.namespace ?? 'default'}/${metadata.name}`
 }

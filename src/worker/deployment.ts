@@ -1,5 +1,5 @@
 /** What the Worker's handlers are built from. Tests and the simulation pass in their own. */
-import type { Controller } from '../engine/index.ts'
+import type { Controller, StatusListener } from '../engine/index.ts'
 import type { Runtime } from '../kube/transport.ts'
 import type { Config } from '../protocol/config.ts'
 
@@ -11,4 +11,5 @@ export interface Deployment {
   /** A new id for a pass. */
   newId(): string
   log(entry: object): void
+  onStatus?: StatusListener
 }

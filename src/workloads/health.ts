@@ -1,3 +1,4 @@
+/** Whether an object is healthy, and if not, why. It follows kstatus. */
 import * as z from 'zod'
 import { type Condition, conditionSchema, findCondition } from '../kube/conditions.ts'
 import type { KubeObject, Resource } from '../kube/object.ts'
@@ -46,9 +47,9 @@ const statusSchema = z.object({
   phase: z.string().catch(''),
   loadBalancer: z.object({ ingress: z.array(z.unknown()) }).catch({ ingress: [] }),
 })
-type Spec = z.infer<typeof specSchema>
-type Status = z.infer<typeof statusSchema>
-type Check = (status: Status, spec: Spec) => Trouble | undefined
+type WorkloadSpec = z.infer<typeof specSchema>
+type WorkloadStatus = z.infer<typeof statusSchema>
+type Check = (status: WorkloadStatus, spec: WorkloadSpec) => Trouble | undefined
 
 /** These have a controller that always reports, so no report means that it has not looked yet. */
 const WORKLOADS: Record<string, Check> = {
@@ -57,7 +58,7 @@ const WORKLOADS: Record<string, Check> = {
     const trouble = pods(status, replicas, replicas)
     if (!trouble) return undefined
     const refusal = holding(status.conditions, 'ReplicaFailure')
-    if (refusal) return { ...trouble, message: `${trouble.message}: ${wordsOf(refusal)}` }
+    if (refusal) return { ...trouble, message: `${trouble.message}: ${describeCondition(refusal)}` }
     const isOverdue = progress?.reason === 'ProgressDeadlineExceeded'
     return isOverdue && trouble.state !== 'Down' ? failed(progress) : trouble
   },
@@ -102,7 +103,7 @@ export function isWorkload({ group, kind }: Resource): boolean {
 }
 
 /** Follows kstatus. Undefined if the object is healthy on its present generation. */
-export function troubleWith({ group, kind }: Resource, object: KubeObject): Trouble | undefined {
+export function findTrouble({ group, kind }: Resource, object: KubeObject): Trouble | undefined {
   const { deletionTimestamp, generation } = object.metadata
   if (deletionTimestamp) return waiting('is being deleted')
   const status = statusSchema.safeParse(object.status).data ?? statusSchema.parse({})
@@ -116,17 +117,20 @@ export function troubleWith({ group, kind }: Resource, object: KubeObject): Trou
   return (workload ?? OTHERS[`${group}/${kind}`] ?? byConditions)(status, spec)
 }
 
-function byConditions({ conditions }: Status): Trouble | undefined {
+function byConditions({ conditions }: WorkloadStatus): Trouble | undefined {
   const stalled = holding(conditions, 'Stalled')
   if (stalled) return failed(stalled)
   const ready = findCondition(conditions, 'Ready')
   const unready = holding(conditions, 'Reconciling') ?? (ready?.status !== 'True' && ready)
-  return unready ? waiting(`is not ready: ${wordsOf(unready)}`) : undefined
+  return unready ? waiting(`is not ready: ${describeCondition(unready)}`) : undefined
 }
 
 /** Old pods count as available too, so the old ones must be gone before that count means anything. */
 function pods(
-  counts: Pick<Status, 'replicas' | 'readyReplicas' | 'updatedReplicas' | 'availableReplicas'>,
+  counts: Pick<
+    WorkloadStatus,
+    'replicas' | 'readyReplicas' | 'updatedReplicas' | 'availableReplicas'
+  >,
   wanted: number,
   toUpdate: number,
 ): Trouble | undefined {
@@ -154,9 +158,9 @@ function waiting(message: string): Trouble {
 }
 
 function failed(condition: Condition): Trouble {
-  return { state: 'Failed', message: `has failed: ${wordsOf(condition)}` }
+  return { state: 'Failed', message: `has failed: ${describeCondition(condition)}` }
 }
 
-function wordsOf({ type, reason, message }: Condition): string {
+function describeCondition({ type, reason, message }: Condition): string {
   return [reason, message].filter(Boolean).join(': ') || type
 }

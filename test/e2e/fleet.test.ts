@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { clientFor } from '../../src/cli/connect/direct.ts'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { fleetMember } from '../../src/controllers/fleet-member/index.ts'
-import { Writer } from '../../src/engine/pass/writer.ts'
+import { Writer } from '../../src/engine/index.ts'
 import { systemRuntime } from '../../src/kube/transport.ts'
 import { configSchema } from '../../src/protocol/config.ts'
 import {

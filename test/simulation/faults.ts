@@ -68,7 +68,7 @@ export function drawWeather(random) {
 }
 
 export function drawFate(random, { kinds, readRate, writeRate, latency }, request) {
-  // Faults that stop a pass at its claim would keep it from the writes that matter.
+  // Faults that stop a pass at its reservation would keep it from the writes that matter.
   const isBookkeeping = request.method === 'GET' || request.path.includes('/leases')
   if (kinds.length === 0 || !random.chance(isBookkeeping ? readRate : writeRate))
     return { lands: [random.between(1, latency)], wait: random.between(1, latency) }

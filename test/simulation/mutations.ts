@@ -5,21 +5,21 @@
  */
 export const MUTATIONS = [
   {
-    rule: 'Moves are claimed',
+    rule: 'Moves are reserved',
     edits: [
       [
-        'engine/pass/moves.ts',
-        'const write = claimWrite(',
-        'return { claim: reading.claim }; const write = claimWrite(',
+        'engine/reservation/reservation.ts',
+        'const moves = withMoves(',
+        'return expiresAt; const moves = withMoves(',
       ],
     ],
     race: 'two passes see one free place',
     check: 'ceiling',
   },
   {
-    rule: 'A claim has a Lease of its own',
+    rule: 'A reservation has a Lease of its own',
     edits: [
-      ['engine/reservation/lease.ts', 'controller, subject.owner?.metadata.uid]', 'controller]'],
+      ['engine/reservation/lease.ts', 'controller, object.owner?.metadata.uid]', 'controller]'],
     ],
     race: 'a neighbour moves while a delete is on its way',
     check: 'floor',
@@ -30,43 +30,37 @@ export const MUTATIONS = [
       ['engine/reservation/lease.ts', 'import { create, patch,', 'import { create, patch, remove,'],
       [
         'engine/reservation/lease.ts',
-        'if (claim.lease) return patch(',
-        `if (claim.lease && entries.length === 0) return remove(LEASES, claim.lease)
-         if (claim.lease) return patch(`,
+        'if (lease) return patch(',
+        'if (lease && moves.length === 0) return remove(LEASES, lease); if (lease) return patch(',
       ],
     ],
-    race: 'a first claim arrives after another pass has come and gone',
+    race: 'a first reservation arrives after another pass has come and gone',
     check: 'ceiling',
   },
   {
-    rule: 'The claim is read before the owner',
+    rule: 'The reservation is read before the owner',
     edits: [
       [
         'engine/pass/snapshots.ts',
-        'if (!controller.unbudgeted) leases ??=',
-        'const groups = await controller.read(sources, scope); if (!controller.unbudgeted) leases ??=',
+        'if (isRolloutController(controller) && !areListed) {',
+        'const groups = await controller.read(sources, scope); if (isRolloutController(controller) && !areListed) {',
       ],
       [
         'engine/pass/snapshots.ts',
-        'yield* surveyController({ controller,',
-        'yield* surveyController({ groups, controller,',
-      ],
-      [
-        'engine/pass/snapshots.ts',
-        'const groups = await controller.read(sources, {',
-        'const { groups } = part; void (0, {',
+        'const groups = await controller.read(sources, { namespace: scope.namespace, name: scope.name,',
+        'void ({',
       ],
     ],
     race: 'a spec is out of date when it arrives',
     check: 'floor',
   },
   {
-    rule: 'The claim is read before the members',
+    rule: 'The reservation is read before the members',
     edits: [
       [
         'engine/pass/snapshots.ts',
-        'const claim = parseClaim(claims?',
-        'const claim = parseClaim((await listReservations(sources.cluster))',
+        'parseReservation(leases?',
+        'parseReservation((await listReservations(sources.cluster))',
       ],
     ],
     race: 'a list of members is out of date when it arrives',
@@ -85,20 +79,20 @@ export const MUTATIONS = [
     check: 'ceiling',
   },
   {
-    rule: 'An entry counts as made, wanted or not',
+    rule: 'A reserved move counts as made, wanted or not',
     edits: [
       [
         'budget/classify.ts',
-        "if (grant.action === 'create') seats.push(",
-        "if (grant.action === 'create' && grant.revision === policy.revision) seats.push(",
+        "if (move.action === 'create') classified.push(",
+        "if (move.action === 'create' && move.revision === policy.revision) classified.push(",
       ],
     ],
     race: 'a create of an abandoned release lands late',
     check: 'ceiling',
   },
   {
-    rule: 'A claimed delete counts as leaving',
-    edits: [['budget/classify.ts', "{ ...seat, state: 'leaving', grant }", '{ ...seat, grant }']],
+    rule: 'A reserved delete counts as leaving',
+    edits: [['budget/classify.ts', "{ ...one, state: 'leaving', grant }", '{ ...one, grant }']],
     race: 'another pod is to go while a delete is on its way',
     check: 'floor',
   },
@@ -107,8 +101,8 @@ export const MUTATIONS = [
     edits: [
       [
         'engine/reservation/lease.ts',
-        'readAt < lapsesAt(entry) &&',
-        "readAt < lapsesAt(entry) && !(entry.action === 'create' && versions.has(entry.member)) &&",
+        'readAt < lapsesAt(move) &&',
+        "readAt < lapsesAt(move) && !(move.action === 'create' && versions.has(move.member)) &&",
       ],
     ],
     race: 'a create lands again after its pod has come and gone',
@@ -121,7 +115,7 @@ export const MUTATIONS = [
     check: 'ceiling',
   },
   {
-    rule: 'An entry outlasts the life of a request',
+    rule: 'A reserved move outlasts the life of a request',
     edits: [
       [
         'engine/reservation/lease.ts',
@@ -133,7 +127,7 @@ export const MUTATIONS = [
     check: 'ceiling',
   },
   {
-    rule: 'An entry outlasts the skew between clocks',
+    rule: 'A reserved move outlasts the skew between clocks',
     edits: [
       [
         'engine/reservation/lease.ts',
@@ -145,45 +139,45 @@ export const MUTATIONS = [
     check: 'ceiling',
   },
   {
-    rule: 'An entry is sent again only if the floor holds with every entry made',
-    edits: [['budget/resend.ts', 'floorAllows(takeDown, census.available, census.floor)', 'true']],
+    rule: 'A move is sent again only if the floor holds with every reserved move made',
+    edits: [['budget/resend.ts', 'floorAllows(takeDown, counts.available, counts.floor)', 'true']],
     race: 'maxUnavailable falls with two deletes on their way',
     check: 'floor',
   },
   {
-    rule: 'An entry is sent again only if the ceiling holds with every entry made',
-    edits: [['budget/resend.ts', 'census.total <= census.ceiling', 'true']],
+    rule: 'A move is sent again only if the ceiling holds with every reserved move made',
+    edits: [['budget/resend.ts', 'counts.total <= counts.ceiling', 'true']],
     race: 'maxSurge falls with two creates on their way',
     check: 'ceiling',
   },
   {
-    rule: 'A new claim keeps every entry that can still land',
-    edits: [['engine/pass/moves.ts', 'withGrants(live,', 'withGrants([],']],
+    rule: 'A new reservation keeps every move that can still land',
+    edits: [['engine/reservation/reservation.ts', 'withMoves(live,', 'withMoves([],']],
     race: 'the target rises while a create is on its way',
     check: 'ceiling',
   },
   {
-    rule: 'A claim is written only if it is as it was read',
+    rule: 'A reservation is written only if it is as it was read',
     edits: [
       [
         'engine/reservation/lease.ts',
-        'patch(LEASES, claim.lease,',
-        'patch(LEASES, { ...claim.lease, resourceVersion: undefined },',
+        'patch(LEASES, lease,',
+        'patch(LEASES, { ...lease, resourceVersion: undefined },',
       ],
     ],
     race: 'two passes see one free place',
     check: 'ceiling',
   },
   {
-    rule: 'An entry with an unanswered request is not settled',
-    edits: [['engine/reservation/release.ts', '!outcome.inDoubt', 'true']],
+    rule: 'A move with an unanswered request is not released',
+    edits: [['engine/reservation/backoff.ts', '!outcome.inDoubt', 'true']],
     race: 'a create times out and then lands',
     check: 'ceiling',
   },
   {
     rule: 'No move is sent after its expiry',
     edits: [['engine/pass/moves.ts', 'writer.send(write, sendBy)', 'writer.send(write)']],
-    race: 'a pass wakes long after it was granted a move',
+    race: 'a pass wakes long after it reserved a move',
     check: 'ceiling',
   },
   {
@@ -194,7 +188,7 @@ export const MUTATIONS = [
   },
   {
     rule: "An idempotency key is made from the pass's id",
-    edits: [['engine/pass/writer.ts', '#pass}.$', '#pass.length}.$']],
+    edits: [['engine/writer.ts', '#pass}.$', '#pass.length}.$']],
     race: 'two passes see one free place',
     check: 'key',
   },
@@ -266,7 +260,9 @@ export const MUTATIONS = [
   },
   {
     rule: 'An object never goes back to an earlier generation of its binding',
-    edits: [['controllers/fleet-member/place.ts', 'stamp.generation > ours.generation', 'false']],
+    edits: [
+      ['controllers/fleet-member/apply.ts', 'appliedBy.generation > ours.generation', 'false'],
+    ],
     race: 'the hub is restored from a backup',
     world: 'fleet',
     check: 'backwards',
@@ -275,9 +271,9 @@ export const MUTATIONS = [
     rule: 'Objects whose binding is gone are removed',
     edits: [
       [
-        'controllers/fleet-member/step.ts',
+        'controllers/fleet-member/plan.ts',
         "if (view.task === 'remove')",
-        "if (view.task === 'remove' && !binding) return {}; if (view.task === 'remove')",
+        "if (view.task === 'remove' && !rollout.binding) return {}; if (view.task === 'remove')",
       ],
     ],
     race: 'a cluster returns after its binding was abandoned',
@@ -286,14 +282,14 @@ export const MUTATIONS = [
   },
   {
     rule: 'Objects that were orphaned on purpose stay',
-    edits: [['controllers/fleet-member/step.ts', "if (view.task === 'remove')", 'if (true)']],
+    edits: [['controllers/fleet-member/plan.ts', "if (view.task === 'remove')", 'if (true)']],
     race: 'a rollout that orphans its objects is deleted',
     world: 'fleet',
     check: 'floor',
   },
   {
     rule: 'An inventory outlasts the creates that can still land',
-    edits: [['controllers/fleet-member/step.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
+    edits: [['controllers/fleet-member/plan.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
     race: 'objects are orphaned while a create is on its way',
     world: 'fleet',
     check: 'leftover',
@@ -301,7 +297,11 @@ export const MUTATIONS = [
   {
     rule: 'A tombstone outlasts them too',
     edits: [
-      ['controllers/fleet-member/step.ts', '...marks.map((write) => onHub(site, write)),', ''],
+      [
+        'controllers/fleet-member/plan.ts',
+        '...marks.map((write) => ({ ...write, ...routeToHub(site) })),',
+        '',
+      ],
     ],
     race: 'objects are removed, and their rollout goes, while a create is on its way',
     world: 'fleet',
@@ -316,36 +316,30 @@ export const MUTATIONS = [
   },
   {
     rule: 'No object is applied long after it was read',
-    edits: [['controllers/fleet-member/place.ts', 'sendBy: now + APPLY_WINDOW,', '']],
+    edits: [['controllers/fleet-member/apply.ts', 'sendBy: now + APPLY_WINDOW,', '']],
     race: 'a pass wakes to create an object long after the rest were orphaned',
     world: 'fleet',
     check: 'leftover',
   },
   {
-    rule: 'A claim is closed before a finalizer goes',
-    edits: [
-      ['engine/reservation/lease.ts', '!hasMoves && !lease?.annotations?.[CLOSED_KEY]', 'false'],
-    ],
-    race: 'an op is deleted while a claim is on its way',
+    rule: 'A reservation is closed before a finalizer goes',
+    edits: [['engine/pass/next.ts', "finalizer === 'cleaning-up' && lease !== 'closed'", 'false']],
+    race: 'an op is deleted while a reservation is on its way',
     world: 'sandbox-update',
     check: 'leftover',
   },
   {
     rule: 'An owner with a finalizer is read again once its Lease exists',
-    edits: [['engine/reservation/lease.ts', 'return hasMoves && !lease', 'return false']],
-    race: 'an op and its Lease are gone when the first claim arrives',
+    edits: [
+      ['engine/pass/next.ts', "finalizer === 'held' && canMove && lease === 'absent'", 'false'],
+    ],
+    race: 'an op and its Lease are gone when the first reservation arrives',
     world: 'sandbox-update',
     check: 'leftover',
   },
   {
     rule: 'A status that would not change is not written',
-    edits: [
-      [
-        'engine/status/conditions.ts',
-        'if (!wouldChange(object.status, status)) return undefined',
-        '',
-      ],
-    ],
+    edits: [['engine/status/conditions.ts', 'wouldChange(owner.status, changes)', 'true']],
     world: 'cloneset',
     check: 'restless',
   },
@@ -354,11 +348,58 @@ export const MUTATIONS = [
     edits: [
       [
         'budget/verdict.ts',
-        "'Stalled', reason, detail, waysOut }",
-        "'Stalled', reason, detail, waysOut: [] }",
+        "'Stalled', reason, causes, remedies }",
+        "'Stalled', reason, causes, remedies: [] }",
       ],
+      ['engine/pass/budget.ts', 'isBroken &&', 'false &&'],
     ],
     world: 'cloneset',
+    check: 'stuck',
+  },
+  {
+    rule: 'An unreadable Lease is waited out',
+    edits: [['engine/pass/next.ts', "lease === 'unreadable'", 'false']],
+    race: 'the Lease is garbled while a create is on its way',
+    check: 'ceiling',
+  },
+  {
+    rule: 'Nothing is written to an observed object',
+    edits: [['engine/pass/next.ts', "if (isObserved) return 'observe'", '']],
+    race: 'a set is handed back to upstream in mid-release',
+    check: 'observed',
+  },
+  {
+    rule: 'Nothing follows a prerequisite that failed',
+    edits: [['engine/pass/next.ts', 'if (isBlocked) return undefined', '']],
+    race: 'a revision is refused, and its pods are not',
+    check: 'order',
+  },
+  {
+    rule: 'A stale snapshot is read again before a move',
+    edits: [['engine/pass/next.ts', 'round === 0 && isStale', 'false']],
+    race: 'a pod crashes while a slow list is on its way',
+    check: 'floor',
+  },
+  {
+    rule: 'A finalizer stays while its Lease cannot be closed',
+    edits: [['engine/pass/next.ts', "if (lease !== 'absent') return undefined", '']],
+    race: 'an op is deleted while a reservation is on its way, and its Lease cannot be closed',
+    world: 'sandbox-update',
+    check: 'leftover',
+  },
+  {
+    rule: 'A finalizer does not wait for a Lease that cannot be created',
+    edits: [
+      ['engine/pass/next.ts', "if (lease !== 'absent') return undefined", 'return undefined'],
+    ],
+    race: 'an op is deleted in a slow cluster that refuses it a Lease',
+    world: 'sandbox-update',
+    check: 'stuck',
+  },
+  {
+    rule: 'A failed write reaches the status',
+    edits: [['engine/pass/finish.ts', 'own.isFinal ? undefined', 'true ? undefined']],
+    race: 'the Lease is refused',
     check: 'stuck',
   },
 ]

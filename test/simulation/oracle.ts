@@ -1,10 +1,11 @@
+import { renderMessage } from '../../src/engine/status/render.ts'
 import { CLOCK_SKEW } from './faults.ts'
 
 /** How far a Worker's clock may be from the cluster's. */
 export const DRIFT = CLOCK_SKEW / 2
 
 /**
- * Checks floor and ceiling at every write to `resources`. It imports nothing of the product.
+ * Checks floor and ceiling at every write to `resources`. It uses nothing of the product.
  *
  * `view()` describes one rollout as the store has it now, or is undefined if there is none:
  * `{ floor, ceiling, members: [{ id, counts, availableAt, isSurplus }] }`. A member `counts` against
@@ -76,13 +77,14 @@ export function share(amount, total, round) {
 export function checkRest(sim, name, { isDone, excuse }) {
   const ledger = sim.ledgers.get(name)
   if (!ledger) return sim.fail('stuck', `${name} has no ledger`)
-  const { verdict, message, holders, waysOut } = ledger
-  const fail = (problem) => sim.fail('stuck', `${name} ${problem}. ${verdict}: ${message}`)
+  const { verdict, holders, remedies } = ledger
+  const fail = (problem) =>
+    sim.fail('stuck', `${name} ${problem}. ${verdict}: ${renderMessage(ledger)}`)
   sim.count(`ended ${verdict}`)
   if (verdict === 'Complete') return isDone || fail('is called complete and is not')
   if (!excuse) return fail('has no reason to be unfinished')
   if (verdict === 'Progressing') return fail('is called progressing and does not move')
-  if (waysOut.length === 0) return fail('names neither a deadline nor a way out')
+  if (remedies.length === 0) return fail('names neither a deadline nor a way out')
   const namesNobody =
     holders.length === 0 && !/Paused|Queued|NoSpare|MembersFailed/.test(ledger.reason)
   return namesNobody && verdict !== 'Failed' && fail('names no holder')

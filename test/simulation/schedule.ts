@@ -51,7 +51,7 @@ async function storm(sim, { release, disturbances }) {
   const race = () => {
     for (let passes = random.between(1, 2); passes > 0; passes--) {
       const cluster = random.chance(0.6) ? clusters[0] : random.pick(clusters)
-      clock.after(random.between(0, 3 * sim.weather.latency), () => sim.cue(cluster))
+      clock.after(random.between(0, 3 * sim.weather.latency), () => sim.notify(cluster))
     }
   }
   const disturb = () => {
@@ -74,7 +74,7 @@ async function storm(sim, { release, disturbances }) {
   sim.onStraggler = (delay) => {
     if (ambushes-- <= 0) return
     if (random.chance(0.8)) clock.after(random.between(0, delay / 2), disturb)
-    clock.after(Math.max(0, delay - 20 * sim.weather.latency), () => sim.cue(clusters[0]))
+    clock.after(Math.max(0, delay - 20 * sim.weather.latency), () => sim.notify(clusters[0]))
   }
   if (sim.weather.has('outage') && random.chance(0.5)) {
     const cluster = random.pick(clusters)

@@ -1,3 +1,4 @@
+import { renderMessage } from '../../src/engine/status/render.ts'
 import { EVENTS, LEASES, NAMESPACES } from '../../src/kube/resources.ts'
 import { configSchema } from '../../src/protocol/config.ts'
 import { computeExpiry } from '../../src/protocol/message.ts'
@@ -21,9 +22,9 @@ export class Simulation {
   unreachable = new Set()
   /** Fates that come ahead of the weather. Each is for the next request to match its pattern. */
   script = []
-  /** Whether the queue delivers a wake-up that a pass asked for. */
+  /** Whether the queue delivers a requeue that a pass asked for. */
   delivers = (_message) => true
-  /** Told how long a write to a member, or the answer to a claim, is going to take, if that is long. */
+  /** Told how long a write to a member, or the answer to a reservation, is going to take, if that is long. */
   onStraggler
   /** The first check that failed. */
   failure
@@ -57,7 +58,7 @@ export class Simulation {
       store.create(NAMESPACES, { metadata: { name: 'headroom-system' } })
       this.stores[name] = store
     }
-    this.controllers = controllers.map((controller) => this.#recording(controller))
+    this.controllers = controllers
     this.config = configSchema.parse({
       intervalSeconds: INTERVAL / 1000,
       subrequests: this.random.pick([50, 10_000, 10_000]),
@@ -91,7 +92,7 @@ export class Simulation {
   }
 
   /** Starts a pass at once, as a webhook would. Returns its invocation. */
-  cue(cluster, skew = this.#drawSkew()) {
+  notify(cluster, skew = this.#drawSkew()) {
     const expiresAt = computeExpiry(this.clock.now + skew, INTERVAL / 1000)
     return this.#consume([{ cluster, cause: 'change', expiresAt }], skew)
   }
@@ -120,6 +121,7 @@ export class Simulation {
       controllers: this.controllers,
       runtime: runtimeOf(this, invocation),
       newId: () => `pass-${++this.#passes}`,
+      onStatus: (object, status) => this.#record(object, status),
       log: (entry) => this.#checkLog(invocation, entry),
     }
     if (skew) this.note?.(`#${invocation.id} has a clock that is off by ${skew} ms`)
@@ -149,14 +151,8 @@ export class Simulation {
     }
   }
 
-  #recording(controller) {
-    const step = (subject, turn) => {
-      const plan = controller.step(subject, turn)
-      if (!plan.ledger) return plan
-      this.ledgers.set(subject.name, plan.ledger)
-      this.note?.(`  ${turn.seed} ${subject.name}: ${plan.ledger.verdict}. ${plan.ledger.message}`)
-      return plan
-    }
-    return { ...controller, step }
+  #record({ name }, status) {
+    this.ledgers.set(name, status)
+    this.note?.(`  ${name}: ${status.verdict}. ${renderMessage(status)}`)
   }
 }

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { allowedBy, rulesOf } from '../../src/controllers/fleet-member/allowed.ts'
+import { allowedBy, allowedRules } from '../../src/controllers/fleet-member/allowed.ts'
 import { hasDrifted } from '../../src/controllers/fleet-member/drift.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
-import { troubleWith } from '../../src/workloads/health.ts'
+import { findTrouble } from '../../src/workloads/health.ts'
 
 describe('health', () => {
   const counts = (replicas, updatedReplicas, availableReplicas) => ({
@@ -42,7 +42,7 @@ describe('health', () => {
   ])('of %s with %j and %j is %s', (type, spec, status, state) => {
     const [group, kind] = type.split('/')
     const object = { metadata: { generation: 2 }, spec: { replicas: 2, ...spec }, status }
-    expect(troubleWith({ group, kind }, object)?.state).toBe(state)
+    expect(findTrouble({ group, kind }, object)?.state).toBe(state)
   })
 })
 
@@ -75,7 +75,7 @@ describe("the proxy's rules", () => {
   const allows = (fleet, request) => {
     const [method, path] = request.split(' ')
     const route = parseRoute(method, path, new URLSearchParams())
-    return isAllowed(rulesOf(allowedBy(fleet)), route, route.name)
+    return isAllowed(allowedRules(allowedBy(fleet)), route, route.name)
   }
   const certificates = { kinds: ['default', 'certificates.v1.cert-manager.io:Certificate'] }
   test.each([

@@ -59,7 +59,15 @@ describe('deleting bindings', () => {
     expect(await world.settle()).toEqual([])
     expect(await world.ledger()).toMatchObject({
       verdict: 'Stalled',
-      waysOut: ['add a cluster', 'lower the target', 'raise maxUnavailable'],
+      remedies: [
+        { action: 'AddMember' },
+        { action: 'LowerTarget', field: 'spec.numberOfClusters' },
+        {
+          action: 'RaiseMaxUnavailable',
+          field: 'spec.strategy.maxUnavailable',
+          costsAvailability: true,
+        },
+      ],
     })
   })
 

@@ -80,7 +80,11 @@ describe.each([
     hub.wait(300)
     expect(await hub.settle()).toMatchObject({
       verdict: 'Stalled',
-      waysOut: ['add a cluster', 'lower the target', 'raise maxUnavailable'],
+      remedies: [
+        { action: 'AddMember' },
+        { action: 'LowerTarget', field: 'spec.policy' },
+        { action: 'RaiseMaxUnavailable', field: 'annotation kube-headroom.dev/max-unavailable' },
+      ],
     })
     hub.wait(60)
     await hub.settle()
@@ -289,7 +293,7 @@ describe('a binding that never finishes being deleted', () => {
     expect(await hub.settle()).toMatchObject({
       verdict: 'Stalled',
       holders: [{ member: 'c', reason: 'waits for its old binding web-c-a to go' }],
-      waysOut: ['clear the finalizers of web-c-a'],
+      remedies: [{ action: 'ClearFinalizers', command: expect.stringContaining('/web-c-a ') }],
     })
     expect(hub.waves).toEqual([['update a'], ['update b']])
     hub.remove('web-c-a')

@@ -1,7 +1,7 @@
 /** `headroom status`: lists rollouts once, keeps the list up to date, or waits for them to finish. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Report } from '../../engine/index.ts'
-import { isStuck } from '../../engine/index.ts'
+import { isStuck, RETRIED_REASONS } from '../../engine/index.ts'
 import { defineCommand } from '../command.ts'
 import { readNamedRollouts } from '../connect/named-rollout.ts'
 import { openRolloutReader, READER_OPTIONS } from '../connect/rollout-reader.ts'
@@ -12,14 +12,6 @@ import { printProblems } from '../output/terminal.ts'
 import { UsageError } from '../usage.ts'
 
 const EXIT = { complete: 0, stuck: 1, timedOut: 3 }
-/** A rollout that is stalled for one of these may yet go on by itself, so `--wait` gives it until the timeout. */
-const RETRIED_REASONS = new Set([
-  'Refused',
-  'WriteRefused',
-  'BudgetRefused',
-  'PodRefused',
-  'ReadFailed',
-])
 const REFRESH = 1000
 const UNITS: Record<string, number> = { '': 1000, s: 1000, m: 60_000, h: 3_600_000 }
 const CLEAR_SCREEN = '\x1b[H\x1b[2J'
@@ -89,7 +81,7 @@ function chooseExitCode(
   isLate: boolean,
 ): number | undefined {
   if (!wait) return isLate ? EXIT.complete : undefined
-  if (rollouts.some((rollout) => isStuck(rollout) && !RETRIED_REASONS.has(rollout.reason)))
+  if (rollouts.some((rollout) => isStuck(rollout) && !RETRIED_REASONS.includes(rollout.reason)))
     return EXIT.stuck
   if (problems.length === 0 && rollouts.every(({ verdict }) => verdict === 'Complete'))
     return EXIT.complete

@@ -2,7 +2,9 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { type Report, report } from '../../engine/index.ts'
+import type { Failure } from '../../kube/errors.ts'
 import { errorMessage } from '../../kube/errors.ts'
+import type { Write } from '../../kube/write.ts'
 import { PROBLEMS_HEADER, rolloutSchema } from '../../protocol/api.ts'
 import type { Scope } from '../../protocol/message.ts'
 import { dnsLabel } from '../../protocol/names.ts'
@@ -105,7 +107,13 @@ async function openDirectReaders(flags: ReaderFlags): Promise<ClusterReaders> {
     (context: KubeContext) =>
     async (filter: RolloutFilter): Promise<Report> => {
       const site = await inferSite(context, file, filter.namespace)
-      return report(CONTROLLERS, { site, cluster: clientFor(context), now: Date.now() }, filter)
+      const cluster = clientFor(context)
+      // These are the user's credentials, so a refusal says nothing of what Headroom may do.
+      const dryRun = async (write: Write): Promise<Failure | undefined> => {
+        const failure = await cluster.dryRun(write)
+        return failure?.kind === 'transient' ? failure : undefined
+      }
+      return report(CONTROLLERS, { site, cluster, now: Date.now(), dryRun }, filter)
     }
   return new Map(openContexts(flags).map((context) => [context.name, read(context)]))
 }

@@ -1,12 +1,16 @@
-import type { Controller } from '../../engine/contract/controller.ts'
-import { readOnly } from '../../engine/needs.ts'
+/** Rolls the pods of OpenKruise CloneSets. */
+import { type RolloutController, readOnly } from '../../engine/contract/index.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../kube/resources.ts'
 import type { Rule } from '../../kube/rule.ts'
 import { hasLabel } from '../../kube/selector.ts'
+import { verifyLabels } from './failed-at-start.ts'
+import { observe, parse, type SetObservation } from './observe.ts'
 import { INSTANCE_ID } from './pods.ts'
-import { advance, type CloneSetSubject, read } from './read.ts'
+import { applyMoves, type CloneSet, read } from './read.ts'
 import { specSchema, statusSchema, V1ALPHA1, V1BETA1 } from './schema.ts'
-import { step } from './step.ts'
+import type { SetSpec } from './spec.ts'
+import { explain, remedies, STATUS_FORMAT, statusFields } from './status.ts'
+import { housekeeping, prerequisites, write } from './writes.ts'
 
 const NEEDS: Rule[] = [
   ...[V1BETA1, V1ALPHA1].flatMap((resource): Rule[] => [
@@ -22,14 +26,21 @@ const NEEDS: Rule[] = [
   { resource: CONTROLLER_REVISIONS, verbs: ['list', 'create', 'patch', 'delete'] },
 ]
 
-/** Rolls the pods of OpenKruise CloneSets. */
-export const cloneSet: Controller<CloneSetSubject> = {
+export const cloneSet: RolloutController<CloneSet, SetSpec, SetObservation> = {
   name: 'cloneset',
-  interchangeable: true,
   needs: ({ managed }) => (managed ? NEEDS : readOnly(NEEDS)),
   read,
-  step,
-  advance,
+  parse,
+  observe,
+  prerequisites,
+  write,
+  housekeeping,
+  verifyAdmission: ({ spec }, reply) => verifyLabels(spec.selector, reply),
+  applyMoves,
+  remedies,
+  explain,
+  statusFields,
+  statusFormat: STATUS_FORMAT,
   kinds: [
     {
       versions: [V1ALPHA1, V1BETA1],

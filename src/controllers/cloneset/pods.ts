@@ -1,4 +1,7 @@
-import type { Member } from '../../budget/index.ts'
+/**
+ * A CloneSet's pods: what is kept of each, how it is judged, and how a new one is named and made.
+ */
+import type { Member } from '../../engine/contract/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { fnv1 } from '../../kube/json.ts'
 import {
@@ -12,8 +15,8 @@ import {
 import { isFinished, type Pod, podSchema, type Readiness, readReadiness } from '../../kube/pod.ts'
 import { PODS } from '../../kube/resources.ts'
 import { matches, type Selector } from '../../kube/selector.ts'
-import { create, patch, patchStatus, type Target, type Write } from '../../kube/write.ts'
-import { hashOf } from './revisions.ts'
+import { create, patch, patchStatus, type Write, type WriteTarget } from '../../kube/write.ts'
+import { revisionHashIn } from './revisions.ts'
 import type { Template } from './schema.ts'
 
 export const INSTANCE_ID = 'apps.kruise.io/cloneset-instance-id'
@@ -30,12 +33,12 @@ const KRUISE_GATE = 'KruisePodReady'
 const IN_PLACE_PENDING = 'apps.kruise.io/inplace-update-grace'
 
 /** What is kept of a pod once it has been read. A namespace may hold tens of thousands. */
-export interface SetPod extends Target, Readiness {
+export interface SetPod extends WriteTarget, Readiness {
   ownerUid: string
   /** Why it has finished for good. Such a pod counts nowhere, and is left for its owner to look at. */
   ended: string | undefined
   /** It no longer matches its set's selector. */
-  strayed: boolean
+  isUnselected: boolean
   markedForDeletion: boolean
   /** Kruise's lifecycle state. */
   isNormal: boolean
@@ -62,14 +65,14 @@ export function parsePod(
   if (owner?.kind !== 'CloneSet') return undefined
   const { ready, since, hasServed, fault } = readReadiness(pod)
   const requestedAt = deletionRequestedAt(pod.metadata)
-  const shutGates = shutGatesOf(pod)
+  const shutGates = findShutGates(pod)
   return {
     name,
     namespace,
     uid,
     resourceVersion,
     ended: isFinished(pod) ? (pod.status?.reason ?? pod.status?.phase) : undefined,
-    strayed: !matches(selectors.get(owner.uid) ?? {}, labels),
+    isUnselected: !matches(selectors.get(owner.uid) ?? {}, labels),
     markedForDeletion: labels?.[SPECIFIED_DELETE] !== undefined,
     isNormal: (labels?.[LIFECYCLE] ?? 'Normal') === 'Normal',
     ready: ready && !shutGates?.includes(IN_PLACE_GATE),
@@ -82,7 +85,7 @@ export function parsePod(
       ownerReferences?.length === 1
         ? undefined
         : ownerReferences?.filter((other) => other !== owner),
-    hash: annotations?.[IN_PLACE_PENDING] ? '' : hashOf(labels?.[REVISION] ?? ''),
+    hash: annotations?.[IN_PLACE_PENDING] ? '' : revisionHashIn(labels?.[REVISION] ?? ''),
     createdAt: parseTime(pod.metadata.creationTimestamp) ?? 0,
     cost: Number(annotations?.[DELETION_COST]) || 0,
     deletion:
@@ -92,7 +95,7 @@ export function parsePod(
   }
 }
 
-function shutGatesOf({ spec, status }: Pod): string[] | undefined {
+function findShutGates({ spec, status }: Pod): string[] | undefined {
   const shut = spec?.readinessGates
     ?.map((gate) => gate.conditionType)
     .filter((type) => {
@@ -105,7 +108,7 @@ function shutGatesOf({ spec, status }: Pod): string[] | undefined {
   return shut?.length ? shut : undefined
 }
 
-export function memberOf(
+export function toMember(
   pod: SetPod,
   updateHash: string,
   podsToDelete: ReadonlySet<string>,
@@ -114,7 +117,7 @@ export function memberOf(
   return {
     id: pod.name,
     standing: requested ? 'unwanted' : pod.hash === updateHash ? 'current' : 'outdated',
-    health: healthOf(pod),
+    health: judgeHealth(pod),
     since: pod.deletion?.requestedAt ?? pod.since,
     changedAt: pod.createdAt,
     hasServed: pod.hasServed,
@@ -124,7 +127,7 @@ export function memberOf(
   }
 }
 
-function healthOf({ deletion, ready, fault }: SetPod): Member['health'] {
+function judgeHealth({ deletion, ready, fault }: SetPod): Member['health'] {
   if (deletion) return 'leaving'
   if (ready) return 'serving'
   return fault ? 'down' : 'starting'
@@ -143,7 +146,7 @@ export function takeOver(pod: SetPod, now: number): Write[] {
   return pod.isNormal ? [] : [patch(PODS, pod, { metadata: lifecycleNormal(now) })]
 }
 
-export function disown(pod: SetPod): Write {
+export function orphanPod(pod: SetPod): Write {
   return patch(PODS, pod, { metadata: { ownerReferences: pod.otherOwners ?? null } })
 }
 
@@ -200,8 +203,8 @@ export function createPod(
     ...normal.labels,
     [INSTANCE_ID]: name.slice(-ID_LENGTH),
     // A label holds 63 characters, and the bare hash identifies the revision as well.
-    [REVISION]: revision.length > 63 ? hashOf(revision) : revision,
-    [TEMPLATE_HASH]: hashOf(revision),
+    [REVISION]: revision.length > 63 ? revisionHashIn(revision) : revision,
+    [TEMPLATE_HASH]: revisionHashIn(revision),
   }
   const annotations = { ...template.metadata?.annotations, ...normal.annotations }
   const { finalizers } = template.metadata ?? {}

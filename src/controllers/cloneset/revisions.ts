@@ -1,3 +1,4 @@
+/** A CloneSet's ControllerRevisions, named and shaped as Kruise makes them. */
 import * as z from 'zod'
 import { canonicalJson, fnv1, isNestedTooDeep, type JsonObject } from '../../kube/json.ts'
 import {
@@ -20,7 +21,7 @@ export const revisionSchema = z.compile(
     data: z.unknown(),
   }),
 )
-export type Revision = z.infer<typeof revisionSchema>
+export type SetRevision = z.infer<typeof revisionSchema>
 
 const dataSchema = z.compile(z.object({ spec: z.object({ template: templateSchema }) }))
 
@@ -34,7 +35,7 @@ export interface History {
   owner: OwnerReference
   selector: Selector
   /** Every revision in the namespace, whoever owns it. */
-  revisions: Revision[]
+  revisions: SetRevision[]
   collisionCount: number
   /** The revision that the status says this very generation uses, if that can be trusted. */
   recorded: string | undefined
@@ -48,18 +49,18 @@ export function revisionHash(data: JsonObject, collisionCount: number): string {
 }
 
 /** What identifies a revision in a pod's label, which may hold the whole name or only this. */
-export function hashOf(revisionName: string): string {
+export function revisionHashIn(revisionName: string): string {
   return revisionName.slice(revisionName.lastIndexOf('-') + 1)
 }
 
 /** Undefined if the revision holds none that can be used. */
-export function templateOf(revision: Revision | undefined): Template | undefined {
+export function readTemplate(revision: SetRevision | undefined): Template | undefined {
   const template = dataSchema.safeParse(revision?.data).data?.spec.template
   return template && !isNestedTooDeep(template) ? normalize(template) : undefined
 }
 
 /** The set's own revisions and those that nobody owns, the newest first. */
-export function revisionsOf({ set, selector, revisions }: History): Revision[] {
+export function ownRevisions({ set, selector, revisions }: History): SetRevision[] {
   return revisions
     .filter(
       ({ metadata }) =>
@@ -78,13 +79,13 @@ export function ensureRevision(
   history: History,
   template: Template,
 ): { name: string; collisionCount: number; write?: Write } {
-  const own = revisionsOf(history)
+  const own = ownRevisions(history)
   const data = { spec: { template: { $patch: 'replace', ...template } } }
   const wanted = canonicalJson(template)
   let hash: string | undefined
   const fingerprint = (): string => (hash ??= revisionHash(data, 0))
-  const standsForIt = (revision: Revision): boolean =>
-    canonicalJson(templateOf(revision)) === wanted ||
+  const standsForIt = (revision: SetRevision): boolean =>
+    canonicalJson(readTemplate(revision)) === wanted ||
     revision.metadata.annotations?.[STANDS_FOR] === fingerprint()
   const recorded = own.find(({ metadata }) => metadata.name === history.recorded)
   const found = recorded ?? own.find(standsForIt)
@@ -141,8 +142,10 @@ export function pruneRevisions(
   hashesInUse: Set<string>,
   limit = DEFAULT_HISTORY_LIMIT,
 ): Write[] {
-  return revisionsOf(history)
-    .filter(({ metadata }) => findController(metadata) && !hashesInUse.has(hashOf(metadata.name)))
+  return ownRevisions(history)
+    .filter(
+      ({ metadata }) => findController(metadata) && !hashesInUse.has(revisionHashIn(metadata.name)),
+    )
     .slice(limit)
     .map(({ metadata }) => remove(CONTROLLER_REVISIONS, metadata))
 }

@@ -1,5 +1,6 @@
+/** The CloneSet kind in both of its API versions. */
 import * as z from 'zod'
-import { amount, count } from '../../engine/contract/settings.ts'
+import { amount, count } from '../../engine/contract/index.ts'
 import { conditionSchema } from '../../kube/conditions.ts'
 import { type Resource, strings } from '../../kube/object.ts'
 import { labelsSchema, selectorSchema } from '../../kube/selector.ts'
@@ -85,7 +86,7 @@ export const specSchema = z.object({
   volumeClaimTemplates: z.array(anyObject).optional().describe('Not supported.'),
   lifecycle: anyObject.optional().describe('Not supported.'),
 })
-export type Spec = z.infer<typeof specSchema>
+export type StoredSpec = z.infer<typeof specSchema>
 
 export const statusSchema = z
   .object({
@@ -104,4 +105,4 @@ export const statusSchema = z
     conditions: z.array(conditionSchema),
   })
   .partial()
-export type Status = z.infer<typeof statusSchema>
+export type StoredStatus = z.infer<typeof statusSchema>

@@ -1,109 +1,112 @@
-import { hasSoaked, type Ledger, updateQuota } from '../../budget/index.ts'
-import type { Action } from '../../engine/contract/controller.ts'
-import { milliseconds } from '../../engine/contract/settings.ts'
+/** A CloneSet's own status fields, and the fields and commands behind its ways out. */
 import {
-  conditionsOf,
-  LEDGER_CONDITIONS,
-  newsOf,
-  statusChange,
-} from '../../engine/status/conditions.ts'
-import { type Condition, findCondition, withTransitionTimes } from '../../kube/conditions.ts'
+  type Cause,
+  commandLine,
+  hasSoaked,
+  kubectl,
+  milliseconds,
+  type Remedies,
+  type Status,
+  type StatusFields,
+  type StatusFormat,
+  settingField,
+  updateQuota,
+} from '../../engine/contract/index.ts'
+import { type Condition, findCondition } from '../../kube/conditions.ts'
+import { isRecord } from '../../kube/json.ts'
 import { timestamp } from '../../kube/object.ts'
+import { PODS } from '../../kube/resources.ts'
 import { formatSelector } from '../../kube/selector.ts'
+import type { ObservedSet } from './observe.ts'
 import type { SetPod } from './pods.ts'
-import type { CloneSetSubject } from './read.ts'
-import { hashOf } from './revisions.ts'
-import type { Status } from './schema.ts'
-import type { Valid } from './validate.ts'
-
-/** Kruise never clears its two failure conditions, so they go when we take over. */
-const OUR_CONDITIONS = new Set([...LEDGER_CONDITIONS, 'Progressing', 'FailedScale', 'FailedUpdate'])
+import { revisionHashIn } from './revisions.ts'
+import type { StoredStatus } from './schema.ts'
 
 /** Kruise's CRD refuses a status without these. */
-const REQUIRED = {
-  replicas: 0,
-  readyReplicas: 0,
-  availableReplicas: 0,
-  updatedReplicas: 0,
-  updatedReadyReplicas: 0,
+const REQUIRED = [
+  'replicas',
+  'readyReplicas',
+  'availableReplicas',
+  'updatedReplicas',
+  'updatedReadyReplicas',
+]
+
+export const STATUS_FORMAT: StatusFormat = {
+  baseFields: ({ status }) =>
+    Object.fromEntries(REQUIRED.map((field) => [field, (isRecord(status) && status[field]) || 0])),
+  prunesConditionGeneration: true,
+  // Kruise never clears its two failure conditions, so they go when we take over.
+  replacedConditions: ['Progressing', 'FailedScale', 'FailedUpdate'],
 }
 
-interface Rollout {
-  settings: Valid
-  active: SetPod[]
-  update: { name: string; collisionCount: number }
-  lastGood: string
-  ledger: Ledger
-}
-
-export function rolloutStatus(
-  subject: CloneSetSubject,
-  before: Status,
-  rollout: Rollout,
-  now: number,
-): Action | undefined {
-  const { settings, active, update, lastGood, ledger } = rollout
-  const { replicas, selector, minReadySeconds } = settings.spec
-  const updateHash = hashOf(update.name)
+export function statusFields(set: ObservedSet, status: Status): StatusFields & StoredStatus {
+  const { spec, before, active, update, lastGood, now } = set
+  const { replicas, selector, minReadySeconds, limits } = spec
+  const updateHash = revisionHashIn(update.name)
   const ready = active.filter((pod) => pod.ready)
   const available = ready.filter((pod) => hasSoaked(pod.since, milliseconds(minReadySeconds), now))
   const updated = (pods: SetPod[]): number => pods.filter((pod) => pod.hash === updateHash).length
   // Stricter than upstream, which ignores readiness: capacity comes back on this revision.
   const hasProvedItself = active.length === replicas && updated(available) === replicas
-  const status: Status = {
+  return {
     replicas: active.length,
     readyReplicas: ready.length,
     availableReplicas: available.length,
     updatedReplicas: updated(active),
     updatedReadyReplicas: updated(ready),
     updatedAvailableReplicas: updated(available),
-    expectedUpdatedReplicas: updateQuota(replicas, settings.partition),
+    expectedUpdatedReplicas: updateQuota(replicas, limits.partition),
     updateRevision: update.name,
-    currentRevision: hasProvedItself ? update.name : lastGood,
+    currentRevision: hasProvedItself ? update.name : lastGood.name,
     collisionCount: update.collisionCount,
     labelSelector: formatSelector(selector),
-    conditions: settings.progressDeadline === undefined ? [] : [progressing(ledger, before, now)],
+    conditions: limits.progressDeadline === undefined ? [] : [progressing(status, before, now)],
   }
-  return report(subject, before, status, ledger, now)
 }
 
-/** Says why a set is left alone, and changes nothing else. */
-export function refusedStatus(
-  subject: CloneSetSubject,
-  before: Status,
-  ledger: Ledger,
-  now: number,
-): Action | undefined {
-  return report(subject, before, { ...REQUIRED, ...before, conditions: [] }, ledger, now)
+/** Terminating pods use a node's resources although the ceiling does not count them, so show them. */
+export function explain({ terminating: count }: ObservedSet, status: Status): Status {
+  if (count === 0) return status
+  const { verdict, causes, notes, figures } = status
+  const cause: Cause = { type: 'Terminating', count }
+  return {
+    ...status,
+    // A finished rollout's message holds still, and is not written again as each pod ends.
+    causes: verdict === 'Complete' ? causes : [...causes, cause],
+    notes: [...notes, [cause]],
+    figures: {
+      ...figures,
+      tally: [...(figures.tally ?? []), { standing: 'unwanted', state: 'leaving', count }],
+    },
+  }
 }
 
-function report(
-  { resource, set }: CloneSetSubject,
-  before: Status,
-  status: Status,
-  ledger: Ledger,
-  now: number,
-): Action | undefined {
-  const conditions = [
-    ...withTransitionTimes(
-      [...conditionsOf(ledger), ...(status.conditions ?? [])],
-      before.conditions,
-      now,
-    ),
-    ...(before.conditions ?? []).filter(({ type }) => !OUR_CONDITIONS.has(type)),
-  ]
-  const events = newsOf(ledger, before.conditions, { resource, metadata: set.metadata })
-  return statusChange(
-    resource,
-    set,
-    { ...status, conditions, observedGeneration: set.metadata.generation },
-    events,
-  )
+export function remedies({ object, spec, update, lastGood }: ObservedSet, pod?: string): Remedies {
+  const { name, namespace = 'default' } = object
+  const rolling = (field: string): { field: string } => ({ field: `${spec.rollingPath}.${field}` })
+  const undo = commandLine('headroom', 'undo', `cloneset/${name}`, '-n', namespace)
+  return {
+    Resume: rolling('paused'),
+    ReleaseFix: { field: 'spec.template' },
+    RollBack: lastGood.name === update.name ? undefined : { command: undo },
+    RepairMember:
+      pod === undefined
+        ? undefined
+        : { command: kubectl('delete', { resource: PODS, metadata: { name: pod, namespace } }) },
+    RaiseMaxUnavailable: rolling('maxUnavailable'),
+    RaiseMaxSurge: rolling('maxSurge'),
+    RaiseMaxStarting: { field: 'spec.scaleStrategy.maxUnavailable' },
+    RaiseMaxFailures: spec.aborts ? undefined : { field: settingField('max-failures') },
+  }
 }
 
 /** Upstream's own condition, with its reasons, for tools that read it. */
-function progressing({ verdict, reason: cause }: Ledger, before: Status, now: number): Condition {
-  const reasons: Partial<Record<Ledger['verdict'], string>> = {
+function progressing(
+  { verdict, reason: cause }: Status,
+  before: StoredStatus,
+  now: number,
+): Condition {
+  const reasons: Partial<Record<Status['verdict'], string>> = {
     Complete: cause === 'PartitionReached' ? 'ProgressPartitionAvailable' : 'CloneSetAvailable',
     Paused: 'CloneSetPaused',
     Failed: 'ProgressDeadlineExceeded',

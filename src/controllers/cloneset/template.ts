@@ -1,3 +1,4 @@
+/** Brings a pod template into the form that Kruise hashes, so that a takeover restarts no pod. */
 import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { canonicalQuantity } from '../../kube/quantity.ts'
 import type { Template } from './schema.ts'
@@ -90,7 +91,7 @@ function normalizeObject(object: JsonObject, field: string, parent: string): Jso
   const defaults =
     parent === 'volumes' && VOLUMES_WITH_MODE.has(field) ? FILE_MODE : DEFAULTS.get(field)
   const pullPolicy = field === 'initContainers' && {
-    imagePullPolicy: pullPolicyOf(typeof object.image === 'string' ? object.image : ''),
+    imagePullPolicy: defaultPullPolicy(typeof object.image === 'string' ? object.image : ''),
   }
   return { ...defaults, ...pullPolicy, ...Object.fromEntries(entries) }
 }
@@ -109,7 +110,7 @@ function isAbsent(key: string, value: unknown): boolean {
 }
 
 /** Kubernetes' own rule: always for `latest`, which is also what no tag and no digest means. */
-function pullPolicyOf(image: string): string {
+function defaultPullPolicy(image: string): string {
   const name = image.slice(image.lastIndexOf('/') + 1)
   return /^[^:@]*$|:latest(@|$)/.test(name) ? 'Always' : 'IfNotPresent'
 }

@@ -1,28 +1,44 @@
-import type { Controller } from '../../engine/contract/controller.ts'
+/** Runs the budget over a FleetRollout's bindings on the hub. It touches no member cluster. */
+import type { RolloutController } from '../../engine/contract/index.ts'
 import {
   BINDINGS,
   bindingSpecSchema,
   bindingStatusSchema,
+  FINALIZER,
   ROLLOUTS,
   statusSchema,
   storedSpecSchema,
 } from '../../fleet/schema.ts'
-import { LEASE_PREFIX } from '../../fleet/tombstone.ts'
+import { LEASE_PREFIX, listTombstones } from '../../fleet/tombstone.ts'
 import { CONTROLLER_REVISIONS, LEASES } from '../../kube/resources.ts'
+import { remove } from '../../kube/write.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import { type RolloutSubject, read as readRollouts } from './read.ts'
-import { step as stepRollout } from './step.ts'
-import { uninstallHub } from './uninstall.ts'
+import { cleanup } from './cleanup.ts'
+import { GATES } from './gates.ts'
+import { type FleetObservation, observe, parse } from './observe.ts'
+import { type FleetRollout, read } from './read.ts'
+import type { ParsedSpec } from './spec.ts'
+import { explain, remedies, STATUS_FORMAT, statusFields } from './status.ts'
+import { housekeeping, prerequisites, write } from './writes.ts'
 
 const READY = '.status.conditions[?(@.type=="Ready")]'
 
-/** Runs the budget over a rollout's bindings, and touches no member cluster. */
-export const fleetHub: Controller<RolloutSubject> = {
+export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservation> = {
   name: 'fleet',
-  finalizes: true,
-  read: readRollouts,
-  step: stepRollout,
-  uninstall: uninstallHub,
+  read,
+  parse,
+  observe,
+  gates: GATES,
+  prerequisites,
+  write,
+  housekeeping,
+  finalizer: { name: FINALIZER, on: [ROLLOUTS], cleanup },
+  remedies,
+  explain,
+  statusFields,
+  statusFormat: STATUS_FORMAT,
+  uninstall: async (hub) =>
+    (await listTombstones(hub)).map(({ metadata }) => remove(LEASES, metadata)),
   needs: () => [
     { resource: ROLLOUTS, verbs: ['get', 'list', 'watch', 'patch'] },
     { resource: ROLLOUTS, subresource: 'status', verbs: ['patch'] },
@@ -53,7 +69,7 @@ export const fleetHub: Controller<RolloutSubject> = {
         { name: 'Stage', type: 'string', jsonPath: '.status.stage' },
         { name: 'Ready', type: 'string', jsonPath: `${READY}.status` },
         { name: 'State', type: 'string', jsonPath: `${READY}.reason` },
-        { name: 'Revision', type: 'string', jsonPath: '.status.revision' },
+        { name: 'FleetRevision', type: 'string', jsonPath: '.status.revision' },
         { name: 'Message', type: 'string', jsonPath: `${READY}.message`, priority: 1 },
       ],
     },
@@ -63,7 +79,7 @@ export const fleetHub: Controller<RolloutSubject> = {
       spec: bindingSpecSchema,
       status: bindingStatusSchema,
       columns: [
-        { name: 'Revision', type: 'string', jsonPath: '.spec.revision' },
+        { name: 'FleetRevision', type: 'string', jsonPath: '.spec.revision' },
         { name: 'State', type: 'string', jsonPath: '.status.state' },
         { name: 'Message', type: 'string', jsonPath: '.status.message' },
       ],

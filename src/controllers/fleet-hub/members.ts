@@ -1,13 +1,18 @@
-import type { Member } from '../../budget/index.ts'
+/** Turns a binding, and what its cluster has reported on it, into a member of the budget. */
+import type { Member } from '../../engine/contract/index.ts'
 import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
 import type { Binding, BindingSpec } from '../../fleet/schema.ts'
 import { parseTime } from '../../kube/object.ts'
 
 /** What the rollout would give a cluster today. */
-export type Wanted = Pick<BindingSpec, 'revision' | 'overrides'> & { adopt: boolean }
+export type WantedRelease = Pick<BindingSpec, 'revision' | 'overrides'> & { adopt: boolean }
 
 /** A binding as the budget sees it. `wanted` is absent if the rollout should leave the cluster. */
-export function memberOf(binding: Binding, wanted: Wanted | undefined, isListed: boolean): Member {
+export function toMember(
+  binding: Binding,
+  wanted: WantedRelease | undefined,
+  isListed: boolean,
+): Member {
   const { metadata, spec, status } = binding
   const changedAt = parseTime(spec.changedAt) ?? 0
   const since = parseTime(status?.since) ?? changedAt

@@ -1,8 +1,9 @@
+/** Chooses the clusters that get a rollout, when it asks for fewer than its selector matches. */
 import { leavingSince } from '../../fleet/bindings.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import { fnv1 } from '../../kube/json.ts'
+import type { FleetCluster, ParsedSpec } from './spec.ts'
 import { stageIndex } from './stages.ts'
-import type { FleetCluster, Valid } from './validate.ts'
 
 /**
  * The clusters that should have the rollout. Those that have it stay, the healthy ones first. New
@@ -10,10 +11,10 @@ import type { FleetCluster, Valid } from './validate.ts'
  */
 export function pickClusters(
   rollout: string,
-  { spec, selected }: Valid,
+  spec: ParsedSpec,
   bindings: ReadonlyMap<string, Binding>,
 ): FleetCluster[] {
-  const candidates = selected.filter(({ name }) => {
+  const candidates = spec.selected.filter(({ name }) => {
     const binding = bindings.get(name)
     return !binding || leavingSince(binding) === undefined
   })
@@ -35,10 +36,10 @@ export function pickClusters(
     )
   // A stage with no cluster never passes, so each gets one before any gets a second.
   const firsts = new Map(ranked.toReversed().map((entry) => [entry.stage, entry]))
-  const turnOf = (entry: (typeof ranked)[number]): number =>
+  const pickOrder = (entry: (typeof ranked)[number]): number =>
     firsts.get(entry.stage) === entry ? entry.stage : Number.MAX_SAFE_INTEGER
   return ranked
-    .sort((a, b) => Number(b.isBound) - Number(a.isBound) || turnOf(a) - turnOf(b))
+    .sort((a, b) => Number(b.isBound) - Number(a.isBound) || pickOrder(a) - pickOrder(b))
     .slice(0, numberOfClusters)
     .map(({ cluster }) => cluster)
 }

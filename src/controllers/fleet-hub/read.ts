@@ -1,5 +1,15 @@
-import type { Group, Selection, Site, Sources, Subject } from '../../engine/contract/controller.ts'
-import { labelsOf, listBindings } from '../../fleet/bindings.ts'
+/** Reads the hub's FleetRollouts, with their bindings, revisions and tombstones. */
+import type {
+  Failure,
+  Group,
+  ListedObject,
+  LoadedObject,
+  Owner,
+  Selection,
+  Site,
+  Sources,
+} from '../../engine/contract/index.ts'
+import { listBindings, selectableLabels } from '../../fleet/bindings.ts'
 import { type Binding, ROLLOUT_LABEL, ROLLOUTS, rolloutName } from '../../fleet/schema.ts'
 import { listTombstones, type Tombstone } from '../../fleet/tombstone.ts'
 import { type KubeObject, objectSchema } from '../../kube/object.ts'
@@ -7,30 +17,33 @@ import { listServed } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import { REVISION_FIELDS, type Revision, revisionSchema } from './revisions.ts'
-import { type FleetCluster, type Invalid, type Valid, validate } from './validate.ts'
+import { type FleetRevision, REVISION_FIELDS, revisionSchema } from './revisions.ts'
+import { type FleetCluster, type ParsedSpec, parseSpec } from './spec.ts'
 
-export interface RolloutSubject extends Subject {
-  rollout: KubeObject
-  settings: Valid | Invalid
+export interface FleetRollout extends LoadedObject {
+  owner: Owner
+  /** As it is stored. */
+  storedSpec: unknown
+  /** Parsed as it is read, since hashing its content is asynchronous. */
+  spec: ParsedSpec | Failure
   /** The clusters that name this hub, by name. */
   clusters: ReadonlyMap<string, FleetCluster>
   bindings: Binding[]
-  revisions: Revision[]
+  revisions: FleetRevision[]
   tombstones: Tombstone[]
 }
 
 export async function read(
   { cluster, site }: Sources,
   { name, namespace }: Selection,
-): Promise<Group<RolloutSubject>[]> {
+): Promise<Group<FleetRollout>[]> {
   const members = site.config.clusters.filter(({ hub }) => hub === site.cluster.name)
   if (namespace || (members.length === 0 && !site.partial)) return []
   const query = { name, keep: ['metadata', 'spec', 'status'] }
   const found = await listServed(cluster, [ROLLOUTS], query, (item) => objectSchema.parse(item))
   if (!found?.items.length) return []
 
-  const load = async (): Promise<RolloutSubject[]> => {
+  const load = async (): Promise<FleetRollout[]> => {
     const only = rolloutName.safeParse(name).data
     const matchLabels = only ? { [ROLLOUT_LABEL]: only } : undefined
     const selector = { ...hasLabel(ROLLOUT_LABEL), matchLabels }
@@ -43,23 +56,20 @@ export async function read(
       ),
       listTombstones(cluster, matchLabels),
     ])
-    const bindingsOf = Map.groupBy(bindings ?? [], ({ spec }) => spec.rollout)
+    const bindingsByRollout = Map.groupBy(bindings ?? [], ({ spec }) => spec.rollout)
     return Promise.all(
       found.items.map(async (rollout) => {
         const { metadata } = rollout
-        const own = bindingsOf.get(metadata.name) ?? []
+        const own = bindingsByRollout.get(metadata.name) ?? []
         const clusters = (site.partial ? recordedClusters(own, site) : members).map((member) => ({
           name: member.name,
-          labels: labelsOf(member),
+          labels: selectableLabels(member),
         }))
         return {
-          kind: ROLLOUTS.kind,
-          name: metadata.name,
-          owner: { resource: ROLLOUTS, metadata, status: rollout.status },
-          ours: true,
+          ...describeRollout(rollout),
           versions: new Map(own.map((one) => [one.spec.cluster, one.metadata.resourceVersion])),
-          rollout,
-          settings: await validate(rollout, clusters),
+          storedSpec: rollout.spec,
+          spec: await parseSpec(rollout, clusters),
           clusters: new Map(clusters.map((member) => [member.name, member])),
           bindings: own,
           revisions: revisions.filter(
@@ -70,7 +80,16 @@ export async function read(
       }),
     )
   }
-  return [{ key: 'rollouts', load }]
+  return [{ key: 'rollouts', load, list: () => found.items.map(describeRollout) }]
+}
+
+function describeRollout({ metadata, status }: KubeObject): ListedObject & { owner: Owner } {
+  return {
+    kind: ROLLOUTS.kind,
+    name: metadata.name,
+    owner: { resource: ROLLOUTS, metadata, status },
+    ours: true,
+  }
 }
 
 /** Without the configuration, the bindings are the best account of the fleet. */

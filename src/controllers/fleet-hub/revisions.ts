@@ -1,3 +1,4 @@
+/** Stores each release's content on the hub, as a ControllerRevision. */
 import * as z from 'zod'
 import { REVISION_LABEL, ROLLOUT_LABEL, ROLLOUTS } from '../../fleet/schema.ts'
 import { type Metadata, metadataSchema, ownedBy } from '../../kube/object.ts'
@@ -5,7 +6,7 @@ import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { selectorSchema } from '../../kube/selector.ts'
 import { create, remove, type Write } from '../../kube/write.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import type { Valid } from './validate.ts'
+import type { ParsedSpec } from './spec.ts'
 
 /** Unused revisions that are kept. The newest may be one that a pass with a newer spec just made. */
 const HISTORY = 5
@@ -21,12 +22,12 @@ export const revisionSchema = z.object({
     })
     .catch({}),
 })
-export type Revision = z.infer<typeof revisionSchema>
+export type FleetRevision = z.infer<typeof revisionSchema>
 
 export function ensureRevision(
   rollout: Metadata,
-  { revision: name, content }: Valid,
-  revisions: readonly Revision[],
+  { revision: name, content }: ParsedSpec,
+  revisions: readonly FleetRevision[],
 ): Write[] {
   if (revisions.some(({ metadata }) => metadata.name === name)) return []
   const metadata = {
@@ -40,7 +41,7 @@ export function ensureRevision(
 }
 
 export function pruneRevisions(
-  revisions: readonly Revision[],
+  revisions: readonly FleetRevision[],
   inUse: ReadonlySet<string | undefined>,
 ): Write[] {
   return revisions

@@ -1,26 +1,26 @@
-import { type Gate, plural, type Situation, seatMembers, setAsideAt } from '../../budget/index.ts'
-import { type Approval, type Spec, STAGE_APPROVAL_PREFIX } from '../../fleet/schema.ts'
+/** Follows a release through its stages, and finds the first that holds the later ones back. */
+import { classifyMembers, plural, type Situation, setAsideAt } from '../../engine/contract/index.ts'
+import { type Approval, type FleetSpec, STAGE_APPROVAL_PREFIX } from '../../fleet/schema.ts'
 import { matches } from '../../kube/selector.ts'
 import type { Stage } from '../../protocol/api.ts'
-import type { FleetCluster } from './validate.ts'
+import type { FleetCluster } from './spec.ts'
 
-type StageSpec = NonNullable<Spec['strategy']['stages']>[number]
+type StageSpec = NonNullable<FleetSpec['strategy']['stages']>[number]
 
 /** For clusters in no stage. No user's stage can have this name. */
 const REST: StageSpec = { name: '(rest)', soakSeconds: 0, approval: false }
 
-export interface Staging {
-  stages: Stage[]
-  /** By cluster. */
-  gates: Map<string, Gate>
-  pending: Approval[]
+/** The first stage that has not passed. */
+export interface OpenStage extends Stage {
+  /** When its soak ends, once its clusters are healthy. */
+  until?: number
 }
 
-interface Release {
-  rollout: string
-  annotations: Readonly<Record<string, string>>
-  /** It returns to a revision that is known to work. */
-  skipsGates: boolean
+export interface Staging {
+  stages: Stage[]
+  /** For each cluster that may not move yet, the stage that it waits for. */
+  waitsFor: Map<string, OpenStage>
+  pending: Approval[]
 }
 
 /** A cluster is in the first stage that selects it. */
@@ -29,40 +29,44 @@ export function stageIndex(stages: readonly StageSpec[], { labels }: FleetCluste
   return index < 0 ? stages.length : index
 }
 
-/** Walks the stages in order. Whatever holds one back holds back all that follow it. */
-export function stage(
+export function followStages(
   declared: readonly StageSpec[],
   wanted: readonly FleetCluster[],
   situation: Situation,
-  release: Release,
+  {
+    annotations,
+    isRollback,
+  }: { annotations: Readonly<Record<string, string>>; isRollback: boolean },
 ): Staging {
-  const staging: Staging = { stages: [], gates: new Map(), pending: [] }
+  const staging: Staging = { stages: [], waitsFor: new Map(), pending: [] }
   if (declared.length === 0) return staging
   const { policy, now } = situation
   const byStage = Map.groupBy(wanted, (cluster) => stageIndex(declared, cluster))
   const stages = byStage.has(declared.length) ? [...declared, REST] : declared
-  const progressOf = measure(situation)
-  let gate: Gate | undefined
+  const measure = progressMeter(situation)
+  let open: OpenStage | undefined
 
   for (const [index, spec] of stages.entries()) {
     const clusters = byStage.get(index) ?? []
-    const { updated, doneAt } = progressOf(clusters)
-    const approval = approvalOf(spec, clusters.length, policy.revision)
-    const isApproved = release.annotations[approval.annotation] === approval.value
-    const soak = release.skipsGates ? 0 : spec.soakSeconds * 1000
+    const { updated, doneAt } = measure(clusters)
+    const approval = describeApproval(spec, clusters.length, policy.revision)
+    const isApproved = annotations[approval.annotation] === approval.value
+    const soak = isRollback ? 0 : spec.soakSeconds * 1000
     const until = doneAt === undefined ? undefined : doneAt + soak
     const isSoaking = soak > 0 && until !== undefined && now < until
 
     let state: Stage['state'] = doneAt === undefined ? 'rolling' : isSoaking ? 'soaking' : 'passed'
-    if (gate) state = 'pending'
-    else if (spec.approval && !isApproved && !release.skipsGates && updated < clusters.length) {
+    if (open) state = 'pending'
+    else if (spec.approval && !isApproved && !isRollback && updated < clusters.length)
       state = 'awaiting-approval'
-      gate = approvalGate(spec, release.rollout)
+    const stage = { name: spec.name, state, updated, total: clusters.length }
+    staging.stages.push(stage)
+    if (state === 'awaiting-approval') {
+      open = stage
       staging.pending.push(approval)
     }
-    staging.stages.push({ name: spec.name, state, updated, total: clusters.length })
-    if (gate) for (const { name } of clusters) staging.gates.set(name, gate)
-    if (state !== 'passed' && !release.skipsGates) gate ??= exitGate(spec, clusters.length, until)
+    if (open) for (const { name } of clusters) staging.waitsFor.set(name, open)
+    if (state !== 'passed' && !isRollback) open ??= { ...stage, until }
   }
   return staging
 }
@@ -71,49 +75,29 @@ export function stage(
  * A stage is done when at least one of its clusters is available on this very revision, and each
  * of the others is too, or is one that the budget goes on without.
  */
-function measure(
+function progressMeter(
   situation: Situation,
 ): (clusters: FleetCluster[]) => { updated: number; doneAt?: number } {
   const { policy, now } = situation
-  const seats = new Map(seatMembers(situation).map((seat) => [seat.member.id, seat]))
+  const members = new Map(classifyMembers(situation).map((one) => [one.member.id, one]))
   return (clusters) => {
-    const own = clusters.flatMap(({ name }) => seats.get(name) ?? [])
+    const own = clusters.flatMap(({ name }) => members.get(name) ?? [])
     const current = own.filter(({ standing }) => standing === 'current')
     const healthy = current.filter(({ state }) => state === 'available')
     const excused =
       current.filter(({ state }) => state === 'failed').length +
-      own.filter((seat) => now >= setAsideAt(seat, policy)).length
+      own.filter((one) => now >= setAsideAt(one, policy)).length
     const isDone = healthy.length > 0 && healthy.length + excused === clusters.length
     const since = healthy.map(({ member }) => member.since)
     return { updated: healthy.length, doneAt: isDone ? Math.max(...since) : undefined }
   }
 }
 
-function approvalOf({ name }: StageSpec, size: number, revision: string): Approval {
+function describeApproval({ name }: StageSpec, size: number, revision: string): Approval {
   return {
     stage: name,
     annotation: STAGE_APPROVAL_PREFIX + name,
     value: revision,
     message: `Release ${revision} to stage ${name} (${plural(size, 'cluster')})`,
-  }
-}
-
-function approvalGate({ name }: StageSpec, rollout: string): Gate {
-  return {
-    reason: 'AwaitingApproval',
-    message: `waits for stage ${name} to be approved`,
-    approval: true,
-    wayOut: `run: headroom approve ${rollout}`,
-  }
-}
-
-function exitGate({ name }: StageSpec, size: number, until: number | undefined): Gate {
-  if (until !== undefined)
-    return { reason: 'StageSoaking', message: `waits for stage ${name} to soak`, until }
-  if (size > 0) return { reason: 'StagePending', message: `waits for stage ${name}` }
-  return {
-    reason: 'EmptyStage',
-    message: `waits for stage ${name}, which has no cluster`,
-    wayOut: `correct the selector of stage ${name}, or remove the stage`,
   }
 }

@@ -1,61 +1,92 @@
-import type { Move } from '../../budget/index.ts'
-import type { Action } from '../../engine/contract/controller.ts'
+/** The hub's writes: giving a cluster a revision, withdrawing it, and tidying up after both. */
+import type { Decision, Move, PlannedWrite } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
 import {
   BINDINGS,
   type Binding,
   bindingName,
   CLUSTER_LABEL,
-  FINALIZER,
+  REMOVAL_APPROVAL,
   ROLLOUT_LABEL,
   ROLLOUTS,
+  STAGE_APPROVAL_PREFIX,
+  UNDO,
 } from '../../fleet/schema.ts'
 import { ensureTombstone } from '../../fleet/tombstone.ts'
-import { type Metadata, timestamp } from '../../kube/object.ts'
+import { timestamp } from '../../kube/object.ts'
 import { LEASES } from '../../kube/resources.ts'
 import { create, patch, remove, type Write } from '../../kube/write.ts'
-import { overridesFor } from '../../release/render.ts'
-import type { RolloutSubject } from './read.ts'
-import type { Valid } from './validate.ts'
+import { chooseOverrides } from '../../release/render.ts'
+import type { ObservedFleet } from './observe.ts'
+import type { FleetRollout } from './read.ts'
+import { ensureRevision, pruneRevisions } from './revisions.ts'
 
-export function waking(subject: RolloutSubject, cluster: string, write: Write): Action {
-  return {
-    ...write,
-    wakes: subject.clusters.has(cluster) ? [{ cluster, controller: 'fleet' }] : [],
-  }
+export function prerequisites({ object, spec }: ObservedFleet): Write[] {
+  return ensureRevision(object.owner.metadata, spec, object.revisions)
+}
+
+export function write(fleet: ObservedFleet, move: Move): PlannedWrite {
+  const binding = fleet.bindings.get(move.member)
+  const change =
+    binding && move.action === 'delete' ? withdraw(binding, fleet.now) : bind(fleet, move, binding)
+  return requeueing(fleet.object, move.member, change)
+}
+
+export function housekeeping(fleet: ObservedFleet, { ledger }: Decision): PlannedWrite[] {
+  const { object, spec, policy, before, reserved } = fleet
+  const inUse = new Set([
+    spec.revision,
+    policy.lastGood,
+    before.previousGoodRevision,
+    ...object.bindings.map((binding) => binding.spec.revision),
+    ...reserved.map(({ revision }) => revision),
+  ])
+  return [
+    ...abandon(object, ledger.abandoned),
+    ...forgetTombstones(object),
+    ...dropSpentApprovals(fleet),
+    ...pruneRevisions(object.revisions, inUse),
+  ]
+}
+
+/** Once the write has landed, the cluster's own pass runs without waiting for a tick. */
+export function requeueing(
+  { clusters }: FleetRollout,
+  cluster: string,
+  write: Write,
+): PlannedWrite {
+  return { ...write, requeues: clusters.has(cluster) ? [{ cluster, controller: 'fleet' }] : [] }
 }
 
 /**
- * The write that makes a move. A binding has no owner, since a foreground deletion of the rollout
- * would then take it away before its cluster had learnt what to do.
+ * A binding has no owner reference, since a foreground deletion of the rollout would then take it
+ * away before its cluster had learnt what to do.
  */
-export function writeMove(
-  subject: RolloutSubject,
-  valid: Valid,
-  { action, member, revision = valid.revision }: Move,
+function bind(
+  { object, spec: wanted, now }: ObservedFleet,
+  move: Move,
   binding: Binding | undefined,
-  now: number,
 ): Write {
-  if (binding && action === 'delete') return withdraw(binding, now)
-  const labels = subject.clusters.get(member)?.labels ?? {}
+  const { member: cluster, revision = wanted.revision } = move
+  const labels = object.clusters.get(cluster)?.labels ?? {}
   const content =
-    revision === valid.revision
-      ? valid.content
-      : subject.revisions.find(({ metadata }) => metadata.name === revision)?.data
+    revision === wanted.revision
+      ? wanted.content
+      : object.revisions.find(({ metadata }) => metadata.name === revision)?.data
   const { [CLUSTER_LABEL]: _, ...clusterLabels } = labels
   const spec = {
-    rolloutUid: subject.rollout.metadata.uid,
+    rolloutUid: object.owner.metadata.uid,
     revision,
-    overrides: overridesFor(content?.overrides, labels),
+    overrides: chooseOverrides(content?.overrides, labels),
     changedAt: timestamp(now),
   }
   if (!binding) {
     return create(BINDINGS, {
       metadata: {
-        name: bindingName(subject.name, member),
-        labels: { [ROLLOUT_LABEL]: subject.name, [CLUSTER_LABEL]: member },
+        name: bindingName(object.name, cluster),
+        labels: { [ROLLOUT_LABEL]: object.name, [CLUSTER_LABEL]: cluster },
       },
-      spec: { ...spec, rollout: subject.name, cluster: member, clusterLabels },
+      spec: { ...spec, rollout: object.name, cluster, clusterLabels },
     })
   }
   const dropped = Object.keys(binding.spec.clusterLabels).map((key) => [key, null])
@@ -63,7 +94,7 @@ export function writeMove(
     spec: {
       ...spec,
       clusterLabels: { ...Object.fromEntries(dropped), ...clusterLabels },
-      takeOver: valid.spec.adopt ? 'Any' : 'Own',
+      takeOver: wanted.adopt ? 'Any' : 'Own',
     },
   })
 }
@@ -74,30 +105,31 @@ export function withdraw({ metadata }: Binding, now: number): Write {
 }
 
 /** Replaces each binding that its cluster did not remove in time by a tombstone, in two steps. */
-export function abandon(subject: RolloutSubject, abandoned: readonly string[]): Action[] {
+export function abandon(
+  { owner, bindings, tombstones }: FleetRollout,
+  abandoned: readonly string[],
+): PlannedWrite[] {
   const overdue = new Set(abandoned)
-  const tombstones = new Map(subject.tombstones.map((one) => [one.cluster, one]))
-  return subject.bindings
+  const byCluster = new Map(tombstones.map((one) => [one.cluster, one]))
+  return bindings
     .filter(({ metadata, spec }) => overdue.has(spec.cluster) && !metadata.deletionTimestamp)
-    .map((binding) => {
-      const { rollout, cluster } = binding.spec
-      const [mark] = ensureTombstone(tombstones.get(cluster), {
+    .map(({ metadata, spec: { rollout, cluster } }) => {
+      const [mark] = ensureTombstone(byCluster.get(cluster), {
         rollout,
         cluster,
         isAbandoned: true,
       })
-      if (mark) return mark
-      const about = { resource: ROLLOUTS, metadata: subject.rollout.metadata }
-      const message = `Cluster ${cluster} did not confirm the removal within the deletion timeout. Objects may be left behind there, and are removed when it answers again.`
-      return {
-        ...remove(BINDINGS, binding.metadata),
-        events: [{ about, type: 'Warning', reason: 'Abandoned', message }],
-      }
+      const event = {
+        about: owner,
+        type: 'Warning',
+        cause: { type: 'Abandoned', cluster },
+      } as const
+      return mark ?? { ...remove(BINDINGS, metadata), events: [event] }
     })
 }
 
 /** A cluster that is bound again and has reported is no longer to be cleaned. */
-export function forgetTombstones({ tombstones, bindings }: RolloutSubject): Write[] {
+function forgetTombstones({ tombstones, bindings }: FleetRollout): Write[] {
   if (tombstones.length === 0) return []
   const back = new Set(
     bindings
@@ -110,11 +142,14 @@ export function forgetTombstones({ tombstones, bindings }: RolloutSubject): Writ
     .map(({ metadata }) => remove(LEASES, metadata))
 }
 
-export function setFinalizer(rollout: Metadata, isWanted: boolean): Write[] {
-  const present = rollout.finalizers ?? []
-  if (present.includes(FINALIZER) === isWanted) return []
-  const finalizers = isWanted
-    ? [...present, FINALIZER]
-    : present.filter((name) => name !== FINALIZER)
-  return [patch(ROLLOUTS, rollout, { metadata: { finalizers } })]
+/** Otherwise an approval would count again if the same release were made a second time. */
+function dropSpentApprovals({ object: { owner }, spec, removal }: ObservedFleet): Write[] {
+  const spent = Object.entries(owner.metadata.annotations ?? {}).filter(([key, value]) =>
+    key === REMOVAL_APPROVAL
+      ? value !== removal?.approval.value
+      : (key === UNDO || key.startsWith(STAGE_APPROVAL_PREFIX)) && value !== spec.revision,
+  )
+  if (spent.length === 0) return []
+  const annotations = Object.fromEntries(spent.map(([key]) => [key, null]))
+  return [patch(ROLLOUTS, owner.metadata, { metadata: { annotations } })]
 }

@@ -1,4 +1,6 @@
+/** The kinds and namespaces that a cluster accepts from its hub. */
 import { ROLLOUT_LABEL } from '../../fleet/schema.ts'
+import { rejected } from '../../kube/errors.ts'
 import { formatApiVersion, type Resource } from '../../kube/object.ts'
 import { NAMESPACES } from '../../kube/resources.ts'
 import { allowsNamespace, type Rule } from '../../kube/rule.ts'
@@ -44,7 +46,7 @@ const KNOWN = [
 /** Our own namespace holds the proxy, so whoever could write there could widen these lists. */
 const ORDINARY_NAMESPACES = ['*', '!kube-*', `!${SYSTEM_NAMESPACE}`]
 
-/** Deleting one of these destroys data or other objects, so they are only ever let go of. */
+/** Deleting one of these destroys data or other objects, so they are only ever orphaned. */
 const NEVER_REMOVED = [
   'Namespace',
   'PersistentVolumeClaim',
@@ -87,7 +89,7 @@ export function isRemovable({ kind }: Resource): boolean {
   return !NEVER_REMOVED.includes(kind)
 }
 
-export function rulesOf({ resources, namespaces }: Allowed): Rule[] {
+export function allowedRules({ resources, namespaces }: Allowed): Rule[] {
   return resources.flatMap((resource): Rule[] => [
     {
       resource,
@@ -117,7 +119,7 @@ function resourcesNamed(word: string): Resource[] {
 function parseLongForm(word: string): Resource {
   const [, plural, version, group = '', kind, cluster] = LONG_FORM.exec(word) ?? []
   if (plural && version && kind) return { group, version, kind, plural, namespaced: !cluster }
-  throw new Error(
+  throw rejected(
     `--fleet-kinds: "${word}" is not a kind that Headroom knows. Write it as PLURAL.VERSION.GROUP:Kind, with :cluster at the end if it has no namespace`,
   )
 }

@@ -1,3 +1,4 @@
+/** Tells whether somebody has edited a field that a manifest sets. */
 import * as z from 'zod'
 import type { Manifest } from '../../fleet/schema.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
@@ -28,7 +29,7 @@ function differs(desired: unknown, live: unknown, owned: unknown): boolean {
   if (desired === null || desired === undefined) return false
   if (isRecord(desired)) {
     return Object.entries(desired).some(([key, value]) =>
-      differs(value, fieldOf(live, key), fieldOf(owned, `f:${key}`)),
+      differs(value, ownField(live, key), ownField(owned, `f:${key}`)),
     )
   }
   if (Array.isArray(desired)) return listDiffers(desired, Array.isArray(live) ? live : [], owned)
@@ -61,9 +62,9 @@ function listDiffers(desired: unknown[], live: unknown[], owned: unknown): boole
 /** A key may hold a default that the manifest leaves out, such as a port's protocol. */
 function identifies(id: unknown, item: unknown): boolean {
   if (!isRecord(id)) return id === item
-  return Object.entries(id).every(([key, value]) => (fieldOf(item, key) ?? value) === value)
+  return Object.entries(id).every(([key, value]) => (ownField(item, key) ?? value) === value)
 }
 
-function fieldOf(parent: unknown, key: string): unknown {
+function ownField(parent: unknown, key: string): unknown {
   return isRecord(parent) && Object.hasOwn(parent, key) ? parent[key] : undefined
 }

@@ -1,21 +1,23 @@
-import type { Controller } from '../../engine/contract/controller.ts'
+/** Makes one cluster match its bindings, and reports on them, even that it was unreachable. */
+import type { Reconciler } from '../../engine/contract/index.ts'
 import { LEASE_PREFIX } from '../../fleet/tombstone.ts'
 import { LEASES } from '../../kube/resources.ts'
-import { allowedBy, rulesOf } from './allowed.ts'
+import { allowedBy, allowedRules } from './allowed.ts'
 import { INVENTORY_NAMESPACE } from './inventory.ts'
-import { type Placement, read as readPlacements } from './read.ts'
-import { step as stepPlacement } from './step.ts'
-import { uninstallMember } from './uninstall.ts'
+import { plan } from './plan.ts'
+import { read } from './read.ts'
+import { STATUS_FORMAT } from './report.ts'
+import { uninstall } from './uninstall.ts'
+import type { BoundRollout } from './view.ts'
 
-/** Makes one cluster match its bindings, and reports on them, even that it was unreachable. */
-export const fleetMember: Controller<Placement> = {
+export const fleetMember: Reconciler<BoundRollout> = {
   name: 'fleet',
-  unbudgeted: true,
-  read: readPlacements,
-  step: stepPlacement,
-  uninstall: uninstallMember,
+  read,
+  plan,
+  statusFormat: STATUS_FORMAT,
+  uninstall,
   needs: ({ fleet }) => [
-    ...rulesOf(allowedBy(fleet)),
+    ...allowedRules(allowedBy(fleet)),
     {
       resource: LEASES,
       verbs: ['delete'],

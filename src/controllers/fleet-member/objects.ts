@@ -1,6 +1,15 @@
+/**
+ * The objects of a release, as desired and as live, and the writes that turn one into the other.
+ */
 import * as z from 'zod'
-import { type Binding, type Content, type Manifest, ROLLOUT_LABEL } from '../../fleet/schema.ts'
-import { canonicalJson } from '../../kube/json.ts'
+import {
+  type Binding,
+  type Manifest,
+  type ReleaseContent,
+  ROLLOUT_LABEL,
+} from '../../fleet/schema.ts'
+import { AnnotationCodec } from '../../kube/annotation.ts'
+import { Failure, rejected } from '../../kube/errors.ts'
 import { findController, type KubeObject, type Resource } from '../../kube/object.ts'
 import { patch, remove, type Write } from '../../kube/write.ts'
 import { GROUP } from '../../protocol/names.ts'
@@ -12,8 +21,6 @@ import {
   isNamespace,
   isRemovable,
 } from './allowed.ts'
-
-const STAMP = `${GROUP}/placed`
 
 /** What others need comes first. Kinds that are not listed follow, in the order of the manifests. */
 const ORDER = [
@@ -35,25 +42,26 @@ const ORDER = [
 ]
 
 /** What one list covers. */
-export interface Scope {
+export interface ListScope {
   resource: Resource
   namespace?: string
 }
 
 /** An object that the cluster should have. */
-export interface Desired extends Scope {
+export interface Desired extends ListScope {
   name: string
   manifest: Manifest
 }
 
 /** An object that it has. */
-export interface Live extends Scope {
+export interface Live extends ListScope {
   name: string
   object: KubeObject
-  stamp?: Stamp
+  appliedBy?: AppliedBy
 }
 
-const stampSchema = z.object({
+/** The annotation that says which binding applied an object, and with what. */
+const appliedBySchema = z.object({
   rollout: z.string(),
   binding: z.string(),
   generation: z.number(),
@@ -62,39 +70,39 @@ const stampSchema = z.object({
   /** Tells the object from a copy of it, which has the same labels and annotations. */
   object: z.string(),
 })
-type Stamp = z.infer<typeof stampSchema>
+const APPLIED_BY = new AnnotationCodec(`${GROUP}/placed`, appliedBySchema)
+type AppliedBy = z.infer<typeof appliedBySchema>
 
-export function describe({ resource, namespace, name }: Scope & { name: string }): string {
+export function describe({ resource, namespace, name }: ListScope & { name: string }): string {
   return `${resource.kind} ${namespace ? `${namespace}/` : ''}${name}`
 }
 
 /** The same for every version of a kind. */
-export function keyOf(object: Scope & { name: string }): string {
+export function objectKey(object: ListScope & { name: string }): string {
   return `${object.resource.group} ${describe(object)}`
 }
 
-export function inOrder<T extends Scope>(objects: readonly T[]): T[] {
+export function inOrder<T extends ListScope>(objects: readonly T[]): T[] {
   const rank = ({ resource }: T): number =>
     ORDER.includes(resource.kind) ? ORDER.indexOf(resource.kind) : ORDER.length
   return objects.toSorted((a, b) => rank(a) - rank(b))
 }
 
 /** A revision's objects in the order to apply them, or why this cluster takes none of them. */
-export function desiredOf(
-  content: Content,
+export function renderDesired(
+  content: ReleaseContent,
   { spec }: Binding,
   allowed: Allowed,
-): Desired[] | { problem: string } {
+): Desired[] | Failure {
   const rendered = render(content, spec.overrides)
-  if ('problem' in rendered) return rendered
+  if (rendered instanceof Failure) return rendered
   const desired: Desired[] = []
-  for (const manifest of rendered.manifests) {
+  for (const manifest of rendered) {
     const { apiVersion, kind, metadata } = manifest
     const { name } = metadata
     const resource = findResource(allowed, apiVersion, kind)
-    const refusal = (what: string, flag: string): { problem: string } => ({
-      problem: `${kind} ${name}: ${what} is not allowed in this cluster; see ${flag}`,
-    })
+    const refusal = (what: string, flag: string): Failure =>
+      rejected(`${kind} ${name}: ${what} is not allowed in this cluster; see ${flag}`)
     if (!resource) return refusal(`the kind ${kind} of ${apiVersion}`, '--fleet-kinds')
     const namespace = resource.namespaced ? (metadata.namespace ?? 'default') : undefined
     const place = isNamespace(resource) ? name : namespace
@@ -105,18 +113,19 @@ export function desiredOf(
   return inOrder(desired)
 }
 
-export function liveOf(scope: Scope, object: KubeObject): Live {
-  const { name, annotations } = object.metadata
-  const live = { resource: scope.resource, namespace: scope.namespace, name, object }
-  try {
-    const stamp = stampSchema.parse(JSON.parse(annotations?.[STAMP] ?? ''))
-    return stamp.object === describe(live) ? { ...live, stamp } : live
-  } catch {
-    return live
+export function toLive(scope: ListScope, object: KubeObject): Live {
+  const live = {
+    resource: scope.resource,
+    namespace: scope.namespace,
+    name: object.metadata.name,
+    object,
   }
+  // Without a readable annotation the object is somebody else's, which keeps it safe from us.
+  const appliedBy = APPLIED_BY.readOrDiscard(object.metadata)
+  return appliedBy?.object === describe(live) ? { ...live, appliedBy } : live
 }
 
-export function stampOf({ metadata, spec }: Binding): Omit<Stamp, 'object'> {
+export function appliedByFor({ metadata, spec }: Binding): Omit<AppliedBy, 'object'> {
   return {
     rollout: spec.rollout,
     binding: metadata.uid,
@@ -125,24 +134,24 @@ export function stampOf({ metadata, spec }: Binding): Omit<Stamp, 'object'> {
   }
 }
 
-/** Whether it is the rollout's to prune. An orphaned object keeps its stamp and loses its label. */
-export function belongsTo(rollout: string, { object: { metadata }, stamp }: Live): boolean {
+/** Whether it is the rollout's to prune. An orphaned object keeps its annotation and loses its label. */
+export function belongsTo(rollout: string, { object: { metadata }, appliedBy }: Live): boolean {
   const isLabelled = metadata.labels?.[ROLLOUT_LABEL] === rollout
-  return isLabelled && stamp?.rollout === rollout && !findController(metadata)
+  return isLabelled && appliedBy?.rollout === rollout && !findController(metadata)
 }
 
 /** The manifest as it is applied, less the fields that only the API server may set. */
-export function bodyOf(desired: Desired, binding: Binding): Manifest {
+export function buildBody(desired: Desired, binding: Binding): Manifest {
   const { status: _, metadata, ...rest } = desired.manifest
   const { name, labels, annotations, finalizers, ownerReferences } = metadata
-  const stamp = canonicalJson({ ...stampOf(binding), object: describe(desired) })
+  const appliedBy = APPLIED_BY.encode({ ...appliedByFor(binding), object: describe(desired) })
   return {
     ...rest,
     metadata: {
       name,
       namespace: desired.namespace,
       labels: { ...labels, [ROLLOUT_LABEL]: binding.spec.rollout },
-      annotations: { ...annotations, [STAMP]: stamp },
+      annotations: { ...annotations, [APPLIED_BY.key]: appliedBy },
       finalizers,
       ownerReferences,
     },
@@ -155,13 +164,20 @@ export function bodyOf(desired: Desired, binding: Binding): Manifest {
  */
 export function apply(desired: Desired, binding: Binding, live: Live | undefined): Write {
   const { resource, namespace, name } = desired
-  const body = bodyOf(desired, binding)
+  const body = buildBody(desired, binding)
   const { uid, resourceVersion = '1' } = live?.object.metadata ?? {}
   const metadata = { ...body.metadata, uid, resourceVersion }
-  return { verb: 'apply', resource, namespace, name, body: { ...body, metadata } }
+  return {
+    verb: 'apply',
+    resource,
+    namespace,
+    name,
+    body: { ...body, metadata },
+    version: resourceVersion,
+  }
 }
 
-export function letGo({ resource, object }: Live): Write {
+export function orphan({ resource, object }: Live): Write {
   return patch(resource, object.metadata, { metadata: { labels: { [ROLLOUT_LABEL]: null } } })
 }
 
@@ -170,7 +186,7 @@ export function discard(objects: readonly Live[]): Write[] {
   return inOrder(objects)
     .reverse()
     .flatMap((live) => {
-      if (!isRemovable(live.resource)) return [letGo(live)]
+      if (!isRemovable(live.resource)) return [orphan(live)]
       const { metadata } = live.object
       return metadata.deletionTimestamp ? [] : [remove(live.resource, metadata)]
     })

@@ -1,5 +1,6 @@
+/** Reads a cluster's bindings from its hub, and the objects that they name from the cluster. */
 import * as z from 'zod'
-import type { Group, Selection, Site, Sources, Subject } from '../../engine/contract/controller.ts'
+import type { Group, Selection, Site, Sources } from '../../engine/contract/index.ts'
 import { listBindings } from '../../fleet/bindings.ts'
 import {
   BINDINGS,
@@ -7,137 +8,134 @@ import {
   bindingName,
   bindingSchema,
   CLUSTER_LABEL,
-  type Content,
   contentSchema,
   REVISION_LABEL,
+  type ReleaseContent,
 } from '../../fleet/schema.ts'
-import { listTombstones, type Tombstone } from '../../fleet/tombstone.ts'
-import { Failure } from '../../kube/errors.ts'
+import { listTombstones } from '../../fleet/tombstone.ts'
+import { Failure, rejected } from '../../kube/errors.ts'
 import { formatApiVersion, metadataSchema } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { labelValue, type Selector } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { type Allowed, acceptsNamespace, allowedBy, findResource } from './allowed.ts'
-import { type Fate, fateOf } from './fate.ts'
-import { type Inventory, listInventories } from './inventory.ts'
-import { type Listed, Lister } from './lister.ts'
-import { type Desired, desiredOf, type Scope } from './objects.ts'
-import { dueOf } from './place.ts'
+import { findDue } from './apply.ts'
+import { type DeletionPolicy, findDeletionPolicy } from './deletion-policy.ts'
+import { listInventories } from './inventory.ts'
+import { Lister } from './lister.ts'
+import { type Desired, type ListScope, renderDesired } from './objects.ts'
+import { routeToHub } from './report.ts'
+import type { BoundRollout, View } from './view.ts'
 
-/** One rollout in one member cluster. */
-export interface Placement extends Subject {
-  site: Site
-  binding?: Binding
-  tombstone?: Tombstone
-  inventory?: Inventory
-  /** The rollouts that are bound to this cluster. */
-  neighbours: ReadonlySet<string>
-  view: View
-}
-
-export type View =
-  | { task: 'place'; binding: Binding; desired: Desired[]; objects: Listed[] }
-  | { task: Fate; objects: Listed[] }
-  | { task: 'report'; state: 'Unreachable' | 'Failed'; message: string }
-  /** The binding changed while the objects were being read. */
-  | { task: 'retry' }
-
-interface Sweep {
+interface SweepReads {
   site: Site
   hub: Reader
   allowed: Allowed
   lister: Lister
-  contents: Map<string, Content | undefined>
+  contents(): Promise<Map<string, ReleaseContent | undefined>>
 }
 
-type Known = Omit<Placement, 'view'>
+type Known = Omit<BoundRollout, 'view'>
 
 /** If the hub cannot be read this throws, and the cluster keeps what it has. */
 export async function read(
   { cluster, hub, site }: Sources,
   selection: Selection,
-): Promise<Group<Placement>[]> {
+): Promise<Group<BoundRollout>[]> {
   if (!hub) return []
   const own = { [CLUSTER_LABEL]: site.cluster.name }
   const bindings = await listBindings(hub, own)
   if (!bindings) return []
-  const [tombstones, inventories] = await Promise.all([
+  // If the cluster cannot be read, each group fails with that below, and so each binding says why.
+  const inventories = listInventories(cluster)
+  const [tombstones, [settled]] = await Promise.all([
     listTombstones(hub, own),
-    listInventories(cluster).catch((error) => unread(error, 'Unreachable')),
+    Promise.allSettled([inventories]),
   ])
-  const stored = 'task' in inventories ? [] : inventories
+  const stored = settled.status === 'fulfilled' ? settled.value : []
   const neighbours = new Set(bindings.map(({ spec }) => spec.rollout))
   const names = [
     ...new Set([...neighbours, ...[...tombstones, ...stored].map(({ rollout }) => rollout)]),
   ].filter((name) => name === (selection.name ?? name))
 
-  const bound = bindings.filter(({ spec }) => names.includes(spec.rollout))
-  const sweep: Sweep = {
+  let contents: ReturnType<SweepReads['contents']> | undefined
+  const sweep: SweepReads = {
     site,
     hub,
     allowed: allowedBy(site.cluster.fleet),
     lister: new Lister(cluster),
-    contents: await readContents(hub, 'task' in inventories ? [] : bound),
+    contents: () =>
+      (contents ??= readContents(
+        hub,
+        bindings.filter(({ spec }) => names.includes(spec.rollout)),
+      )),
   }
+  const route = routeToHub(site)
   return names.map((name) => {
+    const binding = bindings.find(({ spec }) => spec.rollout === name)
     const known: Known = {
       kind: BINDINGS.kind,
       name,
+      owner: binding && {
+        resource: BINDINGS,
+        metadata: binding.metadata,
+        status: binding.status,
+        route,
+      },
       ours: true,
       versions: new Map(),
       site,
       neighbours,
-      binding: bindings.find(({ spec }) => spec.rollout === name),
+      binding,
       tombstone: tombstones.find(({ rollout }) => rollout === name),
       inventory: stored.find(({ rollout }) => rollout === name),
     }
-    const load = async (): Promise<Placement[]> => [
-      { ...known, view: 'task' in inventories ? inventories : await look(sweep, known) },
-    ]
-    return { key: name, load }
+    const load = async (): Promise<BoundRollout[]> => {
+      await inventories
+      return [{ ...known, view: await look(sweep, known) }]
+    }
+    return { key: name, load, list: () => [known] }
   })
 }
 
-async function look(sweep: Sweep, known: Known): Promise<View> {
+async function look(sweep: SweepReads, known: Known): Promise<View> {
   const { name, binding, inventory } = known
   const isBound = binding && !binding.spec.withdrawnAt && !binding.metadata.deletionTimestamp
-  const desired = isBound ? desiredFor(sweep, binding) : []
-  if ('problem' in desired) return { task: 'report', state: 'Failed', message: desired.problem }
+  const desired = isBound ? await readDesired(sweep, binding) : []
+  if (desired instanceof Failure)
+    return { task: 'refuse', binding: binding as Binding, failure: desired }
 
   const scopes = [...readable(inventory?.scopes ?? [], sweep.allowed), ...desired]
-  // One kind that cannot be listed is the revision's failure, so that another can replace it.
-  const objects = await sweep.lister
-    .objectsOf(name, scopes, desired)
-    .catch((error) => unread(error, 'Failed'))
-  if ('task' in objects) return objects
+  const objects = await sweep.lister.listObjects(name, scopes, desired)
   const view: View = isBound
-    ? { task: 'place', binding, desired, objects }
-    : { task: await fateFor(sweep, known), objects }
+    ? { task: 'apply', binding, desired, objects }
+    : { task: await decideDeletion(sweep, known), objects }
 
   // Objects, then the binding: with each write conditional on its object's version, that order
   // keeps a delayed pass from undoing a later one. Only a pass with no object to write skips it.
   const isAtRest =
-    isBound && objects.length === desired.length && dueOf(desired, objects, binding).length === 0
+    isBound && objects.length === desired.length && findDue(desired, objects, binding).length === 0
   return isAtRest || (await isUnchanged(sweep, known)) ? view : { task: 'retry' }
 }
 
-function desiredFor(sweep: Sweep, binding: Binding): Desired[] | { problem: string } {
+async function readDesired(sweep: SweepReads, binding: Binding): Promise<Desired[] | Failure> {
   const { revision } = binding.spec
-  const content = sweep.contents.get(revision)
-  if (content) return desiredOf(content, binding, sweep.allowed)
-  return { problem: `the hub has no readable revision ${revision}` }
+  const content = (await sweep.contents()).get(revision)
+  return content
+    ? renderDesired(content, binding, sweep.allowed)
+    : rejected(`the hub has no readable revision ${revision}`)
 }
 
-async function fateFor({ hub, site }: Sweep, known: Known): Promise<Fate> {
+async function decideDeletion({ hub, site }: SweepReads, known: Known): Promise<DeletionPolicy> {
   const { binding, tombstone, inventory } = known
   // Whoever can write to the inventory's namespace can forge it, so only the hub can order a removal.
   const isOrdered = tombstone && (tombstone.isAbandoned || !inventory || inventory.removingSince)
   if (binding?.spec.withdrawnAt || isOrdered) return 'remove'
-  return inventory ? fateOf(hub, site.cluster, inventory) : 'keep'
+  return inventory ? findDeletionPolicy(hub, site.cluster, inventory) : 'keep'
 }
 
-async function isUnchanged({ hub, site }: Sweep, { name, binding }: Known): Promise<boolean> {
+async function isUnchanged({ hub, site }: SweepReads, { name, binding }: Known): Promise<boolean> {
   const found = await hub.get(BINDINGS, undefined, bindingName(name, site.cluster.name))
   const latest = bindingSchema.optional().parse(found)
   return latest?.metadata.resourceVersion === binding?.metadata.resourceVersion
@@ -145,7 +143,7 @@ async function isUnchanged({ hub, site }: Sweep, { name, binding }: Known): Prom
 
 const revisionSchema = z.object({ metadata: metadataSchema, data: z.unknown().optional() })
 
-async function readContents(hub: Reader, bindings: Binding[]): Promise<Sweep['contents']> {
+async function readContents(hub: Reader, bindings: Binding[]): ReturnType<SweepReads['contents']> {
   const values = bindings.flatMap(
     ({ spec }) => labelValue.safeParse(spec.revision.split('-').at(-1)).data || [],
   )
@@ -161,19 +159,10 @@ async function readContents(hub: Reader, bindings: Binding[]): Promise<Sweep['co
 }
 
 /** An inventory is only a hint of where to look: what the cluster allows today decides. */
-function readable(scopes: Scope[], allowed: Allowed): Scope[] {
+function readable(scopes: ListScope[], allowed: Allowed): ListScope[] {
   return scopes.flatMap(({ resource: recorded, namespace }) => {
     const resource = findResource(allowed, formatApiVersion(recorded), recorded.kind)
     const fits = resource?.namespaced === Boolean(namespace) && acceptsNamespace(allowed, namespace)
     return resource && fits ? [{ resource, namespace }] : []
   })
-}
-
-/** What to report of a read that failed. A cluster that is only busy is left to a later pass. */
-function unread(error: unknown, ifRefused: 'Unreachable' | 'Failed'): View {
-  if (error instanceof Failure && error.code === 'Unreachable')
-    return { task: 'report', state: 'Unreachable', message: error.message }
-  if (error instanceof Failure && error.status !== 429)
-    return { task: 'report', state: ifRefused, message: error.message }
-  throw error
 }

@@ -1,69 +1,86 @@
-import type { Action, Plan, Site } from '../../engine/contract/controller.ts'
-import { statusChange } from '../../engine/status/conditions.ts'
+/** How a cluster reports on a binding: the state and the message that the hub goes by. */
+import {
+  type Cause,
+  makeStatus,
+  type Plan,
+  type Route,
+  type Site,
+  type Status,
+  type StatusFormat,
+  summarize,
+} from '../../engine/contract/index.ts'
 import { freshStatus } from '../../fleet/bindings.ts'
-import { BINDINGS, type Binding, type BindingStatus } from '../../fleet/schema.ts'
-import { type Condition, withTransitionTimes } from '../../kube/conditions.ts'
+import { type Binding, type BindingStatus, bindingStatusSchema } from '../../fleet/schema.ts'
+import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
-import type { Write } from '../../kube/write.ts'
 
-/** Each wake-up makes the hub read every binding, so a larger fleet leaves it to its own polling. */
-const LARGEST_WAKING_FLEET = 50
+/** Each requeue makes the hub read every binding, so a larger fleet leaves it to its own polling. */
+const LARGEST_REQUEUEING_FLEET = 50
 /** Trouble that has lasted this long is left to the ticks. */
 const POLL_FOR = 600_000
 const LONGEST_MESSAGE = 500
 
-export interface Finding extends Pick<BindingStatus, 'message' | 'occupant'> {
-  state: NonNullable<BindingStatus['state']>
+type BindingState = NonNullable<BindingStatus['state']>
+type OwnState = Exclude<BindingState, 'Unreachable'>
+
+const VERDICTS: Record<OwnState, Status['verdict']> = {
+  Healthy: 'Complete',
+  Progressing: 'Progressing',
+  Down: 'Progressing',
+  Occupied: 'Waiting',
+  Failed: 'Failed',
 }
 
-export function onHub({ cluster, config }: Site, write: Write): Action {
-  const { hub } = cluster
-  const fleet = config.clusters.filter((other) => other.hub === hub)
-  if (!hub || fleet.length > LARGEST_WAKING_FLEET) return { ...write, on: 'hub' }
-  return { ...write, on: 'hub', wakes: [{ cluster: hub, controller: 'fleet' }] }
+export interface ClusterReport {
+  state: OwnState
+  cause?: Cause
 }
 
-/** Records a finding on the binding, and looks again soon if it may change by itself. */
-export function report(
-  site: Site,
-  binding: Binding,
-  { state, message, occupant }: Finding,
-  now: number,
-): Pick<Plan, 'status' | 'poll'> {
-  const { generation } = binding.metadata
-  const before = state === 'Unreachable' ? binding.status : freshStatus(binding)
-  const isSame = before?.state === state
-  // Rounded up, so that no soak or timeout is cut short.
-  const since = (isSame && before.since) || timestamp(now + 999)
-  // One outage is told in many words, which are not worth a write each.
-  const text =
-    isSame && state === 'Unreachable' ? before.message : message?.slice(0, LONGEST_MESSAGE)
-  const conditions = conditionsOf(state, text, generation)
-  const change = statusChange(BINDINGS, binding, {
-    observedGeneration: generation,
-    healthyGeneration: state === 'Healthy' ? generation : undefined,
-    state,
-    since,
-    message: text ?? null,
-    occupant: occupant ?? null,
-    conditions: withTransitionTimes(conditions, binding.status?.conditions, now),
-  })
-  const isMoving = state === 'Progressing' || state === 'Down'
+export function routeToHub({ cluster: { hub }, config }: Site): Route {
+  const size = config.clusters.filter((other) => other.hub === hub).length
   return {
-    status: change && onHub(site, change),
-    poll: isMoving && now < (parseTime(since) ?? 0) + POLL_FOR,
+    on: 'hub',
+    requeues:
+      hub && size <= LARGEST_REQUEUEING_FLEET ? [{ cluster: hub, controller: 'fleet' }] : [],
   }
 }
 
-function conditionsOf(
-  state: Finding['state'],
-  message: string | undefined,
-  observedGeneration: number | undefined,
-): Condition[] {
-  const common = { reason: state, message, observedGeneration }
-  if (state === 'Healthy') return [{ type: 'Ready', status: 'True', ...common }]
-  return [
-    { type: 'Ready', status: state === 'Unreachable' ? 'Unknown' : 'False', ...common },
-    { type: state === 'Failed' ? 'Stalled' : 'Reconciling', status: 'True', ...common },
-  ]
+/** The status for a binding. The pass looks again soon if that may change by itself. */
+export function report(
+  binding: Binding,
+  { state, cause }: ClusterReport,
+  now: number,
+): Pick<Plan, 'status' | 'poll'> {
+  const before = freshStatus(binding)
+  const since = (before?.state === state && parseTime(before.since)) || now
+  return {
+    status: makeStatus({ verdict: VERDICTS[state], reason: state, causes: cause ? [cause] : [] }),
+    poll: VERDICTS[state] === 'Progressing' && now < since + POLL_FOR,
+  }
+}
+
+export const STATUS_FORMAT: StatusFormat = {
+  baseFields({ metadata: { generation }, status: stored }, status, now) {
+    const before = bindingStatusSchema.parse(stored ?? {})
+    const state = toBindingState(status)
+    const isSame =
+      before.state === state &&
+      (before.observedGeneration === generation || state === 'Unreachable')
+    const [cause] = status.causes
+    return {
+      healthyGeneration: state === 'Healthy' ? generation : undefined,
+      state,
+      // Rounded up, so that no soak or timeout is cut short.
+      since: (isSame && before.since) || timestamp(now + 999),
+      message: cause ? shorten(summarize({ causes: [cause] }), LONGEST_MESSAGE) : null,
+      occupant: cause?.type === 'Occupied' ? { needs: cause.needs, serving: cause.serving } : null,
+    }
+  },
+}
+
+/** The engine may have put an error's reason in the place of the cluster's own. */
+function toBindingState({ reason, verdict, causes }: Status): BindingState {
+  if (reason === 'Unreachable' || reason in VERDICTS) return reason as BindingState
+  if (verdict !== 'Stalled' || causes.some(({ type }) => type === 'Removing')) return 'Progressing'
+  return causes.some(({ type }) => type === 'Pruning') ? 'Healthy' : 'Failed'
 }

@@ -1,15 +1,21 @@
+/** A KubeFleet binding, and the writes that point it at a snapshot. */
 import * as z from 'zod'
 import { type Condition, findCondition } from '../../kube/conditions.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { canonicalJson, type JsonObject } from '../../kube/json.ts'
 import { type Metadata, objectSchema, type Resource, timestamp } from '../../kube/object.ts'
 import { patch, patchStatus, type Write } from '../../kube/write.ts'
-import { type Assignment, assignmentOf } from './overrides.ts'
-import { type ApplyStrategy, type BindingSpec, bindingSpecSchema, statusSchema } from './schema.ts'
+import { type Assignment, readAssignment } from './overrides.ts'
+import {
+  type ApplyStrategy,
+  bindingSpecSchema,
+  type KubeFleetBindingSpec,
+  statusSchema,
+} from './schema.ts'
 
-export interface Binding {
+export interface KubeFleetBinding {
   metadata: Metadata
-  spec: BindingSpec
+  spec: KubeFleetBindingSpec
   conditions: Condition[]
 }
 
@@ -23,7 +29,7 @@ export const ROLLOUT_STARTED = 'RolloutStarted'
 
 const bindingSchema = z.object({ spec: bindingSpecSchema, status: statusSchema.nullish() })
 
-export function parseBinding(item: unknown): Binding | Malformed {
+export function parseBinding(item: unknown): KubeFleetBinding | Malformed {
   const { metadata } = objectSchema.parse(item)
   const { data, error } = bindingSchema.safeParse(item)
   if (error) return { metadata, problem: describeIssues(error) }
@@ -31,19 +37,19 @@ export function parseBinding(item: unknown): Binding | Malformed {
 }
 
 /** A condition says nothing about a generation other than the one that it was written for. */
-export function freshCondition(binding: Binding, type: string): Condition | undefined {
+export function freshCondition(binding: KubeFleetBinding, type: string): Condition | undefined {
   const condition = findCondition(binding.conditions, type)
   return condition?.observedGeneration === binding.metadata.generation ? condition : undefined
 }
 
-export function isBoundTo({ spec }: Binding, assignment: Assignment | undefined): boolean {
-  return spec.state === 'Bound' && canonicalJson(assignmentOf(spec)) === canonicalJson(assignment)
+export function isBoundTo({ spec }: KubeFleetBinding, assignment: Assignment | undefined): boolean {
+  return spec.state === 'Bound' && canonicalJson(readAssignment(spec)) === canonicalJson(assignment)
 }
 
 /** Binds a Scheduled binding, or re-points a Bound one. */
 export function bind(
   resource: Resource,
-  binding: Binding,
+  binding: KubeFleetBinding,
   assignment: Assignment,
   strategy: ApplyStrategy | undefined,
 ): Write {
@@ -56,7 +62,7 @@ export function bind(
 /** The apply strategy is no part of a release: it reaches every binding at once. */
 export function alignStrategy(
   resource: Resource,
-  { metadata, spec }: Binding,
+  { metadata, spec }: KubeFleetBinding,
   strategy: ApplyStrategy | undefined,
 ): Write | undefined {
   const wanted = withDefaults(strategy)
@@ -90,9 +96,9 @@ function replacing(before: JsonObject | undefined, after: JsonObject): JsonObjec
  * KubeFleet's work generator leaves a binding alone until `RolloutStarted` is true or false for its
  * present generation, so every change of spec, the scheduler's too, has to be followed by this.
  */
-export function stamp(
+export function markRolloutStarted(
   resource: Resource,
-  binding: Binding,
+  binding: KubeFleetBinding,
   isCurrent: boolean,
   now: number,
 ): Write | undefined {

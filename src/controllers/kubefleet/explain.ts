@@ -1,66 +1,97 @@
-import { bareLedger, type Ledger, listSome, plural } from '../../budget/index.ts'
-import { timestamp } from '../../kube/object.ts'
-import type { Placement } from './read.ts'
-import type { Roster } from './roster.ts'
-import type { Obstacle, Settings } from './settings.ts'
+/** Adds to a status what the budget cannot know: the snapshot, and what KubeFleet itself is doing. */
+import {
+  type Cause,
+  describeHold,
+  type GateHold,
+  type Remedies,
+  type Status,
+  type StatusFields,
+  settingField,
+} from '../../engine/contract/index.ts'
+import { GATES } from './gates.ts'
+import type { ObservedPlacement } from './observe.ts'
+import type { PlacementRecord } from './record.ts'
 
-/** How long KubeFleet is given to get from one of its writes to the next. */
-const GRACE = 30_000
+type BlockedCandidate = GateHold & { member: string }
 
-/** The ledger of a placement that an obstacle has held up from `since` on. */
-export function halted(obstacle: Obstacle, since: number, now: number): Ledger {
-  const { reason, message, wayOut, mayPass } = obstacle
-  const until = since + GRACE
-  if (mayPass && now < until) {
-    const text = `${message}. Waiting for KubeFleet until ${timestamp(until)}. Way out: ${wayOut}.`
-    return { ...bareLedger('Waiting', reason, text), waysOut: [wayOut], nextDeadline: until }
+export function explain(placement: ObservedPlacement, decided: Status): Status {
+  const {
+    object,
+    spec: { wanted, release },
+    roster,
+  } = placement
+  const blocked = roster.candidates.flatMap(({ id: member }) => {
+    const hold = GATES.map((gate) => gate.holds(member, placement)).find(Boolean)
+    return hold ? { ...hold, member } : []
+  })
+  const status = decided.verdict === 'Complete' ? stallFor(blocked, decided) : decided
+  const notes = object.offLimits ? upstreamNotes(status, blocked) : []
+  if (wanted !== undefined && wanted < roster.target)
+    notes.push({ type: 'SchedulerBehind', wanted, surplus: roster.target - wanted })
+  return {
+    ...status,
+    causes: [{ type: 'AboutSnapshot', name: release.snapshot.name }, ...status.causes, ...notes],
+    notes: [...status.notes, ...notes.map((note) => [note])],
   }
-  const text = `${message}. The bindings are left as they are. Way out: ${wayOut}.`
-  return { ...bareLedger('Stalled', reason, text), waysOut: [wayOut] }
 }
 
-/** Adds to a ledger what the budget cannot know: the snapshot, and what KubeFleet itself is doing. */
-export function explain(
-  decided: Ledger,
-  placement: Placement,
-  { wanted }: Settings,
-  roster: Roster,
-): Ledger {
-  const ledger = withBlockedSpares(decided, roster)
-  const notes = placement.offLimits ? upstreamNotes(ledger, roster) : []
-  if (wanted !== undefined && wanted < roster.target) {
-    const surplus = plural(roster.target - wanted, 'cluster')
-    notes.push(`The policy asks for ${wanted}, and the scheduler has yet to drop ${surplus}.`)
-  }
+export function statusFields(
+  { object, spec, roster }: ObservedPlacement,
+  { reason }: Status,
+): StatusFields & PlacementRecord {
+  const changes = roster.members.flatMap((one) => (one.standing === 'current' ? one.changedAt : []))
+  const isGood = reason === 'Complete' && changes.length > 0
   return {
-    ...ledger,
-    notes: [...ledger.notes, ...notes],
-    message: [`Snapshot ${ledger.revision}:`, ledger.message, ...notes].join(' '),
+    good: isGood
+      ? { index: spec.release.snapshot.index, through: Math.max(...changes) }
+      : object.record?.good,
+    firstSeen: Object.keys(roster.firstSeen).length > 0 ? roster.firstSeen : undefined,
+  }
+}
+
+export function remedies({ object }: ObservedPlacement): Remedies {
+  // While KubeFleet rolls a placement, its own fields are the ones in force.
+  const limit = (field: string, setting: 'max-unavailable' | 'max-surge'): { field: string } => ({
+    field: object.offLimits ? `spec.strategy.rollingUpdate.${field}` : settingField(setting),
+  })
+  return {
+    ReleaseFix: {},
+    RepairMember: {},
+    AddMember: {},
+    LowerTarget: { field: 'spec.policy' },
+    RaiseMaxUnavailable: limit('maxUnavailable', 'max-unavailable'),
+    RaiseMaxSurge: limit('maxSurge', 'max-surge'),
+    RaiseMaxFailures: { field: settingField('max-failures') },
   }
 }
 
 /** A cluster that fell out of the target with its old binding is still waiting for its new one. */
-function withBlockedSpares(ledger: Ledger, { spares }: Roster): Ledger {
-  const blocked = spares.flatMap(({ id, gate }) => (gate ? { id, gate } : []))
-  if (ledger.verdict !== 'Complete' || !blocked[0]) return ledger
-  const waysOut = blocked.slice(0, 3).flatMap(({ gate }) => gate.wayOut ?? [])
-  const who = listSome(blocked, ({ id, gate }) => `${id} ${gate.message}`, '; ')
+function stallFor(blocked: BlockedCandidate[], status: Status): Status {
+  if (!blocked[0]) return status
+  const holders = blocked.map(({ member, cause }) => ({
+    member,
+    state: 'absent' as const,
+    reason: describeHold(cause),
+  }))
   return {
-    ...ledger,
+    ...status,
     verdict: 'Stalled',
-    reason: blocked[0].gate.reason,
-    message: `${ledger.message} ${who}. Way out: ${waysOut.join(', or ')}.`,
-    holders: blocked.map(({ id, gate }) => ({ member: id, state: 'absent', reason: gate.message })),
-    waysOut,
+    reason: blocked[0].cause.type,
+    causes: [...status.causes, { type: 'Holders', holders }],
+    holders,
+    remedies: blocked.slice(0, 3).flatMap(({ remedies = [] }) => remedies),
   }
 }
 
 /** Where KubeFleet, which is the one rolling this placement, waits although Headroom would not. */
-function upstreamNotes({ verdict, abandoned, notes }: Ledger, { spares }: Roster): string[] {
-  if (verdict === 'Complete') return []
-  return [
-    notes.length > 0 && 'KubeFleet makes no such room, and waits.',
-    abandoned.length > 0 && 'KubeFleet has no deletion timeout, and still counts those bindings.',
-    spares.some(({ gate }) => gate) && 'KubeFleet holds the whole placement for a blocked cluster.',
-  ].filter((note) => note !== false)
+function upstreamNotes(
+  { verdict, abandoned, notes }: Status,
+  blocked: BlockedCandidate[],
+): Cause[] {
+  const found: Cause[] = []
+  if (verdict === 'Complete') return found
+  if (notes.length > 0) found.push({ type: 'KubeFleetMakesNoRoom' })
+  if (abandoned.length > 0) found.push({ type: 'KubeFleetHasNoTimeout' })
+  if (blocked.length > 0) found.push({ type: 'KubeFleetHoldsAll' })
+  return found
 }

@@ -1,7 +1,8 @@
-import type { Member } from '../../budget/index.ts'
+/** Judges a binding's health from the conditions that KubeFleet gives it. */
+import type { Member } from '../../engine/contract/index.ts'
 import type { Condition } from '../../kube/conditions.ts'
 import { deletionRequestedAt, parseTime } from '../../kube/object.ts'
-import { type Binding, freshCondition } from './bindings.ts'
+import { freshCondition, type KubeFleetBinding } from './bindings.ts'
 
 /** The work generator's conditions, in the order that it goes through them. */
 const STEPS = ['Overridden', 'WorkSynchronized', 'Applied', 'Available', 'DiffReported']
@@ -14,10 +15,14 @@ const UNTRACKABLE = new Set<string | undefined>([
 ])
 
 /** `since` is absent where the state dates from the binding's last change. */
-type Finding = Pick<Member, 'health' | 'detail'> & { since?: number }
+type BindingHealth = Pick<Member, 'health' | 'detail'> & { since?: number }
 
 /** What KubeFleet's reports say of a binding that has been bound, or is being deleted. */
-export function healthOf(binding: Binding, isCurrent: boolean, now: number): Finding {
+export function judgeHealth(
+  binding: KubeFleetBinding,
+  isCurrent: boolean,
+  now: number,
+): BindingHealth {
   const { metadata, spec } = binding
   const deletedAt = deletionRequestedAt(metadata)
   if (deletedAt !== undefined) {

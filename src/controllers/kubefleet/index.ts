@@ -1,11 +1,15 @@
+/** Rolls the bindings of KubeFleet placements whose strategy is External, and explains the rest. */
 import * as z from 'zod'
-import type { Controller, Kind } from '../../engine/contract/controller.ts'
-import { readOnly } from '../../engine/needs.ts'
+import { type Kind, type RolloutController, readOnly } from '../../engine/contract/index.ts'
 import { objectSchema } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import type { Rule } from '../../kube/rule.ts'
 import { patch, type Write } from '../../kube/write.ts'
-import { listAny, type Placement, read } from './read.ts'
+import { explain, remedies, statusFields } from './explain.ts'
+import { GATES } from './gates.ts'
+import { observe, type PlacementObservation, type PlacementSpec, parse } from './observe.ts'
+import type { LoadedPlacement } from './placement.ts'
+import { listAny, read } from './read.ts'
 import { RECORD_KEY } from './record.ts'
 import {
   bindingSpecSchema,
@@ -16,11 +20,11 @@ import {
   overrideSpecSchema,
   placementSpecSchema,
   RESOURCE_OVERRIDES,
+  servedVersions,
   snapshotSpecSchema,
   statusSchema,
-  versionsOf,
 } from './schema.ts'
-import { step } from './step.ts'
+import { housekeeping, write } from './writes.ts'
 
 const OVERRIDES = [CLUSTER_OVERRIDES, RESOURCE_OVERRIDES]
 
@@ -37,19 +41,26 @@ const RULES: Rule[] = [
 ]
 
 const NEEDS = RULES.flatMap((rule): Rule[] => {
-  const fallbacks = rule.subresource ? [] : versionsOf(rule.resource).slice(1)
+  const fallbacks = rule.subresource ? [] : servedVersions(rule.resource).slice(1)
   return [rule, ...fallbacks.map((resource): Rule => ({ resource, verbs: ['list'] }))]
 })
 
-/** Rolls the bindings of KubeFleet placements whose strategy is External, and explains the rest. */
-export const kubeFleet: Controller<Placement> = {
+export const kubeFleet: RolloutController<LoadedPlacement, PlacementSpec, PlacementObservation> = {
   name: 'kubefleet',
   needs: ({ managed }) => (managed ? NEEDS : readOnly(NEEDS)),
   read,
-  step,
+  parse,
+  observe,
+  gates: GATES,
+  write,
+  housekeeping,
+  remedies,
+  explain,
+  statusFields,
+  statusFormat: { annotation: RECORD_KEY },
   uninstall,
   kinds: [
-    ...FAMILIES.flatMap(kindsOf),
+    ...FAMILIES.flatMap(declareKinds),
     ...OVERRIDES.map((resource) => ({
       versions: [resource],
       description: 'One revision of an override, which changes objects for some clusters.',
@@ -63,7 +74,7 @@ export const kubeFleet: Controller<Placement> = {
   ],
 }
 
-function kindsOf({ placement, binding, snapshot }: Family): Kind[] {
+function declareKinds({ placement, binding, snapshot }: Family): Kind[] {
   const short = (name: string): string[] => [placement.namespaced ? name : `c${name}`]
   return [
     {
@@ -82,7 +93,7 @@ function kindsOf({ placement, binding, snapshot }: Family): Kind[] {
       columns: [
         { name: 'Cluster', type: 'string', jsonPath: '.spec.targetCluster' },
         { name: 'State', type: 'string', jsonPath: '.spec.state' },
-        { name: 'Snapshot', type: 'string', jsonPath: '.spec.resourceSnapshotName' },
+        { name: 'ResourceSnapshot', type: 'string', jsonPath: '.spec.resourceSnapshotName' },
       ],
     },
     {

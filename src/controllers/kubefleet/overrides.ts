@@ -1,12 +1,18 @@
+/** Chooses the override snapshots that go to each cluster, as KubeFleet's own rollout would. */
 import * as z from 'zod'
 import { describeIssues } from '../../kube/errors.ts'
 import { formatApiVersion, type Metadata, metadataSchema } from '../../kube/object.ts'
 import { type Labels, matches, type Selector, selectorSchema } from '../../kube/selector.ts'
-import { type BindingSpec, IS_LATEST, overrideSpecSchema, PARENT_OVERRIDE } from './schema.ts'
-import type { Placed, Snapshot } from './snapshots.ts'
+import {
+  IS_LATEST,
+  type KubeFleetBindingSpec,
+  overrideSpecSchema,
+  PARENT_OVERRIDE,
+} from './schema.ts'
+import type { Placed, ResourceSnapshot } from './snapshots.ts'
 
 /** An override snapshot. A resource override has a namespace, and a cluster override has none. */
-export interface Override {
+export interface OverrideSnapshot {
   name: string
   namespace?: string
   /** The same for every snapshot of one override. */
@@ -23,7 +29,7 @@ export interface Override {
 /** What a binding is told to place. */
 export type Assignment = Required<
   Pick<
-    BindingSpec,
+    KubeFleetBindingSpec,
     'resourceSnapshotName' | 'clusterResourceOverrideSnapshots' | 'resourceOverrideSnapshots'
   >
 >
@@ -46,7 +52,7 @@ const rulesSchema = z.object({
     .default([]),
 })
 
-export function parseOverride(item: unknown): Override {
+export function parseOverride(item: unknown): OverrideSnapshot {
   const { metadata, spec } = overrideSchema.parse(item)
   const { name, namespace, labels } = metadata
   const { placement, clusterResourceSelectors, resourceSelectors, policy = {} } = spec.overrideSpec
@@ -77,34 +83,41 @@ export function parseOverride(item: unknown): Override {
  * The latest snapshot of each override. KubeFleet takes the label off one snapshot before it makes
  * the next, and an override must not seem to have gone in between: its older snapshots then stay.
  */
-export function inForce(snapshots: readonly Override[]): Override[] {
+export function inForce(snapshots: readonly OverrideSnapshot[]): OverrideSnapshot[] {
   const settled = new Set(snapshots.filter((one) => one.isLatest).map((one) => one.lineage))
   return snapshots.filter(({ isLatest, lineage }) => isLatest || !settled.has(lineage))
 }
 
-export function isFor({ placement, namespace }: Override, owner: Metadata): boolean {
+export function isFor({ placement, namespace }: OverrideSnapshot, owner: Metadata): boolean {
   if (!placement) return true
   const home = placement.scope === 'Namespaced' ? namespace : undefined
   return placement.name === owner.name && home === owner.namespace
 }
 
 /** The overrides that select something in a snapshot, in the order that a binding lists them. */
-export function touching(overrides: readonly Override[], { placed }: Snapshot): Override[] {
-  const keys = new Set(placed.map(keyOf))
+export function touching(
+  overrides: readonly OverrideSnapshot[],
+  { placed }: ResourceSnapshot,
+): OverrideSnapshot[] {
+  const keys = new Set(placed.map(placedKey))
   // A cluster override that selects a namespace reaches everything in it.
   for (const { namespace } of placed)
-    if (namespace) keys.add(keyOf({ apiVersion: 'v1', kind: 'Namespace', name: namespace }))
-  const order = ({ namespace = '', name }: Override): string => `${namespace} ${name}`
+    if (namespace) keys.add(placedKey({ apiVersion: 'v1', kind: 'Namespace', name: namespace }))
+  const order = ({ namespace = '', name }: OverrideSnapshot): string => `${namespace} ${name}`
   return overrides
-    .filter(({ selects }) => selects.some((selected) => keys.has(keyOf(selected))))
+    .filter(({ selects }) => selects.some((selected) => keys.has(placedKey(selected))))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1))
 }
 
-function keyOf({ apiVersion, kind, namespace = '', name }: Placed): string {
+function placedKey({ apiVersion, kind, namespace = '', name }: Placed): string {
   return `${apiVersion} ${kind} ${namespace} ${name}`
 }
 
-export function assign(snapshot: string, overrides: Override[], cluster: Labels): Assignment {
+export function assign(
+  snapshot: string,
+  overrides: OverrideSnapshot[],
+  cluster: Labels,
+): Assignment {
   const own = overrides.filter(({ clusters }) => clusters.some((term) => matches(term, cluster)))
   return {
     resourceSnapshotName: snapshot,
@@ -115,7 +128,7 @@ export function assign(snapshot: string, overrides: Override[], cluster: Labels)
   }
 }
 
-export function assignmentOf(spec: BindingSpec): Assignment {
+export function readAssignment(spec: KubeFleetBindingSpec): Assignment {
   return {
     resourceSnapshotName: spec.resourceSnapshotName ?? '',
     clusterResourceOverrideSnapshots: spec.clusterResourceOverrideSnapshots ?? [],

@@ -1,17 +1,20 @@
+/** Reads placements of both scopes, with their bindings, snapshots and overrides. */
 import {
   type Group,
+  type ListedObject,
+  MANAGED,
+  type Owner,
   perNamespace,
   type Selection,
   type Sources,
-  type Subject,
-} from '../../engine/contract/controller.ts'
-import { MANAGED } from '../../engine/pass/mode.ts'
+} from '../../engine/contract/index.ts'
 import { type KubeObject, type Metadata, objectSchema, type Resource } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
-import { hasLabel, type Labels, type Selector } from '../../kube/selector.ts'
-import { BINDING_FIELDS, type Binding, type Malformed, parseBinding } from './bindings.ts'
-import { inForce, isFor, OVERRIDE_FIELDS, type Override, parseOverride } from './overrides.ts'
-import { type RolloutRecord, recordOf } from './record.ts'
+import { hasLabel, type Selector } from '../../kube/selector.ts'
+import { BINDING_FIELDS, parseBinding } from './bindings.ts'
+import { inForce, isFor, OVERRIDE_FIELDS, parseOverride } from './overrides.ts'
+import type { LoadedPlacement } from './placement.ts'
+import { readRecord } from './record.ts'
 import { byMember } from './roster.ts'
 import {
   CLUSTER_OVERRIDES,
@@ -22,52 +25,62 @@ import {
   MEMBER_CLUSTERS,
   PARENT,
   RESOURCE_OVERRIDES,
-  versionsOf,
+  servedVersions,
 } from './schema.ts'
-import { isExternal, type Obstacle, type Settings, settingsOf } from './settings.ts'
-import { CONTENT_FIELDS, newestOf, type Part, parsePart, type Snapshot } from './snapshots.ts'
+import { isExternal, parseSettings } from './settings.ts'
+import {
+  CONTENT_FIELDS,
+  newestSnapshot,
+  type Part,
+  parsePart,
+  type ResourceSnapshot,
+} from './snapshots.ts'
 
-export interface Placement extends Subject {
-  owner: { resource: Resource; metadata: Metadata }
-  family: Family
-  settings: Settings | Obstacle
-  /** Its owner has handed it to Headroom, so its record is being kept. */
-  isDriven: boolean
-  record: RolloutRecord | undefined
-  /** By member, in order. */
-  bindings: Map<string, Binding>
-  malformed: Malformed[]
-  latest: Snapshot | undefined
-  /** The snapshot that the record calls good, if it is not the latest and has not been pruned. */
-  lastGood: Snapshot | undefined
-  /** Those in force that name this placement or none. */
-  overrides: Override[]
-  /** Read only if the hub has overrides. */
-  clusterLabels: ReadonlyMap<string, Labels>
-}
-
-type Overriding = Pick<Placement, 'overrides' | 'clusterLabels'>
+type Overriding = Pick<LoadedPlacement, 'overrides' | 'clusterLabels'>
 
 export async function read(
   { cluster }: Sources,
   selection: Selection,
-): Promise<Group<Placement>[]> {
+): Promise<Group<LoadedPlacement>[]> {
   let overriding: Promise<Overriding> | undefined
-  const groups: Group<Placement>[] = []
+  const groups: Group<LoadedPlacement>[] = []
   for (const family of FAMILIES) {
     if (selection.namespace && !family.placement.namespaced) continue
     const query = { ...selection, keep: ['metadata', 'spec.policy', 'spec.strategy'] }
-    const found = await listServed(cluster, versionsOf(family.placement), query, objectSchema.parse)
+    const found = await listServed(
+      cluster,
+      servedVersions(family.placement),
+      query,
+      objectSchema.parse,
+    )
     // No KubeFleet has the namespaced kinds without the cluster-scoped ones.
     if (!found) break
     groups.push(
-      ...perNamespace(found.items, async (namespace, own) => {
-        overriding ??= readOverriding(cluster)
-        return load(cluster, family, namespace || undefined, own, await overriding)
+      ...perNamespace(found.items, {
+        list: (placement) => describePlacement(family, placement),
+        async load(namespace, own) {
+          overriding ??= readOverriding(cluster)
+          return load(cluster, family, namespace || undefined, own, await overriding)
+        },
       }),
     )
   }
   return groups
+}
+
+function describePlacement(
+  { placement: resource }: Family,
+  placement: KubeObject,
+): ListedObject & { owner: Owner } {
+  const { metadata } = placement
+  return {
+    kind: resource.kind,
+    namespace: metadata.namespace,
+    name: metadata.name,
+    owner: { resource, metadata },
+    upstreamController: 'a staged update run may be rolling it',
+    offLimits: isExternal(placement) ? undefined : 'its strategy is not External',
+  }
 }
 
 /** A kind that is not installed has no objects. */
@@ -77,7 +90,7 @@ export async function listAny<T>(
   query: Query,
   parse: (item: unknown) => T,
 ): Promise<T[]> {
-  return (await listServed(cluster, versionsOf(resource), query, parse))?.items ?? []
+  return (await listServed(cluster, servedVersions(resource), query, parse))?.items ?? []
 }
 
 async function readOverriding(cluster: Reader): Promise<Overriding> {
@@ -102,9 +115,9 @@ async function load(
   namespace: string | undefined,
   placements: KubeObject[],
   overriding: Overriding,
-): Promise<Placement[]> {
+): Promise<LoadedPlacement[]> {
   const owners = placements.map(({ metadata }) => metadata)
-  const selector = childrenOf(owners)
+  const selector = selectChildren(owners)
   const snapshots = await readSnapshots(
     cluster,
     family,
@@ -122,17 +135,12 @@ async function load(
     const found = bindings.get(metadata.name) ?? []
     const members = byMember(found.filter((binding) => 'spec' in binding))
     return {
-      kind: family.placement.kind,
-      namespace,
-      name: metadata.name,
-      owner: { resource: family.placement, metadata },
-      rival: 'a staged update run may be rolling it',
-      offLimits: isExternal(placement) ? undefined : 'its strategy is not External',
+      ...describePlacement(family, placement),
       versions: new Map([...members].map(([id, one]) => [id, one.metadata.resourceVersion])),
       family,
-      settings: settingsOf(placement),
+      settings: parseSettings(placement),
       isDriven: isExternal(placement) && metadata.annotations?.[MANAGED] === 'true',
-      record: recordOf(metadata),
+      record: readRecord(metadata),
       bindings: members,
       malformed: found.filter((binding) => 'problem' in binding),
       ...snapshots(metadata),
@@ -143,7 +151,7 @@ async function load(
 }
 
 /** Narrows a list to one placement's objects where that is all that was asked for. */
-function childrenOf([only, ...others]: Metadata[]): Selector {
+function selectChildren([only, ...others]: Metadata[]): Selector {
   const fitsLabel = only !== undefined && only.name.length <= 63
   return fitsLabel && others.length === 0
     ? { matchLabels: { [PARENT]: only.name } }
@@ -157,19 +165,19 @@ async function readSnapshots(
   { namespace, selector }: { namespace: string | undefined; selector: Selector },
   owners: Metadata[],
   { overrides }: Overriding,
-): Promise<(owner: Metadata) => Pick<Placement, 'latest' | 'lastGood'>> {
+): Promise<(owner: Metadata) => Pick<LoadedPlacement, 'latest' | 'lastGood'>> {
   const list = async (within: Selector, keep: string[]): Promise<Map<unknown, Part[]>> => {
     const parts = await listAny(cluster, snapshot, { namespace, selector: within, keep }, parsePart)
     return Map.groupBy(parts, (part) => part.placement)
   }
   const matchLabels = { ...selector.matchLabels, [IS_LATEST]: 'true' }
   const heads = await list({ matchLabels }, ['metadata'])
-  const indexesOf = (owner: Metadata): { latest?: string; good?: string } => {
-    const latest = newestOf(heads.get(owner.name) ?? [])?.index
-    const good = recordOf(owner)?.good?.index
+  const neededIndexes = (owner: Metadata): { latest?: string; good?: string } => {
+    const latest = newestSnapshot(heads.get(owner.name) ?? [])?.index
+    const good = readRecord(owner)?.good?.index
     return { latest, good: good === latest ? undefined : good }
   }
-  const needed = owners.map(indexesOf).flatMap(({ latest, good }) => {
+  const needed = owners.map(neededIndexes).flatMap(({ latest, good }) => {
     return [overrides.length > 0 ? latest : undefined, good].filter((index) => index !== undefined)
   })
   const among = { key: INDEX, operator: 'In' as const, values: [...new Set(needed)] }
@@ -179,11 +187,11 @@ async function readSnapshots(
       : undefined
 
   return (owner) => {
-    const { latest, good } = indexesOf(owner)
-    const whole = (index: string | undefined): Snapshot | undefined =>
-      newestOf(parts?.get(owner.name)?.filter((part) => part.index === index) ?? [])
+    const { latest, good } = neededIndexes(owner)
+    const whole = (index: string | undefined): ResourceSnapshot | undefined =>
+      newestSnapshot(parts?.get(owner.name)?.filter((part) => part.index === index) ?? [])
     return {
-      latest: overrides.length > 0 ? whole(latest) : newestOf(heads.get(owner.name) ?? []),
+      latest: overrides.length > 0 ? whole(latest) : newestSnapshot(heads.get(owner.name) ?? []),
       lastGood: whole(good),
     }
   }

@@ -1,32 +1,36 @@
-import { type Assignment, assign, type Override, touching } from './overrides.ts'
-import type { Placement } from './read.ts'
-import type { Obstacle } from './settings.ts'
-import type { Snapshot } from './snapshots.ts'
+/** Puts a snapshot together with the overrides in force, or says why that cannot be done. */
+
+import { kubectl, remedy } from '../../engine/contract/index.ts'
+import type { Obstacle } from './obstacle.ts'
+import { type Assignment, assign, type OverrideSnapshot, touching } from './overrides.ts'
+import type { LoadedPlacement } from './placement.ts'
+import { CLUSTER_OVERRIDES, RESOURCE_OVERRIDES } from './schema.ts'
+import type { ResourceSnapshot } from './snapshots.ts'
 
 /** A snapshot together with today's overrides: everything that a binding can be pointed at. */
-export interface Release {
-  snapshot: Snapshot
+export interface SnapshotRelease {
+  snapshot: ResourceSnapshot
   /** Undefined if that depends on the labels of a MemberCluster that does not exist. */
   assignmentFor(cluster: string): Assignment | undefined
 }
 
 const NO_SNAPSHOT: Obstacle = {
   reason: 'NoSnapshot',
-  message: 'No resource snapshot is labelled as the latest',
-  wayOut: 'have KubeFleet cut one; under the strategy External, initialise a staged update run',
+  cause: { type: 'NoSnapshot' },
+  remedy: remedy('CutSnapshot'),
   mayPass: true,
 }
 
-export function releaseOf(
-  { overrides, clusterLabels }: Placement,
-  snapshot: Snapshot | undefined,
-): Release | Obstacle {
+export function resolveRelease(
+  { overrides, clusterLabels }: LoadedPlacement,
+  snapshot: ResourceSnapshot | undefined,
+): SnapshotRelease | Obstacle {
   if (!snapshot) return NO_SNAPSHOT
   if (overrides.length > 0 && !snapshot.isWhole) {
     return {
       reason: 'SnapshotIncomplete',
-      message: `A part of snapshot ${snapshot.name} is missing, so its overrides cannot be chosen`,
-      wayOut: 'have KubeFleet cut the snapshot again',
+      cause: { type: 'SnapshotIncomplete', name: snapshot.name },
+      remedy: remedy('CutSnapshot'),
       mayPass: true,
     }
   }
@@ -43,18 +47,21 @@ export function releaseOf(
 }
 
 /** Going on without one of these would roll its clusters to something that nobody asked for. */
-function unusable(overrides: Override[]): Obstacle | undefined {
+function unusable(overrides: OverrideSnapshot[]): Obstacle | undefined {
   for (const { name, namespace, isLatest, problem } of overrides) {
-    const which = `Override snapshot ${namespace ? `${namespace}/` : ''}${name}`
+    const path = namespace ? `${namespace}/${name}` : name
     if (isLatest && problem) {
-      const message = `${which} is malformed: ${problem}`
-      return { reason: 'InvalidOverride', message, wayOut: 'edit the override' }
+      const cause = { type: 'InvalidOverride', name: path, problem } as const
+      return { reason: cause.type, cause, remedy: remedy('EditOverride', { field: 'spec.policy' }) }
     }
     if (!isLatest) {
+      const resource = namespace ? RESOURCE_OVERRIDES : CLUSTER_OVERRIDES
+      const command = kubectl('delete', { resource, metadata: { name, namespace } })
+      const cause = { type: 'OverrideChanging', name: path } as const
       return {
-        reason: 'OverrideChanging',
-        message: `${which} is no longer the latest, and has no successor`,
-        wayOut: "check KubeFleet's hub agent, or delete that snapshot if its override is gone",
+        reason: cause.type,
+        cause,
+        remedy: remedy('DeleteOverrideSnapshot', { command }),
         mayPass: true,
       }
     }

@@ -1,16 +1,19 @@
-import type { Gate, Member, Spare } from '../../budget/index.ts'
+/** Turns a placement's bindings into the budget's members, candidates and target. */
+import type { Candidate, Member } from '../../engine/contract/index.ts'
 import { parseTime } from '../../kube/object.ts'
-import { type Binding, freshCondition, isBoundTo, ROLLOUT_STARTED } from './bindings.ts'
-import { healthOf } from './health.ts'
-import type { Placement } from './read.ts'
-import type { Release } from './release.ts'
-import type { Settings } from './settings.ts'
+import { freshCondition, isBoundTo, type KubeFleetBinding, ROLLOUT_STARTED } from './bindings.ts'
+import { judgeHealth } from './health.ts'
+import type { LoadedPlacement } from './placement.ts'
+import type { SnapshotRelease } from './release.ts'
+import type { PlacementSettings } from './settings.ts'
 
 /** A placement's bindings in the budget's terms. */
 export interface Roster {
   members: Member[]
   /** The Scheduled bindings. To bind one is to add a member. */
-  spares: Spare[]
+  candidates: Candidate[]
+  /** The bindings that are being deleted, by cluster. */
+  deleting: Map<string, KubeFleetBinding>
   target: number
   /** When each Unscheduled binding whose status is behind was first seen so. */
   firstSeen: Record<string, number>
@@ -20,8 +23,8 @@ export interface Roster {
  * Names each binding for its cluster. A cluster that is picked again while its old binding is still
  * being deleted has two, and the old one then goes by its own name.
  */
-export function byMember(bindings: readonly Binding[]): Map<string, Binding> {
-  const named = new Map<string, Binding>()
+export function byMember(bindings: readonly KubeFleetBinding[]): Map<string, KubeFleetBinding> {
+  const named = new Map<string, KubeFleetBinding>()
   for (const [cluster, own] of Map.groupBy(bindings, ({ spec }) => spec.targetCluster)) {
     const heirs = own.length === 1 ? own : own.filter((binding) => !isDeleting(binding))
     for (const binding of own) {
@@ -32,26 +35,25 @@ export function byMember(bindings: readonly Binding[]): Map<string, Binding> {
   return new Map([...named].sort(([a], [b]) => (a < b ? -1 : 1)))
 }
 
-export function isDeleting({ metadata }: Binding): boolean {
+export function isDeleting({ metadata }: KubeFleetBinding): boolean {
   return Boolean(metadata.deletionTimestamp)
 }
 
-export function rosterOf(
-  placement: Placement,
-  settings: Settings,
-  release: Release,
+export function listMembers(
+  placement: LoadedPlacement,
+  settings: PlacementSettings,
+  release: SnapshotRelease,
   now: number,
 ): Roster {
   const all = [...placement.bindings.values()]
   const deleting = new Map(all.filter(isDeleting).map((old) => [old.spec.targetCluster, old]))
-  const roster: Roster = { members: [], spares: [], target: 0, firstSeen: {} }
+  const roster: Roster = { members: [], candidates: [], deleting, target: 0, firstSeen: {} }
   for (const [id, binding] of placement.bindings) {
-    const gate = gateOf(binding, deleting.get(binding.spec.targetCluster), release)
     if (binding.spec.state === 'Scheduled' && !isDeleting(binding)) {
-      roster.spares.push({ id, gate })
+      roster.candidates.push({ id })
       continue
     }
-    const member = { id, gate, ...memberOf(binding, placement, release, now) }
+    const member = { id, ...toMember(binding, placement, release, now) }
     roster.members.push(member)
     if (member.standing === 'unwanted' && member.health === 'unknown')
       roster.firstSeen[generationKey(binding)] = member.since
@@ -60,15 +62,15 @@ export function rosterOf(
     const deletedAt = parseTime(deleting.get(cluster)?.metadata.deletionTimestamp) ?? Infinity
     return now >= deletedAt + settings.limits.deletionTimeout
   }
-  return { ...roster, target: targetOf(all, settings.wanted, isAbandoned) }
+  return { ...roster, target: countTarget(all, settings.wanted, isAbandoned) }
 }
 
 /**
  * Under PickAll the target is the picked clusters, less those whose deletion was given up on. It is
  * never below the number of Bound bindings, since which of those go is for the scheduler to say.
  */
-function targetOf(
-  bindings: Binding[],
+function countTarget(
+  bindings: KubeFleetBinding[],
   wanted: number | undefined,
   isAbandoned: (cluster: string) => boolean,
 ): number {
@@ -78,35 +80,16 @@ function targetOf(
   return Math.max(bound.length, wanted ?? [...clusters].filter((one) => !isAbandoned(one)).length)
 }
 
-function gateOf(binding: Binding, old: Binding | undefined, release: Release): Gate | undefined {
-  const { state, targetCluster } = binding.spec
-  if (state === 'Unscheduled' || isDeleting(binding)) return undefined
-  // The two bindings' Works would have the same names, so no timeout opens this gate.
-  if (old) {
-    return {
-      reason: 'AwaitingCleanup',
-      message: `waits for its old binding ${old.metadata.name} to go`,
-      wayOut: `clear the finalizers of ${old.metadata.name}`,
-    }
-  }
-  if (release.assignmentFor(targetCluster)) return undefined
-  return {
-    reason: 'NoMemberCluster',
-    message: 'has no MemberCluster, whose labels choose its overrides',
-    wayOut: `join ${targetCluster} to the fleet`,
-  }
-}
-
-function memberOf(
-  binding: Binding,
-  placement: Placement,
-  release: Release,
+function toMember(
+  binding: KubeFleetBinding,
+  placement: LoadedPlacement,
+  release: SnapshotRelease,
   now: number,
 ): Omit<Member, 'id'> {
   const isCurrent = isBoundTo(binding, release.assignmentFor(binding.spec.targetCluster))
   const isUnwanted = binding.spec.state === 'Unscheduled' || isDeleting(binding)
-  const { since, ...finding } = healthOf(binding, isCurrent, now)
-  // KubeFleet's own controller does not date a stamp that was true already.
+  const { since, ...finding } = judgeHealth(binding, isCurrent, now)
+  // KubeFleet's own controller does not date a RolloutStarted that was true already.
   const earliest = isCurrent ? release.snapshot.createdAt : 0
   const changedAt = Math.max(lastChange(binding, placement, now), earliest)
   const good = placement.record?.good
@@ -121,12 +104,16 @@ function memberOf(
 }
 
 /**
- * When a binding's present generation began. Unscheduling is neither stamped nor dated, and to date
+ * When a binding's present generation began. Unscheduling is given no condition and no date, and to date
  * it too early would pass a serving cluster off as long silent, so the record keeps that time.
  */
-function lastChange(binding: Binding, { record, isDriven }: Placement, now: number): number {
-  const stampedAt = parseTime(freshCondition(binding, ROLLOUT_STARTED)?.lastTransitionTime)
-  if (stampedAt !== undefined) return stampedAt
+function lastChange(
+  binding: KubeFleetBinding,
+  { record, isDriven }: LoadedPlacement,
+  now: number,
+): number {
+  const startedAt = parseTime(freshCondition(binding, ROLLOUT_STARTED)?.lastTransitionTime)
+  if (startedAt !== undefined) return startedAt
   const { metadata, conditions } = binding
   const isReported = conditions.some((one) => one.observedGeneration === metadata.generation)
   if (isDriven && !isReported) return record?.firstSeen?.[generationKey(binding)] ?? now
@@ -134,6 +121,6 @@ function lastChange(binding: Binding, { record, isDriven }: Placement, now: numb
   return Math.max(...times.map((time) => parseTime(time) ?? 0))
 }
 
-function generationKey({ metadata }: Binding): string {
+function generationKey({ metadata }: KubeFleetBinding): string {
   return `${metadata.name}@${metadata.generation}`
 }

@@ -1,5 +1,6 @@
+/** KubeFleet's kinds, labels and annotations, as far as Headroom reads them. */
 import * as z from 'zod'
-import { amount, count } from '../../engine/contract/settings.ts'
+import { amount, count } from '../../engine/contract/index.ts'
 import { conditionSchema } from '../../kube/conditions.ts'
 import type { Resource } from '../../kube/object.ts'
 
@@ -34,7 +35,7 @@ export const RESOURCE_OVERRIDES = kind('ResourceOverrideSnapshot', true)
 export const MEMBER_CLUSTERS = kind('MemberCluster', false, 'cluster')
 
 /** v1beta1 is stored, and is the one written. `kubectl get` prints v1, so a dump may have that. */
-export function versionsOf(resource: Resource): Resource[] {
+export function servedVersions(resource: Resource): Resource[] {
   return [resource, { ...resource, version: 'v1' }]
 }
 
@@ -87,7 +88,7 @@ export const bindingSpecSchema = z.looseObject({
     .optional(),
   applyStrategy: applyStrategySchema.optional(),
 })
-export type BindingSpec = z.infer<typeof bindingSpecSchema>
+export type KubeFleetBindingSpec = z.infer<typeof bindingSpecSchema>
 
 export const statusSchema = z.looseObject({ conditions: z.array(conditionSchema).optional() })
 

@@ -1,12 +1,18 @@
+/** A placement's limits, from its spec and from our annotations. */
 import * as z from 'zod'
-import type { Policy } from '../../budget/index.ts'
-import { annotationSettings, toleratedFailures } from '../../engine/contract/settings.ts'
+import {
+  annotationSettings,
+  type Failure,
+  type Policy,
+  rejected,
+  toleratedFailures,
+} from '../../engine/contract/index.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, MAX_NESTING } from '../../kube/json.ts'
 import type { KubeObject } from '../../kube/object.ts'
 import { type ApplyStrategy, placementSpecSchema } from './schema.ts'
 
-export interface Settings {
+export interface PlacementSettings {
   /** How many clusters the policy asks for. Under PickAll it names no number. */
   wanted: number | undefined
   applyStrategy: ApplyStrategy | undefined
@@ -21,15 +27,6 @@ export interface Settings {
       | 'deletionTimeout'
     >
   >
-}
-
-/** Why nothing can be decided for a placement. */
-export interface Obstacle {
-  reason: string
-  message: string
-  wayOut: string
-  /** KubeFleet passes through this state between two of its own writes. */
-  mayPass?: boolean
 }
 
 const placementSchema = z.object({
@@ -53,15 +50,15 @@ export function isExternal(placement: KubeObject): boolean {
   return externalSchema.safeParse(placement.spec).success
 }
 
-export function settingsOf(placement: KubeObject): Settings | Obstacle {
+export function parseSettings(placement: KubeObject): PlacementSettings | Failure {
   if (isNestedTooDeep(placement.spec))
-    return invalid(`spec: is nested deeper than ${MAX_NESTING} levels`)
+    return rejected(`spec: is nested deeper than ${MAX_NESTING} levels`)
   const { data, error } = placementSchema.safeParse(placement)
-  if (error) return invalid(describeIssues(error))
+  if (error) return rejected(describeIssues(error))
   const { policy = {}, strategy = {} } = data.spec
   const { placementType = 'PickAll', numberOfClusters, clusterNames = [] } = policy
   if (placementType === 'PickN' && numberOfClusters === undefined)
-    return invalid('spec.policy.numberOfClusters: is required for PickN')
+    return rejected('spec.policy.numberOfClusters: is required for PickN')
 
   const { annotations } = data.metadata
   const { rollingUpdate = {}, applyStrategy } = strategy
@@ -83,8 +80,4 @@ export function settingsOf(placement: KubeObject): Settings | Obstacle {
       deletionTimeout: (annotations['deletion-timeout-seconds'] ?? 300) * 1000,
     },
   }
-}
-
-function invalid(message: string): Obstacle {
-  return { reason: 'InvalidSpec', message, wayOut: 'edit the placement' }
 }

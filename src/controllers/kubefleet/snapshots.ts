@@ -1,3 +1,4 @@
+/** A placement's resource snapshots, put together from their parts. */
 import * as z from 'zod'
 import { isRecord } from '../../kube/json.ts'
 import { type Metadata, metadataSchema, parseTime } from '../../kube/object.ts'
@@ -20,7 +21,7 @@ export interface Part {
 }
 
 /** One revision of what a placement places. */
-export interface Snapshot {
+export interface ResourceSnapshot {
   /** The master's name, which is what a binding points at. */
   name: string
   index: string
@@ -67,7 +68,7 @@ function placedBy(manifest: unknown, isEnclosed = false): Placed[] {
 }
 
 /** Puts together the newest snapshot that has a master among one placement's parts. */
-export function newestOf(parts: readonly Part[]): Snapshot | undefined {
+export function newestSnapshot(parts: readonly Part[]): ResourceSnapshot | undefined {
   const [master] = parts
     .filter(({ metadata }) => metadata.annotations?.[HASH])
     .sort((a, b) => Number(b.index) - Number(a.index))

@@ -1,28 +1,27 @@
-import { type Decision, decide, type Member } from '../../budget/index.ts'
-import type { Turn } from '../../engine/contract/controller.ts'
-import { timestamp } from '../../kube/object.ts'
-import { type Drain, type Note, recordedDrain } from './claim.ts'
+/** Follows a protected sandbox through a drain: warned, released, evicted, and protected again. */
+import type { Member, Note, ReservedMove } from '../../engine/contract/index.ts'
+import { type Drain, recordedDrain } from './claim.ts'
 import type { Claimed } from './link.ts'
 import { isGuarded } from './marks.ts'
 
 /** Where a protected sandbox stands in a drain. */
-export type Course =
+export type DrainCourse =
   | { stage: 'clear'; drain?: undefined }
   /** Its node is cordoned, and it is still protected. */
   | { stage: 'warned'; drain: Drain }
   /** These three hold a slot: open to eviction, evicted, and being protected again. */
   | { stage: 'released' | 'replacing' | 'restoring'; drain: Required<Drain> }
 
-export type Protected = Claimed & Course
+export type Protected = Claimed & DrainCourse
 
 /** How long a slot is held at most. Of the templates in a drain, the most patient decides. */
-export function deadlineOf(claims: Claimed[], now: number): number {
+export function slotDeadline(claims: Claimed[], now: number): number {
   return claims
     .filter(({ claim, isCordoned }) => isCordoned || recordedDrain(claim.metadata, now))
     .reduce((longest, { terms }) => Math.max(longest, terms.deadline), 0)
 }
 
-export function courseOf(claimed: Claimed, deadline: number, now: number): Course {
+export function judgeCourse(claimed: Claimed, deadline: number, now: number): DrainCourse {
   const { claim, runs, isCordoned } = claimed
   const pod = claimed.pod?.metadata.deletionTimestamp ? undefined : claimed.pod
   const recorded = recordedDrain(claim.metadata, now)
@@ -49,41 +48,11 @@ export function release(sandbox: Protected, now: number): Protected {
 }
 
 /**
- * Whom to release. To the core, a sandbox on a cordoned node is outdated, its drain delay is a gate,
- * and releasing it is an update. One that misses its deadline is written off, which frees its slot.
- */
-export function decideReleases(sandboxes: Protected[], deadline: number, turn: Turn): Decision {
-  const members = sandboxes.flatMap((sandbox) => memberOf(sandbox, turn) ?? [])
-  const terms = sandboxes.filter(({ drain }) => drain).map((sandbox) => sandbox.terms)
-  const limits = new Set(terms.length > 0 ? terms.map((asked) => asked.maxUnavailable) : [1])
-  const decisions = Array.from(limits, (maxUnavailable) =>
-    decide({
-      ...turn,
-      members,
-      policy: {
-        target: members.length,
-        maxUnavailable,
-        rounding: 'up',
-        update: 'in-place',
-        spares: [],
-        revision: 'released',
-        maxFailures: Infinity,
-        progressDeadline: deadline,
-        noun: 'sandbox',
-        outcome: 'out of the way',
-      },
-    }),
-  )
-  // Templates share the namespace's budget, so the strictest of those in the drain decides.
-  return decisions.reduce((a, b) => (b.ledger.maxUnavailable < a.ledger.maxUnavailable ? b : a))
-}
-
-/**
  * A sandbox that is unready for reasons of its own is no member. The PDB lets it go anyway, and in
- * a busy namespace some sandbox is always starting, which would hold the slot for ever. One that a
- * pass was granted stays a member, since its release may yet land.
+ * a busy namespace some sandbox is always starting, which would hold the slot for ever. One whose
+ * release is reserved stays a member, since that may yet land.
  */
-function memberOf(sandbox: Protected, { now, granted }: Turn): Member | undefined {
+export function toMember(sandbox: Protected, reserved: ReservedMove[]): Member | undefined {
   const { claim, terms, pod, stage, drain } = sandbox
   const id = claim.metadata.name
   if (stage !== 'clear' && stage !== 'warned') {
@@ -94,42 +63,31 @@ function memberOf(sandbox: Protected, { now, granted }: Turn): Member | undefine
       health: 'changing',
       since: at,
       changedAt: at,
-      detail: detailOf(sandbox),
+      detail: describeCourse(sandbox),
     }
   }
-  if (!pod?.ready && !granted.some(({ member }) => member === id)) return undefined
+  if (!pod?.ready && !reserved.some(({ member }) => member === id)) return undefined
   const serving = { id, health: 'serving', since: 0, changedAt: 0 } as const
   if (stage === 'clear') return { ...serving, standing: 'current' }
-
-  const until = drain.seenAt + terms.drainDelay
-  const gate = {
-    reason: 'DrainDelay',
-    message: `is protected on cordoned node ${drain.node}`,
-    until,
-    wayOut: 'delete the claim, or uncordon the node',
-  }
   // The longest overdue goes first.
-  return { ...serving, standing: 'outdated', cost: until, gate: now < until ? gate : undefined }
+  return { ...serving, standing: 'outdated', updateRank: drain.seenAt + terms.drainDelay }
 }
 
-function detailOf({ stage, pod }: Protected): string {
+function describeCourse({ stage, pod }: Protected): string {
   if (stage !== 'replacing') return 'released, and not yet evicted'
   return `its replacement is not ready${pod?.fault ? `: ${pod.fault}` : ''}`
 }
 
 /** What the claim's owner is told. */
-export function noteOf(sandbox: Protected, deadline: number, now: number): Note | undefined {
+export function drainNote(sandbox: Protected, deadline: number, now: number): Note | undefined {
   const { terms, stage, drain } = sandbox
   if (stage === 'clear') return undefined
-  if (stage === 'warned') {
-    const from = timestamp(drain.seenAt + terms.drainDelay)
-    const message = `Node ${drain.node} is cordoned. This sandbox can be evicted from ${from} on: save its work, or delete the claim.`
-    return { reason: 'DrainPending', message }
-  }
-  if (now < drain.releasedAt + deadline) {
-    const message = `The drain delay on node ${drain.node} is over, and this sandbox is no longer protected there.`
-    return { reason: 'Released', message }
-  }
-  const message = `Released from node ${drain.node}, but not running elsewhere within ${deadline / 1000} s. Other sandboxes no longer wait for it.`
-  return { reason: 'ReleaseOverdue', message }
+  const { node } = drain
+  const cause =
+    stage === 'warned'
+      ? ({ type: 'DrainPending', node, from: drain.seenAt + terms.drainDelay } as const)
+      : now < drain.releasedAt + deadline
+        ? ({ type: 'Released', node } as const)
+        : ({ type: 'ReleaseOverdue', node, seconds: deadline / 1000 } as const)
+  return { reason: cause.type, causes: [cause], remedies: [] }
 }

@@ -1,13 +1,16 @@
-import type { Controller } from '../../engine/contract/controller.ts'
-import { readOnly } from '../../engine/needs.ts'
+/** Keeps claimed agent-sandbox pods from being evicted, for a bounded time. */
+import { type RolloutController, readOnly, settingField } from '../../engine/contract/index.ts'
 import { PODS } from '../../kube/resources.ts'
 import type { Rule } from '../../kube/rule.ts'
 import { hasLabel } from '../../kube/selector.ts'
+import { CLAIM_FORMAT } from './claim.ts'
+import { explain } from './explain.ts'
+import { DRAIN_DELAY, type DrainObservation, observe } from './observe.ts'
 import { OUR_PDBS, PDB_NAME } from './pdb.ts'
-import { type NamespaceSubject, read } from './read.ts'
+import { read, type SandboxNamespace } from './read.ts'
 import { AGENTS, CLAIMS, KINDS, NODES, PDBS, POOLS, SANDBOXES, TEMPLATES } from './schema.ts'
-import { step } from './step.ts'
 import { uninstall } from './uninstall.ts'
+import { housekeeping, listDependents, prerequisites, write } from './writes.ts'
 
 const NEEDS: Rule[] = [
   ...CLAIMS.map((resource): Rule => ({ resource, verbs: ['list', 'watch', 'patch'] })),
@@ -24,12 +27,20 @@ const NEEDS: Rule[] = [
   { resource: NODES, verbs: ['list'] },
 ]
 
-/** Keeps claimed agent-sandbox pods from being evicted, for a bounded time. */
-export const sandboxDisruption: Controller<NamespaceSubject> = {
+export const sandboxDisruption: RolloutController<SandboxNamespace, undefined, DrainObservation> = {
   name: 'sandbox-disruption',
   kinds: KINDS,
   needs: ({ managed }) => (managed ? NEEDS : readOnly(NEEDS)),
   read,
-  step,
+  // A namespace has no spec. Its templates' settings are read with them, and fall back one by one.
+  parse: () => undefined,
+  observe,
+  gates: [DRAIN_DELAY],
+  prerequisites,
+  write,
+  housekeeping,
+  dependents: { ...CLAIM_FORMAT, list: listDependents },
+  remedies: () => ({ RaiseMaxUnavailable: { field: settingField('max-unavailable') } }),
+  explain,
   uninstall,
 }

@@ -1,11 +1,15 @@
+/**
+ * Follows the references between agent-sandbox's objects, from each claim to its template and its
+ * pod.
+ */
 import { findController, type KubeObject, type Metadata } from '../../kube/object.ts'
 import type { Claim } from './claim.ts'
 import type { SandboxPod } from './marks.ts'
 import { AGENTS, claimSpec, EXTENSIONS, poolSpec, sandboxSpec } from './schema.ts'
-import { type Terms, termsOf } from './terms.ts'
+import { readTerms, type Terms } from './terms.ts'
 
 /** The objects of one namespace. */
-export interface Listed {
+export interface NamespaceObjects {
   claims: (Claim & { spec: unknown })[]
   pools: KubeObject[]
   templates: KubeObject[]
@@ -31,9 +35,9 @@ export interface Linked {
 }
 
 /** Follows each claim to its template through its pool, and to its pod through its Sandbox. */
-export function link(listed: Listed, capSeconds: number | undefined): Linked {
+export function link(listed: NamespaceObjects, capSeconds: number | undefined): Linked {
   const terms = new Map<string | undefined, Terms>(
-    listed.templates.map((template) => [template.metadata.name, termsOf(template, capSeconds)]),
+    listed.templates.map((template) => [template.metadata.name, readTerms(template, capSeconds)]),
   )
   const pools = new Map<string | undefined, string | undefined>(
     listed.pools.map(({ metadata, spec }) => [
@@ -60,7 +64,7 @@ export function link(listed: Listed, capSeconds: number | undefined): Linked {
     const pod = sandbox && podOf(sandbox.metadata)
     return {
       claim,
-      terms: terms.get(template) ?? termsOf(undefined, capSeconds),
+      terms: terms.get(template) ?? readTerms(undefined, capSeconds),
       runs: sandbox !== undefined && operatingMode !== 'Suspended' && replicas !== 0,
       pod: pod && { ...pod, pinned: [...pod.pinned, ...pinned] },
       isCordoned: pod?.node !== undefined && listed.cordoned.has(pod.node),

@@ -1,3 +1,4 @@
+/** The labels and annotations that put a pod under our PodDisruptionBudget. */
 import { findController, type Metadata } from '../../kube/object.ts'
 import { isFinished, podSchema, readReadiness } from '../../kube/pod.ts'
 import { PODS } from '../../kube/resources.ts'

@@ -1,5 +1,6 @@
+/** The one PodDisruptionBudget in a namespace that refuses the eviction of every marked pod. */
 import * as z from 'zod'
-import { plural } from '../../budget/index.ts'
+import { plural } from '../../engine/contract/index.ts'
 import { fnv1, wouldChange } from '../../kube/json.ts'
 import { type Metadata, metadataSchema } from '../../kube/object.ts'
 import { matches, type Selector, selectorSchema } from '../../kube/selector.ts'

@@ -1,18 +1,25 @@
-import type { Group, Selection, Sources, Subject } from '../../engine/contract/controller.ts'
+/** Reads each namespace's claims, with their templates, sandboxes, pods and disruption budgets. */
+import type {
+  Group,
+  ListedObject,
+  LoadedObject,
+  Selection,
+  Sources,
+} from '../../engine/contract/index.ts'
 import { isRecord } from '../../kube/json.ts'
 import { type KubeObject, type Metadata, objectSchema, type Resource } from '../../kube/object.ts'
 import { POD_FIELDS } from '../../kube/pod.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
 import { PODS } from '../../kube/resources.ts'
 import { hasLabel } from '../../kube/selector.ts'
-import { hasEntries } from './claim.ts'
-import { type Linked, type Listed, link } from './link.ts'
+import { hasAnythingOfOurs } from './claim.ts'
+import { type Linked, link, type NamespaceObjects } from './link.ts'
 import { PROTECTED, parsePod } from './marks.ts'
 import { isOurs, OUR_PDBS, type Pdb, parsePdb, recordedHolders } from './pdb.ts'
 import { CLAIMS, NODES, PDBS, POOLS, SANDBOXES, TEMPLATES } from './schema.ts'
-import { termsOf } from './terms.ts'
+import { readTerms } from './terms.ts'
 
-export interface NamespaceSubject extends Subject, Linked {
+export interface SandboxNamespace extends LoadedObject, Linked {
   namespace: string
   /** Read before the claims. */
   pdb: Pdb | undefined
@@ -25,7 +32,7 @@ export interface NamespaceSubject extends Subject, Linked {
 }
 
 /** What is read once for all namespaces, cut down to one of them. */
-interface Found extends Pick<Listed, 'claims' | 'templates'> {
+interface ClusterWideReads extends Pick<NamespaceObjects, 'claims' | 'templates'> {
   namespace: string
   pdb: Pdb | undefined
   cordoned(): Promise<Set<string>>
@@ -33,11 +40,11 @@ interface Found extends Pick<Listed, 'claims' | 'templates'> {
 
 const PDB_FIELDS = ['metadata', 'spec']
 
-/** One subject for each namespace where a claim may want protection, or something of ours is left. */
+/** One object for each namespace where a claim may want protection, or something of ours is left. */
 export async function read(
   sources: Sources,
   { namespace }: Selection,
-): Promise<Group<NamespaceSubject>[]> {
+): Promise<Group<SandboxNamespace>[]> {
   const { cluster } = sources
   const pdbs = await listOurPdbs(cluster, namespace)
   const claims = await listClaims(cluster, namespace)
@@ -57,14 +64,15 @@ export async function read(
   const inUse = byNamespace([
     ...pdbs,
     ...markedPods,
-    ...claims.filter(({ metadata }) => hasEntries(metadata)),
-    ...templates.filter((template) => termsOf(template).enabled !== false),
+    ...claims.filter(({ metadata }) => hasAnythingOfOurs(metadata)),
+    ...templates.filter((template) => readTerms(template).enabled !== false),
   ])
   let cordoned: Promise<Set<string>> | undefined
   return Array.from(inUse.keys())
     .filter((key) => claimsIn.has(key) || pdbsIn.has(key))
     .map((key) => ({
       key,
+      list: () => [describeNamespace(key)],
       load: async () => [
         await load(sources, {
           namespace: key,
@@ -77,7 +85,10 @@ export async function read(
     }))
 }
 
-async function load({ cluster, site }: Sources, found: Found): Promise<NamespaceSubject> {
+async function load(
+  { cluster, site }: Sources,
+  found: ClusterWideReads,
+): Promise<SandboxNamespace> {
   const { namespace, pdb, claims, templates } = found
   const keep = ['metadata', 'spec.podTemplate.metadata', 'spec.operatingMode', 'spec.replicas']
   const [pools, sandboxes, pods, cordoned] = await Promise.all([
@@ -100,9 +111,8 @@ async function load({ cluster, site }: Sources, found: Found): Promise<Namespace
     cap,
   )
   return {
-    kind: 'Namespace',
+    ...describeNamespace(namespace),
     namespace,
-    name: namespace,
     versions: new Map(claims.map(({ metadata }) => [metadata.name, metadata.resourceVersion])),
     pdb,
     isOvertaken: recordedHolders(pdbs.find(isOurs)) !== recordedHolders(pdb),
@@ -111,12 +121,19 @@ async function load({ cluster, site }: Sources, found: Found): Promise<Namespace
   }
 }
 
+function describeNamespace(namespace: string): ListedObject {
+  return { kind: 'Namespace', namespace, name: namespace }
+}
+
 export async function listOurPdbs(cluster: Reader, namespace?: string): Promise<Pdb[]> {
   const query = { namespace, selector: OUR_PDBS, keep: PDB_FIELDS }
   return (await cluster.list(PDBS, query, parsePdb)).filter(isOurs)
 }
 
-export async function listClaims(cluster: Reader, namespace?: string): Promise<Listed['claims']> {
+export async function listClaims(
+  cluster: Reader,
+  namespace?: string,
+): Promise<NamespaceObjects['claims']> {
   const keep = ['metadata', 'spec.warmPoolRef', 'spec.sandboxTemplateRef']
   const served = await listServed(cluster, CLAIMS, { namespace, keep }, parseObject)
   if (!served) return []

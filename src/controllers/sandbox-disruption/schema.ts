@@ -1,18 +1,19 @@
+/** agent-sandbox's kinds, as far as Headroom reads them. */
 import * as z from 'zod'
-import type { Kind } from '../../engine/contract/controller.ts'
+import type { Kind } from '../../engine/contract/index.ts'
 import { type Resource, strings } from '../../kube/object.ts'
 
 /** v1beta1 comes first: read as v1alpha1, a v1beta1 claim gives its pool's name as its template. */
-const versionsOf = (group: string, kind: string, plural: string): Resource[] =>
+const bothVersions = (group: string, kind: string, plural: string): Resource[] =>
   ['v1beta1', 'v1alpha1'].map((version) => ({ group, version, kind, plural, namespaced: true }))
 
 export const AGENTS = 'agents.x-k8s.io'
 export const EXTENSIONS = `extensions.${AGENTS}`
 
-export const SANDBOXES = versionsOf(AGENTS, 'Sandbox', 'sandboxes')
-export const CLAIMS = versionsOf(EXTENSIONS, 'SandboxClaim', 'sandboxclaims')
-export const POOLS = versionsOf(EXTENSIONS, 'SandboxWarmPool', 'sandboxwarmpools')
-export const TEMPLATES = versionsOf(EXTENSIONS, 'SandboxTemplate', 'sandboxtemplates')
+export const SANDBOXES = bothVersions(AGENTS, 'Sandbox', 'sandboxes')
+export const CLAIMS = bothVersions(EXTENSIONS, 'SandboxClaim', 'sandboxclaims')
+export const POOLS = bothVersions(EXTENSIONS, 'SandboxWarmPool', 'sandboxwarmpools')
+export const TEMPLATES = bothVersions(EXTENSIONS, 'SandboxTemplate', 'sandboxtemplates')
 
 export const NODES: Resource = {
   group: '',

@@ -1,12 +1,18 @@
+/** What a SandboxTemplate asks for: protection, a drain delay and a budget. */
 import * as z from 'zod'
-import type { Amount } from '../../budget/index.ts'
-import { annotationSettings } from '../../engine/contract/settings.ts'
-import { MANAGED } from '../../engine/pass/mode.ts'
+import {
+  type Amount,
+  annotationSettings,
+  type Failure,
+  MANAGED,
+  type ObjectReference,
+  rejected,
+} from '../../engine/contract/index.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isRecord } from '../../kube/json.ts'
-import type { KubeObject } from '../../kube/object.ts'
+import type { KubeObject, Resource } from '../../kube/object.ts'
 import { GROUP } from '../../protocol/names.ts'
-import { templateSpec } from './schema.ts'
+import { TEMPLATES, templateSpec } from './schema.ts'
 
 const DRAIN_DELAY_SECONDS = 600
 const DEADLINE_SECONDS = 300
@@ -19,8 +25,8 @@ export interface Terms {
   /** How long a released sandbox may hold its slot. */
   deadline: number
   maxUnavailable: Amount
-  /** Names the field that is wrong. The defaults apply meanwhile, so a typo exposes no sandbox. */
-  problem?: string
+  /** The failure names the field. The defaults apply meanwhile, so a typo exposes no sandbox. */
+  invalid?: { template: ObjectReference; failure: Failure }
 }
 
 const settings = annotationSettings(
@@ -37,7 +43,7 @@ const templateSchema = z.object({
   spec: templateSpec.optional(),
 })
 
-export function termsOf(template: KubeObject | undefined, capSeconds = Infinity): Terms {
+export function readTerms(template: KubeObject | undefined, capSeconds = Infinity): Terms {
   const parsed = template && templateSchema.safeParse(template)
   const asked = parsed?.data?.metadata.annotations ?? {}
   const delay = asked['max-drain-delay-seconds'] ?? DRAIN_DELAY_SECONDS
@@ -50,7 +56,13 @@ export function termsOf(template: KubeObject | undefined, capSeconds = Infinity)
     // A slot that is held for ever would be a way round the cap.
     deadline: Math.min(deadline, Math.max(capSeconds, DEADLINE_SECONDS)) * 1000,
     maxUnavailable: asked['max-unavailable'] ?? 1,
-    problem: issues ? `SandboxTemplate ${template?.metadata.name}: ${issues}` : undefined,
+    invalid:
+      template && issues
+        ? {
+            template: { resource: TEMPLATES[0] as Resource, metadata: template.metadata },
+            failure: rejected(issues),
+          }
+        : undefined,
   }
 }
 

@@ -1,14 +1,15 @@
-import type { Member } from '../../budget/index.ts'
+/** Works out where each sandbox stands in an op: skipped, waiting, in flight, updated or failed. */
+import type { Member } from '../../engine/contract/index.ts'
 import { isRecord, type JsonObject } from '../../kube/json.ts'
 import { findController, parseTime } from '../../kube/object.ts'
 import { matches } from '../../kube/selector.ts'
 import { strategicMerge } from '../../kube/strategic-merge.ts'
-import type { Op, Settings } from './op.ts'
+import type { Op, OpSpec } from './op.ts'
 import { hasSucceeded, isSameTemplate, isStartedBy, type Sandbox } from './sandbox.ts'
 import { UPSTREAM } from './schema.ts'
 
 /** Where a sandbox stands in an op. */
-export type Progress =
+export type UpgradeProgress =
   /** It is not counted and holds no slot. `why` follows its name, in brackets. */
   | { stage: 'skipped'; why: string }
   /** Skipped too: it took the patch, and its controller saw no reason to upgrade it. */
@@ -20,7 +21,7 @@ export type Progress =
   | { stage: 'updated' }
   | { stage: 'failed'; why: string }
 
-export type Target = Progress & { sandbox: Sandbox }
+export type OpTarget = UpgradeProgress & { sandbox: Sandbox }
 
 export const DEADLINE_EXCEEDED = 'ProgressDeadlineExceeded'
 
@@ -31,28 +32,28 @@ const FAILURES = new Set([
   'PostUpgradeFailed',
 ])
 
-const skipped = (why: string): Progress => ({ stage: 'skipped', why })
+const skipped = (why: string): UpgradeProgress => ({ stage: 'skipped', why })
 
 /**
  * The sandboxes that an op selects or has started, in name order. One that loses its labels halfway
  * is still in flight. `others` are the namespace's other unfinished ops.
  */
-export function targetsOf(
+export function classifySandboxes(
   op: Op,
-  settings: Settings,
+  settings: OpSpec,
   sandboxes: readonly Sandbox[],
   others: readonly Op[],
-): Target[] {
+): OpTarget[] {
   const running = others.filter(({ status }) => status.phase === 'Updating')
-  const classify = (sandbox: Sandbox): Target => {
+  const classify = (sandbox: Sandbox): OpTarget => {
     const before = sandbox.spec.template ?? {}
     const template = patchedTemplate(sandbox, settings)
     const isMatch = isSameTemplate(before, template)
     const progress =
       whyIneligible(sandbox, running) ??
-      (isStartedBy(sandbox, op) ? progressOf(sandbox, isMatch) : undefined) ??
+      (isStartedBy(sandbox, op) ? judgeProgress(sandbox, isMatch) : undefined) ??
       whyUnfit(before, template) ??
-      candidacyOf(sandbox, settings, isMatch)
+      judgeCandidacy(sandbox, settings, isMatch)
     return { ...progress, sandbox }
   }
   return sandboxes
@@ -61,11 +62,11 @@ export function targetsOf(
     .map(classify)
 }
 
-export function patchedTemplate({ spec }: Sandbox, { patch }: Settings): JsonObject {
+export function patchedTemplate({ spec }: Sandbox, { patch }: OpSpec): JsonObject {
   return strategicMerge(spec.template ?? {}, patch)
 }
 
-function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | undefined {
+function whyIneligible(sandbox: Sandbox, running: readonly Op[]): UpgradeProgress | undefined {
   const { metadata, spec, phase, problem } = sandbox
   const owner = findController(metadata)
   if (problem) return skipped(problem)
@@ -79,12 +80,12 @@ function whyIneligible(sandbox: Sandbox, running: readonly Op[]): Progress | und
 }
 
 /** The old pod is deleted first, so a template that can make no new one must never be written. */
-function whyUnfit(before: JsonObject, after: JsonObject): Progress | undefined {
-  const flaw = flawOf(after)
-  return flaw && flaw !== flawOf(before) ? skipped(`the patch would leave ${flaw}`) : undefined
+function whyUnfit(before: JsonObject, after: JsonObject): UpgradeProgress | undefined {
+  const flaw = findFlaw(after)
+  return flaw && flaw !== findFlaw(before) ? skipped(`the patch would leave ${flaw}`) : undefined
 }
 
-function flawOf({ spec }: JsonObject): string | undefined {
+function findFlaw({ spec }: JsonObject): string | undefined {
   const { containers, initContainers } = isRecord(spec) ? spec : {}
   if (!Array.isArray(containers) || containers.length === 0) return 'no container'
   const bare = [containers, initContainers]
@@ -95,7 +96,7 @@ function flawOf({ spec }: JsonObject): string | undefined {
   return bare && `container ${name} without an image`
 }
 
-function candidacyOf(sandbox: Sandbox, { states }: Settings, isMatch: boolean): Progress {
+function judgeCandidacy(sandbox: Sandbox, { states }: OpSpec, isMatch: boolean): UpgradeProgress {
   const { phase, spec, isAsleep } = sandbox
   // An earlier op left it failed or halfway, even if with this very template.
   if (phase === 'Upgrading') return { stage: 'candidate' }
@@ -107,7 +108,7 @@ function candidacyOf(sandbox: Sandbox, { states }: Settings, isMatch: boolean): 
 }
 
 /** Undefined if the start was undone before the template was written, so that it can start again. */
-function progressOf(sandbox: Sandbox, isMatch: boolean): Progress | undefined {
+function judgeProgress(sandbox: Sandbox, isMatch: boolean): UpgradeProgress | undefined {
   const { record, phase, upgrading, metadata } = sandbox
   const unchanged = { stage: 'unchanged', why: 'the patch started no upgrade' } as const
   const isPatched = isMatch || record?.patched === true
@@ -124,8 +125,8 @@ function progressOf(sandbox: Sandbox, isMatch: boolean): Progress | undefined {
   if (isPatched && hasSucceeded(sandbox) && !showsEarlierSuccess(sandbox))
     return { stage: 'updated' }
   const why = upgrading?.status === 'False' ? upgrading.reason : undefined
-  const isNews = record?.generation === undefined || record.generation !== metadata.generation
-  if (why && FAILURES.has(why) && isNews) return { stage: 'failed', why }
+  const isRecent = record?.generation === undefined || record.generation !== metadata.generation
+  if (why && FAILURES.has(why) && isRecent) return { stage: 'failed', why }
   if (why || phase === 'Upgrading') return { stage: 'updating' }
   return isPatched ? unchanged : undefined
 }
@@ -140,7 +141,7 @@ function showsEarlierSuccess({ record, upgrading, podUid }: Sandbox): boolean {
  * A target as the budget sees it, or undefined if it is not counted. The limit is on upgrades in
  * flight, so a candidate counts as serving, and costs a slot, even if it is paused or broken.
  */
-export function memberOf(target: Target, op: Op, now: number): Member | undefined {
+export function toMember(target: OpTarget, op: Op, now: number): Member | undefined {
   const { metadata, record, upgrading, phase, isSettled } = target.sandbox
   const member = { id: metadata.name, standing: 'current', since: 0, changedAt: 0 } as const
   switch (target.stage) {

@@ -1,13 +1,17 @@
-import type { Controller, Kind } from '../../engine/contract/controller.ts'
-import { readOnly } from '../../engine/needs.ts'
+/** Upgrades the Sandboxes of OpenKruise Agents in batches that a failure does not stall. */
+import { type Kind, type RolloutController, readOnly } from '../../engine/contract/index.ts'
 import type { Resource } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import type { Rule } from '../../kube/rule.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import type { Write } from '../../kube/write.ts'
-import { listOps, listSandboxes, type OpSubject, read } from './read.ts'
+import { explain, remedies } from './explain.ts'
+import { type OpObservation, observe, parse } from './observe.ts'
+import type { OpSpec } from './op.ts'
+import { type LoadedOp, listSandboxes, read } from './read.ts'
 import { OP_LABEL } from './sandbox.ts'
 import {
+  FINALIZER,
   OUR_OPS,
   ourSpecSchema,
   SANDBOXES,
@@ -17,8 +21,8 @@ import {
   UPSTREAM_OPS,
   upstreamSpecSchema,
 } from './schema.ts'
-import { step } from './step.ts'
-import { release, setFinalizer } from './writes.ts'
+import { STATUS_FORMAT, statusFields } from './status.ts'
+import { cleanup, housekeeping, start, unmark } from './writes.ts'
 
 const opRules = (resource: Resource): Rule[] => [
   { resource, verbs: ['list', 'watch', 'patch'] },
@@ -38,10 +42,8 @@ const OP_KIND: Omit<Kind, 'versions' | 'spec'> = {
   ],
 }
 
-/** Upgrades the Sandboxes of OpenKruise Agents in batches that a failure does not stall. */
-export const sandboxUpdate: Controller<OpSubject> = {
+export const sandboxUpdate: RolloutController<LoadedOp, OpSpec, OpObservation> = {
   name: 'sandbox-update',
-  finalizes: true,
   needs: ({ managed }) => [
     ...opRules(OUR_OPS),
     ...(managed ? opRules(UPSTREAM_OPS) : readOnly(opRules(UPSTREAM_OPS))),
@@ -49,7 +51,15 @@ export const sandboxUpdate: Controller<OpSubject> = {
     { resource: SANDBOXES, verbs: ['list', 'watch', 'patch'], watchOnly: hasLabel(OP_LABEL) },
   ],
   read,
-  step,
+  parse,
+  observe,
+  write: start,
+  housekeeping,
+  finalizer: { name: FINALIZER, on: [OUR_OPS, UPSTREAM_OPS], cleanup },
+  remedies,
+  explain,
+  statusFields,
+  statusFormat: STATUS_FORMAT,
   uninstall,
   kinds: [
     { ...OP_KIND, versions: [OUR_OPS], spec: ourSpecSchema, shortNames: ['hsuo'] },
@@ -60,17 +70,13 @@ export const sandboxUpdate: Controller<OpSubject> = {
       spec: sandboxSpecSchema,
       status: sandboxStatusSchema,
       shortNames: ['sbx'],
-      columns: [{ name: 'Status', type: 'string', jsonPath: '.status.phase' }],
+      columns: [{ name: 'StoredOpStatus', type: 'string', jsonPath: '.status.phase' }],
     },
   ],
 }
 
 /** Sandboxes that upstream's controller started carry no record, and are left to it. */
 async function uninstall(cluster: Reader): Promise<Write[]> {
-  const ops = await listOps(cluster)
   const sandboxes = (await listSandboxes(cluster, { selector: hasLabel(OP_LABEL) })) ?? []
-  return [
-    ...sandboxes.filter(({ record }) => record).map(release),
-    ...ops.flatMap((op) => setFinalizer(op, false)),
-  ]
+  return sandboxes.filter(({ record }) => record).map(unmark)
 }

@@ -1,10 +1,16 @@
+/**
+ * A SandboxUpdateOps of either API group: its checked spec, and its place in its namespace's queue.
+ */
 import * as z from 'zod'
-import type { Amount } from '../../budget/index.ts'
 import {
+  type Amount,
   annotationSettings,
+  Failure,
+  hasFinalizer,
   milliseconds,
+  rejected,
   toleratedFailures,
-} from '../../engine/contract/settings.ts'
+} from '../../engine/contract/index.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../../kube/json.ts'
 import { type KubeObject, type Metadata, parseTime, type Resource } from '../../kube/object.ts'
@@ -15,8 +21,8 @@ import {
   FINALIZER,
   OUR_OPS,
   ourSpecSchema,
-  type Spec,
-  type Status,
+  type StoredOpSpec,
+  type StoredOpStatus,
   statusSchema,
   upstreamSpecSchema,
 } from './schema.ts'
@@ -24,17 +30,17 @@ import {
 /** A SandboxUpdateOps of either group. */
 export interface Op {
   resource: Resource
-  object: KubeObject
   metadata: Metadata
-  status: Status
-  settings: Settings | { problem: string }
+  storedStatus: unknown
+  status: StoredOpStatus
+  spec: OpSpec | Failure
 }
 
 /** A spec that Headroom can run, in one shape for both groups, with the defaults filled in. */
-export interface Settings {
+export interface OpSpec {
   selector: Selector
   patch: JsonObject
-  lifecycle: Spec['lifecycle']
+  lifecycle: StoredOpSpec['lifecycle']
   type: 'Recreate' | 'CheckpointRestore'
   states: string[]
   paused: boolean
@@ -47,7 +53,13 @@ export interface Settings {
 export function parseOp(resource: Resource, object: KubeObject): Op {
   const status = statusSchema.safeParse(object.status).data ?? {}
   const { metadata } = object
-  return { resource, object, metadata, status, settings: validate(resource, object) }
+  return {
+    resource,
+    metadata,
+    storedStatus: object.status,
+    status,
+    spec: parseSpec(resource, object),
+  }
 }
 
 export function isFinished({ status }: Op): boolean {
@@ -55,30 +67,30 @@ export function isFinished({ status }: Op): boolean {
 }
 
 /** The finalizer goes on before the first write to a sandbox, so it also says that an op has begun. */
-export function hasFinalizer({ metadata }: Op): boolean {
-  return metadata.finalizers?.includes(FINALIZER) === true
+export function hasOurFinalizer({ metadata }: Op): boolean {
+  return hasFinalizer(metadata, FINALIZER)
 }
 
 /**
  * The ops of a namespace that have work left, in the order that they run: oldest first. Timestamps
  * have whole seconds, so one that has begun keeps its turn. An invalid one that has not is no obstacle.
  */
-export function queueOf(ops: readonly Op[]): Op[] {
-  const hasBegun = (op: Op): boolean => hasFinalizer(op) || op.status.phase === 'Updating'
+export function queueOps(ops: readonly Op[]): Op[] {
+  const hasBegun = (op: Op): boolean => hasOurFinalizer(op) || op.status.phase === 'Updating'
   const createdAt = (op: Op): number => parseTime(op.metadata.creationTimestamp) ?? Infinity
   return ops
     .filter((op) => !isFinished(op) && !op.metadata.deletionTimestamp)
-    .filter((op) => hasBegun(op) || !('problem' in op.settings))
+    .filter((op) => hasBegun(op) || !(op.spec instanceof Failure))
     .sort(
       (a, b) =>
         Number(hasBegun(b)) - Number(hasBegun(a)) ||
         createdAt(a) - createdAt(b) ||
-        (nameOf(a) < nameOf(b) ? -1 : 1),
+        (qualifiedName(a) < qualifiedName(b) ? -1 : 1),
     )
 }
 
 /** As kubectl takes it, since the two groups may each have an op of one name. */
-export function nameOf({ resource, metadata }: Op): string {
+export function qualifiedName({ resource, metadata }: Op): string {
   return `${resource.plural}.${resource.group}/${metadata.name}`
 }
 
@@ -102,7 +114,7 @@ const annotations = annotationSettings(
 const upstreams = z
   .object({ metadata: z.object({ name, annotations }), spec: upstreamSpecSchema })
   .transform(
-    ({ metadata, spec }): Spec => ({
+    ({ metadata, spec }): StoredOpSpec => ({
       ...spec,
       updateStrategy: {
         ...spec.updateStrategy,
@@ -114,11 +126,11 @@ const upstreams = z
   )
 
 /** Does the work of upstream's webhook, which does not run for our group. */
-function validate(resource: Resource, object: KubeObject): Op['settings'] {
+function parseSpec(resource: Resource, object: KubeObject): OpSpec | Failure {
   if (isNestedTooDeep(object.spec))
-    return { problem: `spec: is nested deeper than ${MAX_NESTING} levels` }
+    return rejected(`spec: is nested deeper than ${MAX_NESTING} levels`)
   const { data: spec, error } = (resource === OUR_OPS ? ours : upstreams).safeParse(object)
-  if (error) return { problem: describeIssues(error) }
+  if (error) return rejected(describeIssues(error))
 
   const strategy = spec.updateStrategy ?? {}
   const { type = 'Recreate', maxUnavailable = 1, failurePolicy = 'Continue' } = strategy
@@ -128,7 +140,7 @@ function validate(resource: Resource, object: KubeObject): Op['settings'] {
     ...misplacedFields(patch),
     ...(type === 'CheckpointRestore' ? imageChanges(patch) : []),
   ]
-  if (problem) return { problem: problem.slice(0, 500) }
+  if (problem) return rejected(problem.slice(0, 500))
   return {
     selector: spec.selector,
     patch,

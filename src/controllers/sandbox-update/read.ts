@@ -1,17 +1,18 @@
-import {
-  type Group,
-  perNamespace,
-  type Selection,
-  type Sources,
-  type Subject,
-} from '../../engine/contract/controller.ts'
+/** Reads the ops of both API groups, with the sandboxes of their namespaces. */
+import type {
+  Group,
+  ListedObject,
+  LoadedObject,
+  Selection,
+  Sources,
+} from '../../engine/contract/index.ts'
 import { objectSchema } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
-import { hasFinalizer, isFinished, type Op, parseOp, queueOf } from './op.ts'
+import { hasOurFinalizer, isFinished, type Op, parseOp, queueOps } from './op.ts'
 import { parseSandbox, type Sandbox } from './sandbox.ts'
 import { OUR_OPS, SANDBOXES, UPSTREAM_FINALIZER, UPSTREAM_OPS } from './schema.ts'
 
-export interface OpSubject extends Subject {
+export interface LoadedOp extends LoadedObject {
   op: Op
   /** The unfinished ops of its namespace, in the order that they run. */
   queue: Op[]
@@ -22,36 +23,42 @@ export interface OpSubject extends Subject {
 const keep = ['metadata', 'spec', 'status']
 
 /** A selection's name is not used, since an op cannot be judged without the others of its namespace. */
-export async function read(
-  { cluster }: Sources,
-  selection: Selection,
-): Promise<Group<OpSubject>[]> {
-  return perNamespace(await listOps(cluster, selection.namespace), async (namespace, ops) => {
-    const queue = queueOf(ops)
+export async function read({ cluster }: Sources, selection: Selection): Promise<Group<LoadedOp>[]> {
+  const load = async (namespace: string, ops: Op[]): Promise<LoadedOp[]> => {
+    const queue = queueOps(ops)
     const hasWork = (op: Op): boolean =>
-      op.metadata.deletionTimestamp ? hasFinalizer(op) : !isFinished(op)
+      op.metadata.deletionTimestamp ? hasOurFinalizer(op) : !isFinished(op)
     const sandboxes = ops.some(hasWork) ? await listSandboxes(cluster, { namespace }) : []
     const versions = new Map(
       sandboxes?.map(({ metadata }) => [metadata.name, metadata.resourceVersion]),
     )
-    return ops.map((op) => ({
-      kind: op.resource.kind,
-      namespace,
-      name: op.metadata.name,
-      owner: { resource: op.resource, metadata: op.metadata, status: op.status },
-      ours: op.resource === OUR_OPS,
-      rival: op.metadata.finalizers?.includes(UPSTREAM_FINALIZER)
-        ? "it carries the finalizer of upstream's controller"
-        : undefined,
-      versions,
-      op,
-      queue,
-      sandboxes,
-    }))
-  })
+    return ops.map((op) => ({ ...describeOp(op), versions, op, queue, sandboxes }))
+  }
+  const ops = await listOps(cluster, selection.namespace)
+  // A finished op needs no sandboxes, so a failure to read them is not its concern.
+  const groups = Map.groupBy(ops, ({ metadata }) => metadata.namespace ?? '')
+  return Array.from(groups, ([key, own]) => ({
+    key,
+    load: () => load(key, own),
+    list: () => own.filter((op) => !isFinished(op)).map(describeOp),
+  }))
 }
 
-export async function listOps(cluster: Reader, namespace?: string): Promise<Op[]> {
+function describeOp(op: Op): ListedObject {
+  const { resource, metadata } = op
+  return {
+    kind: resource.kind,
+    namespace: metadata.namespace,
+    name: metadata.name,
+    owner: { resource, metadata, status: op.storedStatus },
+    ours: resource === OUR_OPS,
+    upstreamController: metadata.finalizers?.includes(UPSTREAM_FINALIZER)
+      ? "it carries the finalizer of upstream's controller"
+      : undefined,
+  }
+}
+
+async function listOps(cluster: Reader, namespace?: string): Promise<Op[]> {
   const lists = await Promise.all(
     [OUR_OPS, UPSTREAM_OPS].map((resource) =>
       listServed(cluster, [resource], { namespace, keep }, (item) =>

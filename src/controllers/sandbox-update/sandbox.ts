@@ -1,4 +1,6 @@
+/** A Sandbox as an op sees it, and the note that an op leaves on one. */
 import * as z from 'zod'
+import { AnnotationCodec } from '../../kube/annotation.ts'
 import { type Condition, findCondition } from '../../kube/conditions.ts'
 import { describeIssues } from '../../kube/errors.ts'
 import { canonicalJson, isNestedTooDeep, isRecord, type JsonObject } from '../../kube/json.ts'
@@ -11,7 +13,6 @@ import { sandboxSpecSchema, sandboxStatusSchema, UPSTREAM, UPSTREAM_OPS } from '
 export const OP_LABEL = `${UPSTREAM}/update-ops`
 export const FAILED_LABEL = `${UPSTREAM}/upgrade-failed`
 export const RESUME_TRIGGER = `${UPSTREAM}/upgrade-resume-trigger`
-export const RECORD = `${GROUP}/upgrade`
 
 /**
  * What an op notes on a sandbox, in the same write as its change. The `Upgrading` condition outlives
@@ -30,6 +31,7 @@ const recordSchema = z.object({
   patched: z.boolean().optional(),
   result: z.enum(['updated', 'unchanged', 'failed']).optional(),
 })
+export const RECORD = new AnnotationCodec(`${GROUP}/upgrade`, recordSchema)
 export type UpgradeRecord = z.infer<typeof recordSchema>
 
 export interface Sandbox {
@@ -57,7 +59,7 @@ export function parseSandbox(item: unknown): Sandbox {
   const { metadata } = objectSchema.parse(item)
   const { data, error } = bodySchema.safeParse(item)
   const { spec = {}, status = {} } = data ?? {}
-  const record = parseRecord(metadata.annotations?.[RECORD])
+  const record = RECORD.readOrDiscard(metadata)
   return {
     metadata,
     spec,
@@ -71,14 +73,6 @@ export function parseSandbox(item: unknown): Sandbox {
     // Upstream's controller moves the label and leaves our note behind.
     record: record?.op === metadata.labels?.[OP_LABEL] ? record : undefined,
     problem: error && describeIssues(error),
-  }
-}
-
-function parseRecord(text: string | undefined): UpgradeRecord | undefined {
-  try {
-    return text === undefined ? undefined : recordSchema.parse(JSON.parse(text))
-  } catch {
-    return undefined
   }
 }
 

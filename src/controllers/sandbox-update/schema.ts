@@ -1,5 +1,9 @@
+/**
+ * The SandboxUpdateOps kind in upstream's group and in ours, and the parts of a Sandbox that it
+ * reads.
+ */
 import * as z from 'zod'
-import { amount, count, failurePolicy } from '../../engine/contract/settings.ts'
+import { amount, count, failurePolicy } from '../../engine/contract/index.ts'
 import { conditionSchema } from '../../kube/conditions.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import type { Resource } from '../../kube/object.ts'
@@ -87,7 +91,7 @@ export const ourSpecSchema = z
       .optional(),
   })
   .meta({ 'x-kubernetes-validations': ['selector', 'patch', 'lifecycle'].map(immutable) })
-export type Spec = z.infer<typeof ourSpecSchema>
+export type StoredOpSpec = z.infer<typeof ourSpecSchema>
 
 export const statusSchema = z
   .object({
@@ -100,7 +104,7 @@ export const statusSchema = z
     conditions: z.array(conditionSchema),
   })
   .partial()
-export type Status = z.infer<typeof statusSchema>
+export type StoredOpStatus = z.infer<typeof statusSchema>
 
 /** The parts of a Sandbox that an op reads. The rest is kept as it is. */
 export const sandboxSpecSchema = z.looseObject({

@@ -1,55 +1,48 @@
-import type { Ledger } from '../../budget/index.ts'
-import type { Action, Notice } from '../../engine/contract/controller.ts'
+/** An op's own status fields: its phase and its four counters, as upstream has them. */
 import {
-  conditionsOf,
   isStuck,
-  LEDGER_CONDITIONS,
-  newsOf,
-  statusChange,
-} from '../../engine/status/conditions.ts'
-import { withTransitionTimes } from '../../kube/conditions.ts'
-import { type Counters, countersOf, isOver } from './ledger.ts'
-import type { Op } from './op.ts'
-import { notice } from './writes.ts'
+  type Status,
+  type StatusFields,
+  type StatusFormat,
+} from '../../engine/contract/index.ts'
+import { statusSchema } from './schema.ts'
 
-/** Upstream's CRD refuses a status without these. */
-const NO_COUNTS = { replicas: 0, updatedReplicas: 0, updatingReplicas: 0, failedReplicas: 0 }
-
-export function runningStatus(op: Op, ledger: Ledger, now: number): Action | undefined {
-  const ending = isStuck(ledger) ? 'Failed' : 'Completed'
-  return report(op, ledger, isOver(ledger) ? ending : 'Updating', countersOf(ledger), now)
+export interface OpCounters {
+  replicas: number
+  updatedReplicas: number
+  updatingReplicas: number
+  failedReplicas: number
 }
 
-/** Says why an op does not run, and keeps the phase and the counts that it has. */
-export function heldStatus(op: Op, ledger: Ledger, now: number): Action | undefined {
-  return report(op, ledger, op.status.phase || 'Pending', { ...NO_COUNTS, ...op.status }, now)
+export const STATUS_FORMAT: StatusFormat = {
+  // An op that does not run keeps what it has. Upstream's CRD refuses a status without counters.
+  baseFields({ status }) {
+    const stored = statusSchema.safeParse(status).data ?? {}
+    const { replicas = 0, updatedReplicas = 0, updatingReplicas = 0, failedReplicas = 0 } = stored
+    return {
+      phase: stored.phase || 'Pending',
+      replicas,
+      updatedReplicas,
+      updatingReplicas,
+      failedReplicas,
+    }
+  },
+  eventReasons: { Refused: 'PatchFailed', WriteRefused: 'PatchFailed', WriteFailed: 'PatchFailed' },
+  phaseEvent: 'SandboxUpdateOpsPhaseChanged',
 }
 
-function report(
-  op: Op,
-  ledger: Ledger,
-  phase: string,
-  counters: Counters,
-  now: number,
-): Action | undefined {
-  const { generation } = op.metadata
-  const before = op.status.conditions ?? []
-  const conditions = [
-    ...withTransitionTimes(conditionsOf(ledger, generation), before, now),
-    ...before.filter(({ type }) => !LEDGER_CONDITIONS.includes(type)),
-  ]
-  const status = { ...counters, phase, conditions, observedGeneration: generation }
-  return statusChange(op.resource, op.object, status, eventsOf(op, ledger, phase))
+export function statusFields(_: unknown, status: Status): StatusFields {
+  const ending = isStuck(status) ? 'Failed' : 'Completed'
+  return { ...readCounters(status), phase: status.isFinal ? ending : 'Updating' }
 }
 
-/** With upstream's reasons where it has one, for tools that look for them. */
-function eventsOf(op: Op, ledger: Ledger, phase: string): Notice[] {
-  const about = { resource: op.resource, metadata: op.metadata }
-  const news = newsOf(ledger, op.status.conditions, about).map((event) =>
-    /Refused$/.test(event.reason) ? { ...event, reason: 'PatchFailed' } : event,
-  )
-  if (phase === op.status.phase || phase === 'Pending') return news
-  const type = phase === 'Failed' ? 'Warning' : 'Normal'
-  const change = notice(op, type, 'SandboxUpdateOpsPhaseChanged', `${phase}. ${ledger.message}`)
-  return phase === 'Updating' && isStuck(ledger) ? [change, ...news] : [change]
+export function readCounters({ figures: { target = 0, tally = [] } }: Status): OpCounters {
+  const current = (state: string): number =>
+    tally.find((row) => row.standing === 'current' && row.state === state)?.count ?? 0
+  return {
+    replicas: target,
+    updatedReplicas: current('available'),
+    updatingReplicas: current('starting'),
+    failedReplicas: current('failed'),
+  }
 }

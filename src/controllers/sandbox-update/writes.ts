@@ -1,21 +1,36 @@
-import type { Action, Notice } from '../../engine/contract/controller.ts'
+/** The writes to a Sandbox: starting its upgrade, noting how that went, and taking the marks off. */
+import type {
+  Cleanup,
+  EventCause,
+  Move,
+  PlannedEvent,
+  PlannedWrite,
+} from '../../engine/contract/index.ts'
 import { canonicalJson, isRecord, type JsonObject, wouldChange } from '../../kube/json.ts'
 import { patch, type Write } from '../../kube/write.ts'
-import { DEADLINE_EXCEEDED, patchedTemplate, type Target } from './classify.ts'
-import { hasFinalizer, type Op, type Settings } from './op.ts'
+import { DEADLINE_EXCEEDED, type OpTarget, patchedTemplate } from './classify.ts'
+import type { ObservedOp } from './observe.ts'
+import type { Op, OpSpec } from './op.ts'
+import type { LoadedOp } from './read.ts'
 import {
   FAILED_LABEL,
   hasSucceeded,
+  isStartedBy,
   OP_LABEL,
   RECORD,
   RESUME_TRIGGER,
   type Sandbox,
   type UpgradeRecord,
 } from './sandbox.ts'
-import { FINALIZER, SANDBOXES } from './schema.ts'
+import { SANDBOXES } from './schema.ts'
 
-/** The budgeted write. Policy and template go together: a template alone would skip the hooks. */
-export function start({ sandbox }: Target, op: Op, settings: Settings, now: number): Action {
+/** The move. Policy and template go together: a template alone would skip the hooks. */
+export function start(
+  { object: { op }, spec: settings, targets, now }: ObservedOp,
+  { member }: Move,
+): PlannedWrite | undefined {
+  const sandbox = targets.find((target) => target.sandbox.metadata.name === member)?.sandbox
+  if (!sandbox) return undefined
   const { metadata, spec } = sandbox
   const mustResume = sandbox.phase === 'Paused'
   const changes = {
@@ -28,80 +43,94 @@ export function start({ sandbox }: Target, op: Op, settings: Settings, now: numb
       labels: { [OP_LABEL]: op.metadata.name, [FAILED_LABEL]: null },
       annotations: {
         [RESUME_TRIGGER]: mustResume ? 'true' : null,
-        [RECORD]: canonicalJson({ ...recordOf(sandbox, op, now), patched: !mustResume }),
+        [RECORD.key]: RECORD.encode({ ...newRecord(sandbox, op, now), patched: !mustResume }),
       },
     },
     spec: mustResume || wouldChange(spec, changes) ? changes : nudge(spec),
   })
-  const message = `${mustResume ? 'Resuming' : 'Upgrading'} sandbox ${metadata.name}.`
-  return { ...write, events: [notice(op, 'Normal', 'SandboxUpgrading', message)] }
+  const step = mustResume ? 'resume' : 'upgrade'
+  return { ...write, events: [event(op, { type: 'SandboxUpgrading', sandbox: member, step })] }
+}
+
+export function housekeeping({ object: { op }, spec, targets, now }: ObservedOp): PlannedWrite[] {
+  return targets.flatMap((target) =>
+    target.stage === 'resumed' && !spec.paused
+      ? [patchResumed(target, op, spec, now)]
+      : noteResult(target, op, now),
+  )
+}
+
+/** Deleting an op rolls nothing back. It only takes the op's marks off its sandboxes. */
+export function cleanup({ op, sandboxes = [] }: LoadedOp): Cleanup | 'done' {
+  const writes = sandboxes.filter((sandbox) => isStartedBy(sandbox, op)).map(unmark)
+  return writes.length > 0 ? { writes, holders: [] } : 'done'
 }
 
 /** The second step for a paused sandbox. It has held its slot since the first. */
-export function patchResumed({ sandbox }: Target, op: Op, settings: Settings, now: number): Action {
-  const record = canonicalJson({ ...recordOf(sandbox, op, now), patched: true })
+function patchResumed({ sandbox }: OpTarget, op: Op, settings: OpSpec, now: number): PlannedWrite {
+  const record = RECORD.encode({ ...newRecord(sandbox, op, now), patched: true })
   const write = patch(SANDBOXES, sandbox.metadata, {
-    metadata: { annotations: { [RESUME_TRIGGER]: null, [RECORD]: record } },
+    metadata: { annotations: { [RESUME_TRIGGER]: null, [RECORD.key]: record } },
     spec: { template: templateChange(sandbox, settings) },
   })
-  const message = `Upgrading sandbox ${sandbox.metadata.name}, which has resumed.`
-  return { ...write, events: [notice(op, 'Normal', 'SandboxUpgrading', message)] }
+  const cause = {
+    type: 'SandboxUpgrading',
+    sandbox: sandbox.metadata.name,
+    step: 'upgrade-resumed',
+  } as const
+  return { ...write, events: [event(op, cause)] }
 }
 
 /** Notes how an upgrade stands. The write is conditional, so each failure is announced once. */
-export function noteResult(target: Target, op: Op, now: number): Action[] {
+function noteResult(target: OpTarget, op: Op, now: number): PlannedWrite[] {
   const { sandbox, stage } = target
   if (stage === 'candidate' || stage === 'skipped') return []
   const result = stage === 'updating' || stage === 'resumed' ? undefined : stage
   const isLabelled = sandbox.metadata.labels?.[FAILED_LABEL] !== undefined
-  const isNews = sandbox.record?.result !== result
-  if (!isNews && isLabelled === (result === 'failed')) return []
+  const hasChanged = sandbox.record?.result !== result
+  if (!hasChanged && isLabelled === (result === 'failed')) return []
 
   const record = sandbox.record ?? { op: op.metadata.name, uid: op.metadata.uid, at: now }
   const write = patch(SANDBOXES, sandbox.metadata, {
     metadata: {
       labels: { [FAILED_LABEL]: result === 'failed' ? 'true' : null },
       annotations: {
-        [RECORD]: canonicalJson({ ...record, result }),
+        [RECORD.key]: RECORD.encode({ ...record, result }),
         // One that timed out while resuming would otherwise wait for its template for ever.
         [RESUME_TRIGGER]: result && null,
       },
     },
     spec: result && result !== 'failed' ? { upgradePolicy: null } : undefined,
   })
-  const isNewFailure = isNews && target.stage === 'failed'
-  return [{ ...write, events: isNewFailure ? [failure(sandbox, target.why, op)] : [] }]
+  const isNewFailure = hasChanged && target.stage === 'failed'
+  return [{ ...write, events: isNewFailure ? [failureEvent(sandbox, target.why, op)] : [] }]
 }
 
 /** Takes an op's marks off a sandbox. An upgrade that is under way keeps its policy, and goes on. */
-export function release(sandbox: Sandbox): Write {
+export function unmark(sandbox: Sandbox): Write {
   return patch(SANDBOXES, sandbox.metadata, {
     metadata: {
       labels: { [OP_LABEL]: null },
-      annotations: { [RESUME_TRIGGER]: null, [RECORD]: null },
+      annotations: { [RESUME_TRIGGER]: null, [RECORD.key]: null },
     },
     spec: hasSucceeded(sandbox) ? { upgradePolicy: null } : undefined,
   })
 }
 
-export function setFinalizer(op: Op, isWanted: boolean): Write[] {
-  if (hasFinalizer(op) === isWanted) return []
-  const others = (op.metadata.finalizers ?? []).filter((finalizer) => finalizer !== FINALIZER)
-  const finalizers = isWanted ? [...others, FINALIZER] : others
-  return [patch(op.resource, op.metadata, { metadata: { finalizers } })]
+function event({ resource, metadata }: Op, cause: EventCause): PlannedEvent {
+  return {
+    about: { resource, metadata },
+    type: cause.type === 'SandboxUpgradeFailed' ? 'Warning' : 'Normal',
+    cause,
+  }
 }
 
-export function notice(op: Op, type: Notice['type'], reason: string, message: string): Notice {
-  return { about: { resource: op.resource, metadata: op.metadata }, type, reason, message }
-}
-
-function failure({ metadata, upgrading }: Sandbox, why: string, op: Op): Notice {
+function failureEvent({ metadata, upgrading }: Sandbox, why: string, op: Op): PlannedEvent {
   const detail = why === DEADLINE_EXCEEDED ? upgrading?.reason : upgrading?.message
-  const message = `Sandbox ${metadata.name} failed to upgrade: ${why}${detail ? ` (${detail})` : ''}.`
-  return notice(op, 'Warning', 'SandboxUpgradeFailed', message)
+  return event(op, { type: 'SandboxUpgradeFailed', sandbox: metadata.name, why, detail })
 }
 
-function recordOf({ metadata, upgrading, podUid }: Sandbox, op: Op, now: number): UpgradeRecord {
+function newRecord({ metadata, upgrading, podUid }: Sandbox, op: Op, now: number): UpgradeRecord {
   const showsSuccess = upgrading?.reason === 'Succeeded' && podUid
   return {
     op: op.metadata.name,
@@ -127,7 +156,7 @@ function nudge(spec: JsonObject): JsonObject {
   return {}
 }
 
-function templateChange(sandbox: Sandbox, settings: Settings): unknown {
+function templateChange(sandbox: Sandbox, settings: OpSpec): unknown {
   return difference(sandbox.spec.template, patchedTemplate(sandbox, settings))
 }
 

@@ -1,47 +1,199 @@
+/**
+ * The two kinds of controller. Each reads, and then answers questions with pure functions. Neither
+ * is given a way to write, so the same code serves a live pass, observe mode and an offline plan.
+ *
+ * The engine does the rest, so that no controller can forget it: it runs the budget, reserves the
+ * moves, keeps the finalizers, words the conditions and events, and reports what failed.
+ */
 import type * as z from 'zod'
-import type { Grant, Ledger, Move, Refusal } from '../../budget/index.ts'
-import type { Metadata, Resource } from '../../kube/object.ts'
+import type {
+  Backoff,
+  BudgetAction,
+  Decision,
+  Holder,
+  Member,
+  Move,
+  Policy,
+  ReservedMove,
+} from '../../budget/index.ts'
+import type { Condition } from '../../kube/conditions.ts'
+import type { Failure } from '../../kube/errors.ts'
+import type { JsonObject } from '../../kube/json.ts'
+import type { Resource } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import type { Rule } from '../../kube/rule.ts'
 import type { Write } from '../../kube/write.ts'
-import type { Stage } from '../../protocol/api.ts'
-import type { Cluster, Config, FleetAccess } from '../../protocol/config.ts'
+import type { FleetAccess } from '../../protocol/config.ts'
 import type { ControllerName } from '../../protocol/names.ts'
+import type { EventCause } from '../status/causes.ts'
+import type { Reason } from '../status/reasons.ts'
+import type { Instruction } from '../status/remedies.ts'
+import type { Status } from '../status/status.ts'
+import type { Blocked } from './blocked.ts'
+import type { RolloutGate } from './gate.ts'
+import type { Group, LoadedObject, Owner, Selection, Sources } from './objects.ts'
+import type { Dependent, PlannedWrite, Prerequisite } from './writes.ts'
 
-/**
- * One kind of rollout. A controller reads and decides; the engine claims, writes and reports. It is
- * given no way to write, so the same code serves a live pass, observe mode and an offline plan.
- */
-export interface Controller<S extends Subject = Subject> {
+export type Controller = RolloutController | Reconciler
+
+/** Changes members a few at a time, within a budget. */
+export interface RolloutController<
+  O extends LoadedObject = LoadedObject,
+  Spec = unknown,
+  Seen extends Observation = Observation,
+> extends ControllerBase<O> {
+  /** What the object asks for, or why nothing can be decided for it. */
+  parse(object: O, now: number): Spec | Blocked
+  /** The members and the policy, and anything else that the functions below need. */
+  observe(object: O, spec: Spec, context: ObserveContext): Seen
+  /** In order: a member is held back by the first that holds it. */
+  gates?: readonly RolloutGate<Observed<O, Spec, Seen>>[]
+
+  /** Sent first, one by one. */
+  prerequisites?(rollout: Observed<O, Spec, Seen>): Prerequisite[]
+  /** The write that makes a move, or undefined to pass it over. Asked only of moves about to be sent. */
+  write(rollout: Observed<O, Spec, Seen>, move: Move): PlannedWrite | undefined
+  /** Writes that cost no availability. There must be none once the cluster is as it should be. */
+  housekeeping?(rollout: Observed<O, Spec, Seen>, decision: Decision): PlannedWrite[]
+
+  /** The field or command for each of the budget's ways out. One that is left out is not offered. */
+  remedies(rollout: Observed<O, Spec, Seen>, member?: string): Remedies
+  /** Adds to the status what the budget cannot know. */
+  explain?(rollout: Observed<O, Spec, Seen>, status: Status): Status
+  /** The kind's own status fields. The engine adds the conditions and `observedGeneration`. */
+  statusFields?(rollout: Observed<O, Spec, Seen>, status: Status): StatusFields
+
+  /** Goes on the owner before the first move, and comes off once it is clean and no move can land. */
+  finalizer?: { name: string; on: Resource[]; cleanup(object: O, now: number): Cleanup | 'done' }
+  dependents?: DependentsFormat & {
+    list(rollout: Observed<O, Spec, Seen>, decision: Decision): Dependent[]
+  }
+
+  /**
+   * Admission may store a new member that is of no use. Given the API server's reply to a create,
+   * this says why, and how to take it back. The move then counts as refused.
+   */
+  verifyAdmission?(
+    rollout: Observed<O, Spec, Seen>,
+    reply: string,
+  ): { failure: Failure; undo: Write } | undefined
+  /** The object after these moves, which saves reading it again. Undefined if only a read can tell. */
+  applyMoves?(object: O, landed: LandedMove[]): O | undefined
+}
+
+/** Makes one thing match what is asked of it, with no budget: a member of a fleet, for one. */
+export interface Reconciler<O extends LoadedObject = LoadedObject> extends ControllerBase<O> {
+  plan(object: O, now: number): Plan
+}
+
+interface ControllerBase<O> {
   name: ControllerName
   /** The custom resources that it acts on. Their CRDs are generated from these. */
   kinds: Kind[]
   /** Everything that it reads and writes, beyond the engine's own Leases and Events. */
   needs(access: Access): Rule[]
-  /** It makes no moves, so it is given no claim and runs even if its cluster cannot list claims. */
-  unbudgeted?: boolean
-  /** Its finalizer cleans up after its moves, so the engine sees to it that no move comes later. */
-  finalizes?: boolean
-  /** Its members come from one template, so one refused create speaks for the rest. */
-  interchangeable?: boolean
   /**
-   * Lists the owners, and returns a way to load their members. The engine has read the claims by
-   * then, and that order (claim, owner, members) is what makes overlapping passes safe.
+   * Lists the owners, and returns a way to load their members. The engine has read the reservations
+   * by then, and that order (reservation, owner, members) is what makes overlapping passes safe.
    */
-  read(from: Sources, selection: Selection): Promise<Group<S>[]>
-  /** Pure. It must ask for no write once the cluster is as it should be. */
-  step(subject: S, turn: Turn): Plan
-  /**
-   * Pure. The subject as it is after moves that landed, given the API server's replies. Without
-   * this, or if it returns undefined, the engine reads the subject again.
-   */
-  advance?(subject: S, landed: { move: Move; reply: string }[]): S | undefined
-  /** The writes that lift its finalizers, marks and guards, and leave every workload running. */
+  read(from: Sources, selection: Selection): Promise<Group<O>[]>
+  statusFormat?: StatusFormat
+  /** The writes that lift its marks and guards, and leave every workload running. */
   uninstall?(cluster: Reader): Promise<Write[]>
 }
 
+export function isRolloutController(controller: Controller): controller is RolloutController {
+  return 'observe' in controller
+}
+
+export type Remedies = Partial<Record<BudgetAction, Instruction>>
+
+export interface ObserveContext {
+  now: number
+  /** The moves that passes have reserved, and that may still land. */
+  reserved: ReservedMove[]
+  /** Differs from one call to the next, for naming new members. */
+  seed: string
+}
+
+export interface Observation {
+  members: Member[]
+  policy: Policy
+  /** Waits that the controller itself has found a reason for. */
+  backoffs?: Backoff[]
+}
+
+/** All that is known of a rollout once it has been observed. */
+export type Observed<O, Spec, Seen> = Seen & ObserveContext & { object: O; spec: Spec }
+
+/** After any write but the status, the engine reads the object again and asks for another plan. */
+export interface Plan {
+  /** Sent first, one by one. */
+  prerequisites?: Prerequisite[]
+  /** Sent after those, in any order, each on its own. */
+  housekeeping?: PlannedWrite[]
+  /** Stored last, when nothing else is left to write. */
+  status?: Status
+  /** Something is under way that only reading again can follow. */
+  poll?: boolean
+}
+
+/** What is left to do for an owner that is being deleted. */
+export interface Cleanup {
+  writes: PlannedWrite[]
+  /** The members that it waits for. */
+  holders: Holder[]
+}
+
+export interface LandedMove {
+  move: Move
+  /** The body of the API server's answer. */
+  reply: string
+}
+
+/**
+ * A merge patch of the stored status, or in an annotation, the fields to replace. Any `conditions`
+ * in it are the kind's own.
+ */
+export type StatusFields = JsonObject & { conditions?: Condition[] }
+
+/** How a kind stores its status, where that differs from `status.conditions` alone. */
+export interface StatusFormat {
+  /** The status is upstream's to write, so ours is kept in this annotation of the owner. */
+  annotation?: string
+  /** The fields to store with any status, even if the object could not be read or parsed. */
+  baseFields?(owner: Owner, status: Status, now: number): StatusFields
+  /** The CRD prunes `observedGeneration` from a condition, so it would be written for ever. */
+  prunesConditionGeneration?: boolean
+  /** Upstream's conditions, which go unless `statusFields` gives them. */
+  replacedConditions?: string[]
+  /** Upstream's reasons for events, for tools that look for them. */
+  eventReasons?: Partial<Record<Reason, string>>
+  /** The reason of the event that tells of a change of `status.phase`. */
+  phaseEvent?: string
+}
+
+export interface DependentsFormat {
+  /** The versions of their kind. */
+  on: Resource[]
+  finalizer: string
+  /** Holds a dependent's note, as `Reason: message`. */
+  annotation: string
+  /** The note's reason when a write fails, by the kind that was written to. */
+  errorReasons: Record<string, Reason>
+  /** The event for a dependent that has just come to need no note. */
+  allIsWell: EventCause
+}
+
+/** What the owner of a cluster has agreed to. */
+export interface Access {
+  /** Whether this controller may write to upstream's kinds. */
+  managed: boolean
+  fleet: FleetAccess
+}
+
 export interface Kind {
-  /** One entry a served version. The first is the one stored. */
+  /** One entry for each served version. The first is the one stored. */
   versions: Resource[]
   description: string
   spec: z.ZodType
@@ -54,132 +206,4 @@ export interface Kind {
     priority?: number
   }[]
   scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath: string }
-}
-
-/** What the owner of a cluster has agreed to. */
-export interface Access {
-  /** Whether this controller may write to upstream's kinds. */
-  managed: boolean
-  fleet: FleetAccess
-}
-
-/** Which cluster a pass is for, among which others. */
-export interface Site {
-  cluster: Cluster
-  config: Config
-  /** A command is reading this cluster without the configuration, which may list others. */
-  partial?: boolean
-}
-
-export interface Sources {
-  site: Site
-  cluster: Reader
-  /** Present if the cluster names a hub, be it itself. */
-  hub?: Reader
-  /** The time before anything was read. */
-  now: number
-}
-
-/** Narrows a read. Returning more than was asked for is wasteful but harmless. */
-export interface Selection {
-  namespace?: string
-  name?: string
-}
-
-/** Subjects whose members are listed together: as a rule, those of one namespace. */
-export interface Group<S> {
-  /** The same whatever the selection, and without spaces. */
-  key: string
-  load(): Promise<S[]>
-}
-
-/** An owner with its members, as one read saw them. */
-export interface Subject {
-  kind: string
-  namespace?: string
-  name: string
-  /** The claim lasts as long as this object, whose `managed` annotation is obeyed. */
-  owner?: { resource: Resource; metadata: Metadata; status?: unknown }
-  /** Of our own API group, and so reconciled whatever the cluster's `manage` says. */
-  ours?: boolean
-  /** A sign that upstream's controller is at work here, as a clause: "Kruise holds its Lease". */
-  rival?: string
-  /** Why it may never be written to, whatever `manage` and its annotations say, as a clause. */
-  offLimits?: string
-  /** Each member's `resourceVersion`. A granted patch or delete can land until that moves. */
-  versions: ReadonlyMap<string, string>
-}
-
-/** What a step is told besides its subject. `granted` and `refused` are for the budget core. */
-export interface Turn {
-  now: number
-  granted: Grant[]
-  refused: Refusal[]
-  /** Unbudgeted writes that were turned down earlier in this pass. They are not sent again. */
-  rejected: Rejection[]
-  /** Unique to this step, for naming new members. */
-  seed: string
-}
-
-export interface Rejection {
-  write: Write
-  message: string
-}
-
-/** After any write but the status, the engine reads the subject again and takes another step. */
-export interface Plan {
-  /** Absent if the subject is no rollout. */
-  ledger?: Ledger
-  /** For display, if it goes in stages. */
-  stages?: Stage[]
-  /** Sent first, one by one. Unless all land, nothing else is sent. */
-  prepare?: Action[]
-  /** Claimed, then sent in any order. */
-  moves?: PlannedMove[]
-  /** Sent after the moves, in any order, each on its own. */
-  upkeep?: Action[]
-  /** Sent last, when nothing else is left to do. Leave it out if it would change nothing. */
-  status?: Action
-  /** Look again soon. Implied by a ledger with members on the move. */
-  poll?: boolean
-  /** A deadline besides the ledger's. */
-  wakeAt?: number
-}
-
-export interface PlannedMove {
-  move: Move
-  /** Read only for the few moves that a round takes up, so a getter saves building the rest. */
-  write: Action
-  /**
-   * Pure. Admission may store an object that is of no use. Given the API server's reply, this says
-   * why, and how to take it back. The move then counts as refused.
-   */
-  vet?(reply: string): { message: string; undo: Write } | undefined
-}
-
-/** A write, with what follows if it lands. Writes are conditional, so each follows only once. */
-export interface Action extends Write {
-  on?: 'hub'
-  /** For an unbudgeted write: it is not sent at or after this time. A move has its claim's expiry. */
-  sendBy?: number
-  events?: Notice[]
-  /** Who has work to do because of it. */
-  wakes?: { cluster: string; controller: ControllerName }[]
-}
-
-/** A Kubernetes Event. */
-export interface Notice {
-  about: { resource: Resource; metadata: Pick<Metadata, 'name' | 'namespace' | 'uid'> }
-  type: 'Normal' | 'Warning'
-  reason: string
-  message: string
-}
-
-/** The usual result of `read`: one group for each namespace that has owners. */
-export function perNamespace<O extends { metadata: Metadata }, S>(
-  owners: readonly O[],
-  load: (namespace: string, owners: O[]) => Promise<S[]>,
-): Group<S>[] {
-  const groups = Map.groupBy(owners, (owner) => owner.metadata.namespace ?? '')
-  return Array.from(groups, ([key, members]) => ({ key, load: () => load(key, members) }))
 }

@@ -1,6 +1,10 @@
+/** Schemas for the settings that rollouts share, as fields or as annotations. */
 import * as z from 'zod'
 import type { Amount } from '../../budget/index.ts'
 import { GROUP } from '../../protocol/names.ts'
+
+/** Set to `false` it keeps Headroom off an object, and to `true` it overrides a live upstream. */
+export const MANAGED = `${GROUP}/managed`
 
 const LARGEST = 2 ** 31 - 1
 
@@ -77,4 +81,9 @@ export function toleratedFailures(
 
 export function milliseconds(seconds: number | undefined): number | undefined {
   return seconds === undefined ? undefined : seconds * 1000
+}
+
+/** The field that holds a setting, for a way out. */
+export function settingField(name: Setting): string {
+  return `annotation ${GROUP}/${name}`
 }

@@ -1,9 +1,10 @@
+/** Turns the messages that one invocation is given into passes, each with a share of its quota. */
 import { coveringScope, type Message } from '../../protocol/message.ts'
 import type { Share } from './quota.ts'
 
 /** With fewer requests than this, a pass spends most of them on finding its way. */
 const SMALLEST_SHARE = 48
-/** What one invocation reads before it leaves the remaining subjects to another. */
+/** What one invocation reads before it leaves the remaining objects to another. */
 const BYTES = 64 * 1024 * 1024
 
 const STRENGTH: Message['cause'][] = ['change', 'resync', 'poll', 'tick']
@@ -16,7 +17,7 @@ export interface Batch {
   deferred: Message[]
 }
 
-/** Drops the messages that have expired, makes one of those for each cluster, and shares out the allowance. */
+/** Drops the messages that have expired, makes one of those for each cluster, and shares out the quota. */
 export function planBatch(messages: Message[], subrequests: number, now: number): Batch {
   // A continuation never expires, or a sweep that outlasts a tick would never reach its end.
   const live = messages.filter((message) => message.cursor || now < message.expiresAt)

@@ -1,16 +1,21 @@
-import type { Runtime } from '../../kube/transport.ts'
-import type { Sources } from '../contract/controller.ts'
-import type { RequestQuota } from './quota.ts'
-import type { Writer } from './writer.ts'
-
 /** What the parts of one pass share. Nothing in it outlives the pass. */
+import type { Runtime } from '../../kube/transport.ts'
+import type { ListedObject, Sources } from '../contract/objects.ts'
+import type { Status } from '../status/status.ts'
+import type { Writer } from '../writer.ts'
+import type { RequestQuota } from './quota.ts'
+
 export interface PassContext {
   id: string
   sources: Sources
   writer: Writer
-  allowance: RequestQuota
+  quota: RequestQuota
   runtime: Runtime
-  tally: { steps: number; moves: number }
+  tally: { rounds: number; moves: number }
   /** Records something that went wrong, for the pass's log line. */
-  report(where: string, problem: string): void
+  log(where: string, problem: string): void
+  onStatus?: StatusListener
 }
+
+/** Told of the status in which a pass leaves each rollout. */
+export type StatusListener = (object: ListedObject, status: Status) => void

@@ -1,3 +1,4 @@
+/** Signs of life: the Lease that our own sweeps renew, and those that other controllers hold. */
 import * as z from 'zod'
 import { metadataSchema, parseTime } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
@@ -32,7 +33,7 @@ export async function lastHeartbeat(reader: Reader): Promise<number | undefined>
 }
 
 /** Long enough for a controller to restart or hand over without being taken for dead. */
-const RIVAL_GRACE = 300_000
+const UPSTREAM_GRACE = 300_000
 
 /** Whether another controller has renewed its leader-election Lease lately. */
 export async function isLeaseHeld(
@@ -43,16 +44,16 @@ export async function isLeaseHeld(
 ): Promise<boolean> {
   const { renewTime, leaseDurationSeconds } = (await getLease(reader, namespace, name))?.spec ?? {}
   return (
-    now < (parseTime(renewTime) ?? -Infinity) + (leaseDurationSeconds ?? 0) * 1000 + RIVAL_GRACE
+    now < (parseTime(renewTime) ?? -Infinity) + (leaseDurationSeconds ?? 0) * 1000 + UPSTREAM_GRACE
   )
 }
 
-export async function beat({ sources, writer, runtime, report }: PassContext): Promise<void> {
+export async function beat({ sources, writer, runtime, log }: PassContext): Promise<void> {
   const now = runtime.now()
   const lease = await getLease(sources.cluster, SYSTEM_NAMESPACE, HEARTBEAT_NAME)
   if (now < (parseTime(lease?.spec.renewTime) ?? -Infinity) + HEARTBEAT_EVERY) return
   if (!lease && !(await sources.cluster.get(NAMESPACES, undefined, SYSTEM_NAMESPACE))) {
-    return report(
+    return log(
       'heartbeat',
       `namespace ${SYSTEM_NAMESPACE} is missing; run: headroom manifests | kubectl apply -f -`,
     )
@@ -66,5 +67,5 @@ export async function beat({ sources, writer, runtime, report }: PassContext): P
   const outcome = await writer.send(
     lease ? patch(LEASES, lease.metadata, { spec }) : create(LEASES, { metadata, spec }),
   )
-  if (outcome.result === 'refused') report('heartbeat', outcome.message)
+  if (outcome.result === 'refused') log('heartbeat', outcome.message)
 }

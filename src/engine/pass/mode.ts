@@ -1,23 +1,21 @@
-import { GROUP } from '../../protocol/names.ts'
-import type { Site } from '../contract/controller.ts'
-import type { Reading } from './snapshots.ts'
+/** Whether Headroom may write to an object, or only observes it. */
+import type { Controller } from '../contract/controller.ts'
+import type { ListedObject, Site } from '../contract/objects.ts'
+import { MANAGED } from '../contract/settings.ts'
 
-export const MANAGED = `${GROUP}/managed`
-
-/** Why a subject is only observed, as a clause, or undefined if Headroom may write to it. */
+/** Why an object is only observed, as a clause, or undefined if Headroom may write to it. */
 export function whyObserved(
-  { controller, subject }: Reading,
+  { controller, object }: { controller: Controller; object: ListedObject },
   { cluster, config }: Site,
 ): string | undefined {
   if (config.observe) return 'Headroom runs in observe mode'
-  if (subject.offLimits) return subject.offLimits
-  if (subject.ours) return undefined
-  if (!cluster.manage.includes(controller.name)) {
+  if (object.offLimits) return object.offLimits
+  if (object.ours) return undefined
+  if (!cluster.manage.includes(controller.name))
     return `cluster ${cluster.name} does not list ${controller.name} under manage`
-  }
-  const managed = subject.owner?.metadata.annotations?.[MANAGED]
+  const managed = object.owner?.metadata.annotations?.[MANAGED]
   if (managed === 'false') return `it is annotated ${MANAGED}=false`
-  if (subject.rival && managed !== 'true')
-    return `${subject.rival}, and it is not annotated ${MANAGED}=true`
+  if (object.upstreamController && managed !== 'true')
+    return `${object.upstreamController}, and it is not annotated ${MANAGED}=true`
   return undefined
 }

@@ -1,146 +1,119 @@
-import { objectSchema } from '../../kube/object.ts'
+/** One round's writes: the prerequisites, then the moves that can be reserved, then the housekeeping. */
 import { inParallel } from '../../kube/pool.ts'
-import type { PlannedMove, Rejection } from '../contract/controller.ts'
+import type { Attempt } from '../reservation/backoff.ts'
 import {
-  type Claim,
-  type Content,
-  claimWrite,
-  entryKey,
-  getClaim,
-  liveEntries,
-  MAX_ENTRIES,
-  SEND_WINDOW,
-  withGrants,
+  liveMoves,
+  MAX_MOVES,
+  moveKey,
+  type StoredBackoff,
+  type StoredMove,
 } from '../reservation/lease.ts'
-import { type Attempt, settle } from '../reservation/release.ts'
+import type { Reservation } from '../reservation/reservation.ts'
+import { type Outcome, type OutgoingWrite, refusal, UNSENT, type Writer } from '../writer.ts'
 import type { PassContext } from './context.ts'
-import type { Affords } from './quota.ts'
-import type { Reading } from './snapshots.ts'
-import { type Outcome, UNSENT, type Writer } from './writer.ts'
+import type { PlannedMove } from './plan.ts'
+import type { RoundQuota } from './quota.ts'
+import type { Snapshot } from './snapshots.ts'
+import type { Work } from './work.ts'
 
-const SETTLE_ATTEMPTS = 3
-
-export interface Stored {
-  /** The claim as this write left it. Absent if the write did not land. */
-  claim?: Claim
-  rejection?: Rejection
+export interface RoundContext {
+  id: string
+  pass: PassContext
+  snapshot: Snapshot
+  reservation: Reservation
+  /** For every write but a move, whose refusal is kept in the reservation instead. */
+  send(write: OutgoingWrite): Promise<Outcome>
 }
 
-/** Moves that have been sent, and that the stored claim still lists. */
-export interface Made {
-  attempts: Attempt[]
-  /** The claim with those moves settled. Storing it, or any claim that builds on it, settles them. */
-  claim: Claim
-  /** Stores it, and returns the claim as it then is. */
-  settle(): Promise<Claim | undefined>
-}
+type BuiltMove = Omit<PlannedMove, 'write'> & { write: OutgoingWrite }
 
-/** Claims the moves that it can and makes them. If another pass claimed first, does nothing. */
-export async function claimAndMove(
-  context: PassContext,
-  reading: Reading,
-  planned: PlannedMove[],
-  affords: Affords,
-  stepId: string,
-): Promise<{ made?: Made; rejection?: Rejection }> {
-  const live = liveEntries(reading.claim.entries, reading.subject.versions, reading.at)
-  const moves = fitting(probing(planned, reading.claim), new Set(live.map(entryKey))).filter(
-    ({ write, vet }) => affords(write, { mayBeUndone: vet !== undefined }),
+/** Sends as much of the work as the quota covers, and resolves to how the moves went. */
+export async function sendWork(
+  round: RoundContext,
+  { prerequisites, moves, housekeeping }: Work,
+): Promise<Attempt[]> {
+  const { pass, send } = round
+  const affords = pass.quota.forRound()
+  for (const write of prerequisites)
+    if (!affords(write) || (await send(write)).result !== 'landed') return []
+  const attempts = await reserveAndMove(round, moves, affords)
+  await inParallel(
+    housekeeping.filter((write) => affords(write)),
+    pass.writer.width,
+    async (write) => void (await send(write)),
   )
-  if (moves.length === 0) return {}
-
-  const expiresAt = context.runtime.now() + SEND_WINDOW
-  const entries = withGrants(live, moves, stepId, expiresAt)
-  const granted = await storeClaim(context, reading, { entries, refusals: reading.claim.refusals })
-  if (!granted.claim) return granted
-
-  const attempts = await makeMoves(context, reading, moves, expiresAt)
-  context.tally.moves += attempts.filter(({ outcome }) => outcome.result === 'landed').length
-  const generation = reading.subject.owner?.metadata.generation
-  const step = { id: stepId, now: context.runtime.now(), generation }
-  const settled = (claim: Claim): Claim => ({ ...claim, ...settle(claim, attempts, step) })
-  const claim = settled(granted.claim)
-  return {
-    made: { attempts, claim, settle: () => storeSettled(context, { ...reading, claim }, settled) },
-  }
+  return attempts
 }
 
-async function storeSettled(
-  context: PassContext,
-  reading: Reading,
-  settled: (claim: Claim) => Claim,
-): Promise<Claim | undefined> {
-  let { claim } = reading
-  for (let tries = 1; ; tries++) {
-    const stored = await storeClaim(context, { ...reading, claim }, claim)
-    // An entry that is left unsettled only holds its slot until it lapses.
-    if (stored.claim || tries === SETTLE_ATTEMPTS) return stored.claim
-    const { sources, runtime } = context
-    claim = settled(
-      await getClaim(sources.cluster, reading.controller.name, reading.subject, runtime.now()),
-    )
-    if (claim.unreadable) return undefined
-  }
-}
+/** If another pass has reserved anything since the snapshot was read, this makes no move. */
+async function reserveAndMove(
+  round: RoundContext,
+  planned: PlannedMove[],
+  affords: RoundQuota,
+): Promise<Attempt[]> {
+  const { id, pass, snapshot, reservation } = round
+  const { object, at } = snapshot
+  const live = liveMoves(reservation.stored.moves, object.versions, at)
+  const moves = fitting(probing(planned, reservation.stored.backoffs), live).flatMap(
+    (one): BuiltMove[] => {
+      const write = one.write()
+      return write && affords(write, { mayBeUndone: one.verifyAdmission !== undefined })
+        ? [{ ...one, write }]
+        : []
+    },
+  )
+  if (moves.length === 0) return []
 
-export async function storeClaim(
-  context: PassContext,
-  reading: Reading,
-  content: Content,
-): Promise<Stored> {
-  const write = claimWrite(reading.controller.name, reading.subject, reading.claim, content)
-  const outcome = await context.writer.send(write)
-  if (outcome.result === 'refused') return { rejection: { write, message: outcome.message } }
-  if (outcome.result !== 'landed') return {}
-  return { claim: { ...content, lease: objectSchema.parse(JSON.parse(outcome.text)).metadata } }
+  const sendBy = await reservation.reserve(object, live, moves, id)
+  if (sendBy === undefined) return []
+  const attempts = await makeMoves(pass.writer, moves, sendBy)
+  pass.tally.moves += attempts.filter(({ outcome }) => outcome.result === 'landed').length
+  reservation.noteAttempts(attempts, {
+    id,
+    now: pass.runtime.now(),
+    generation: object.owner?.metadata.generation,
+  })
+  return attempts
 }
 
 /** Of a revision whose creates were last refused, only one is tried until one gets through. */
-function probing(moves: PlannedMove[], { refusals }: Claim): PlannedMove[] {
-  const doubted = new Set(refusals.flatMap(({ revision }) => revision ?? []))
+function probing(moves: PlannedMove[], backoffs: StoredBackoff[]): PlannedMove[] {
+  const doubted = new Set(backoffs.flatMap(({ revision }) => revision ?? []))
   const untried = new Set(doubted)
   return moves.filter(
     ({ move: { revision = '' } }) => !doubted.has(revision) || untried.delete(revision),
   )
 }
 
-/** The moves that the claim has room for. One that it already lists takes no more. */
-function fitting(moves: PlannedMove[], listed: Set<string>): PlannedMove[] {
-  let room = MAX_ENTRIES - listed.size
-  return moves.filter(({ move }) => listed.has(entryKey(move)) || room-- > 0)
+/** The moves that the Lease has room for. One that it already lists takes no more. */
+function fitting(moves: PlannedMove[], live: StoredMove[]): PlannedMove[] {
+  const listed = new Set(live.map(moveKey))
+  let room = MAX_MOVES - listed.size
+  return moves.filter(({ move }) => listed.has(moveKey(move)) || room-- > 0)
 }
 
-async function makeMoves(
-  { writer }: PassContext,
-  { controller }: Reading,
-  moves: PlannedMove[],
-  sendBy: number,
-): Promise<Attempt[]> {
+async function makeMoves(writer: Writer, moves: BuiltMove[], sendBy: number): Promise<Attempt[]> {
   const attempts: Attempt[] = []
-  const refusedRevisions = new Set<string | undefined>()
-  await inParallel(moves, writer.width, async (planned) => {
-    const { move } = planned
-    const speaksForAll = controller.interchangeable === true && move.action === 'create'
-    const isHopeless = speaksForAll && refusedRevisions.has(move.revision)
-    const outcome = isHopeless ? UNSENT : await makeMove(writer, planned, sendBy)
-    if (speaksForAll && outcome.result === 'refused') refusedRevisions.add(move.revision)
-    attempts.push({
-      move,
-      outcome,
-      holds: speaksForAll ? { revision: move.revision } : { member: move.member },
-    })
+  const refusedRevisions = new Set<string>()
+  await inParallel(moves, writer.width, async (built) => {
+    const { move, holds } = built
+    const isHopeless = holds.revision !== undefined && refusedRevisions.has(holds.revision)
+    const outcome = isHopeless ? UNSENT : await makeMove(writer, built, sendBy)
+    if (holds.revision !== undefined && outcome.result === 'refused')
+      refusedRevisions.add(holds.revision)
+    attempts.push({ move, holds, outcome })
   })
   return attempts
 }
 
 async function makeMove(
   writer: Writer,
-  { write, vet }: PlannedMove,
+  { write, verifyAdmission }: BuiltMove,
   sendBy: number,
 ): Promise<Outcome> {
   const outcome = await writer.send(write, sendBy)
-  const unfit = outcome.result === 'landed' ? vet?.(outcome.text) : undefined
+  const unfit = outcome.result === 'landed' ? verifyAdmission?.(outcome.text) : undefined
   if (!unfit) return outcome
   await writer.send(unfit.undo)
-  return { result: 'refused', message: unfit.message, inDoubt: outcome.inDoubt }
+  return refusal(unfit.failure, outcome.inDoubt)
 }

@@ -1,15 +1,17 @@
+/** One pass over one cluster: the sweep, the heartbeat, the requeues, and one line for the log. */
 import { Client } from '../../kube/client.ts'
-import { errorMessage } from '../../kube/errors.ts'
+import { errorMessage, hasCode } from '../../kube/errors.ts'
 import type { Connection, Runtime } from '../../kube/transport.ts'
 import type { Cluster } from '../../protocol/config.ts'
 import { computeExpiry, type Message } from '../../protocol/message.ts'
-import type { Controller, Site } from '../contract/controller.ts'
-import type { PassContext } from './context.ts'
+import type { Controller } from '../contract/controller.ts'
+import type { Site } from '../contract/objects.ts'
+import { type Clients, Writer } from '../writer.ts'
+import type { PassContext, StatusListener } from './context.ts'
 import { beat } from './heartbeat.ts'
-import { QuotaSpent, RequestQuota, type Share } from './quota.ts'
-import { type Requeue, successor, wakeTime } from './requeue.ts'
+import { RequestQuota, type Share } from './quota.ts'
+import { nextRequeue, type Requeue, requeueTime } from './requeue.ts'
 import { type Swept, sweep } from './sweep.ts'
-import { type Clients, Writer } from './writer.ts'
 
 /** After this a pass starts nothing new, and leaves the rest to a continuation. */
 const PASS_DEADLINE = 20_000
@@ -27,6 +29,7 @@ export interface PassOptions {
   locate: Locate
   runtime: Runtime
   share: Share
+  onStatus?: StatusListener
 }
 
 /** The one log line of a pass. It holds names, counts and error messages, and no object's content. */
@@ -48,31 +51,32 @@ export interface PassLog extends Pick<Message, 'cluster' | 'controller' | 'names
 export async function runPass(options: PassOptions): Promise<{ wakes: Requeue[]; log: PassLog }> {
   const { id, message, site, controllers, runtime, share } = options
   const startedAt = runtime.now()
-  const allowance = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
-  const clients = await connect(site, options.locate, { runtime, meter: allowance })
+  const quota = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
+  const clients = await connect(site, options.locate, { runtime, meter: quota })
   const problems = new Map<string, string>()
   const context: PassContext = {
     id,
-    allowance,
+    quota,
     runtime,
     sources: { ...clients, site, now: startedAt },
     writer: new Writer(id, clients, runtime),
-    tally: { steps: 0, moves: 0 },
+    onStatus: options.onStatus,
+    tally: { rounds: 0, moves: 0 },
     // One outage fails every controller with the same words, and once is enough.
-    report: (where, problem) => void (problems.has(problem) || problems.set(problem, where)),
+    log: (where, problem) => void (problems.has(problem) || problems.set(problem, where)),
   }
 
   const swept = await sweep(context, controllers, message)
   const wrote = context.writer.landed > 0
   if (message.cause === 'tick' && !swept.cursor && !site.config.observe) {
     await beat(context).catch((error) => {
-      if (error instanceof QuotaSpent) swept.cursor = { controller: controllers.length }
-      else context.report('heartbeat', errorMessage(error))
+      if (hasCode(error, 'QuotaSpent')) swept.cursor = { controller: controllers.length }
+      else context.log('heartbeat', errorMessage(error))
     })
   }
 
   const now = runtime.now()
-  const wakes = [...ownWake(message, swept, wrote, now), ...othersWakes(context, now)]
+  const requeues = [...ownRequeue(message, swept, wrote, now), ...othersRequeues(context, now)]
   const { cluster, controller, namespace, cause } = message
   const log: PassLog = {
     event: 'pass',
@@ -85,16 +89,16 @@ export async function runPass(options: PassOptions): Promise<{ wakes: Requeue[];
     observed: swept.observed,
     moves: context.tally.moves,
     writes: context.writer.landed,
-    requests: allowance.requests,
-    bytes: allowance.bytes,
+    requests: quota.requests,
+    bytes: quota.bytes,
     milliseconds: now - startedAt,
-    wakes: wakes.length,
+    wakes: requeues.length,
     problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`).slice(
       0,
       MOST_PROBLEMS,
     ),
   }
-  return { wakes, log }
+  return { wakes: requeues, log }
 }
 
 /** Clients for a cluster and its hub, which are all that a pass ever talks to. */
@@ -111,24 +115,24 @@ export async function connect(
   return { cluster: own, hub: hub && (await open(hub)) }
 }
 
-function ownWake(
+function ownRequeue(
   message: Message,
-  { cursor, wishes }: Swept,
+  { cursor, requeues }: Swept,
   wrote: boolean,
   now: number,
 ): Requeue[] {
   if (cursor) {
-    const wakeAt = wakeTime(message, wishes, wrote, now)
+    const wakeAt = requeueTime(message, requeues, wrote, now)
     return [{ message: { ...message, cursor: { ...cursor, wakeAt } }, delaySeconds: 0 }]
   }
-  const next = successor(message, wishes, wrote, now)
+  const next = nextRequeue(message, requeues, wrote, now)
   return next ? [next] : []
 }
 
-function othersWakes({ writer, sources }: PassContext, now: number): Requeue[] {
+function othersRequeues({ writer, sources }: PassContext, now: number): Requeue[] {
   const expiresAt = computeExpiry(now, sources.site.config.intervalSeconds)
   const distinct = new Map(
-    writer.woken.map((target) => [`${target.cluster} ${target.controller}`, target]),
+    writer.requeues.map((target) => [`${target.cluster} ${target.controller}`, target]),
   )
   return Array.from(distinct.values(), (target) => ({
     message: { ...target, cause: 'resync', expiresAt },

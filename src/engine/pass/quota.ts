@@ -1,16 +1,19 @@
+/** Counts a pass's requests, bytes and time against its share of the Worker's invocation. */
+import { Failure } from '../../kube/errors.ts'
 import type { Meter } from '../../kube/transport.ts'
-import type { Action } from '../contract/controller.ts'
+import type { OutgoingWrite } from '../writer.ts'
 
-export class QuotaSpent extends Error {
-  override name = 'QuotaSpent'
-  override message = 'the allowance of subrequests is spent'
-}
-
-/** What a subject needs after its writes: to settle its claim, be read again and report. */
-const RESERVE = 12
+/** What an object needs after its writes: to release its moves, be read again and store its status. */
+const AFTER_WRITES = 10
+/** Enough for one status and its event, to say that an object needs more than the whole quota. */
+const HELD_BACK = 2
 const MOST_LANES = 4
 /** A round holds all its bodies and their replies at once, in a Worker's 128 MB. */
 const ROUND_BYTES = 2 * 1024 * 1024
+
+export function quotaSpent(): Failure {
+  return new Failure('transient', 'the quota of subrequests is spent', { code: 'QuotaSpent' })
+}
 
 /** What one pass may use of its invocation. */
 export interface Share {
@@ -21,31 +24,37 @@ export interface Share {
   bytes: number
 }
 
-export type Affords = (write: Action, options?: { mayBeUndone?: boolean }) => boolean
+/** Says of each write in turn whether the round still has room for it, and counts it if so. */
+export type RoundQuota = (write: OutgoingWrite, options?: { mayBeUndone?: boolean }) => boolean
 
 /**
- * Counts a pass against its share. Requests are a hard limit, as Cloudflare's is. Time is checked
- * only between subjects and bytes between groups, so that a large rollout is slow and not starved.
+ * Requests are a hard limit, as Cloudflare's is. Time is checked only between objects and bytes
+ * between groups, so that a large rollout is slow and not starved.
  */
 export class RequestQuota implements Meter {
   requests = 0
   bytes = 0
-  /** How many subjects are worked on at once. A small allowance goes further on one at a time. */
+  /** How many objects are worked on at once. A small quota goes further on one at a time. */
   readonly lanes: number
   readonly #limits: Required<Share> & { deadline: number }
+  #heldBack = HELD_BACK
 
   constructor(limits: Share & { deadline: number }) {
     this.#limits = { common: { requests: 0 }, ...limits }
     this.lanes = Math.max(1, Math.min(MOST_LANES, Math.floor(this.#left / 200)))
   }
 
+  get #own(): number {
+    return Math.max(0, this.#limits.requests - this.#heldBack - this.requests)
+  }
+
   get #left(): number {
-    return Math.max(0, this.#limits.requests - this.requests) + this.#limits.common.requests
+    return this.#own + this.#limits.common.requests
   }
 
   request(): void {
-    if (this.#left === 0) throw new QuotaSpent()
-    if (this.requests >= this.#limits.requests) this.#limits.common.requests--
+    if (this.#left === 0) throw quotaSpent()
+    if (this.#own === 0) this.#limits.common.requests--
     this.requests++
   }
 
@@ -53,17 +62,22 @@ export class RequestQuota implements Meter {
     this.bytes += bytes
   }
 
-  /** The requests that one subject may spend on writes now. */
-  get forWrites(): number {
-    return Math.floor(this.#left / this.lanes) - RESERVE
+  /** Hands over the last few requests, which are kept for saying that the rest did not suffice. */
+  useHeldBack(): void {
+    this.#limits.requests = Math.max(this.#limits.requests, this.requests + this.#heldBack)
+    this.#heldBack = 0
   }
 
-  /** Says of each write in turn whether one round still has room for it, and counts it if so. */
-  forRound(): Affords {
+  /** The requests that one object may spend on writes now. */
+  get forWrites(): number {
+    return Math.floor(this.#left / this.lanes) - AFTER_WRITES
+  }
+
+  forRound(): RoundQuota {
     let [requests, bytes] = [this.forWrites, ROUND_BYTES]
-    return ({ body, events = [] }, { mayBeUndone = false } = {}) => {
+    return ({ body, events = [], kubeEvents = [] }, { mayBeUndone = false } = {}) => {
       if (requests <= 0 || bytes <= 0) return false
-      requests -= 1 + events.length + Number(mayBeUndone)
+      requests -= 1 + events.length + kubeEvents.length + Number(mayBeUndone)
       bytes -= JSON.stringify(body).length
       return true
     }

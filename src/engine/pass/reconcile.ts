@@ -1,166 +1,127 @@
-import { inParallel } from '../../kube/pool.ts'
-import { describeWrite } from '../../kube/write.ts'
-import type { Action, Plan, Rejection } from '../contract/controller.ts'
-import { type Claim, getClaim, NO_CLAIM, needsFence, quarantine } from '../reservation/lease.ts'
+/** Brings one object as far as it can go now: plan, take the next step, look again, and at last report. */
+import { isRolloutController } from '../contract/controller.ts'
+import type { Attempt } from '../reservation/backoff.ts'
+import { Reservation } from '../reservation/reservation.ts'
+import type { Outcome, OutgoingWrite } from '../writer.ts'
 import type { PassContext } from './context.ts'
+import { finish, type Result } from './finish.ts'
 import { whyObserved } from './mode.ts'
-import { claimAndMove, type Made, storeClaim } from './moves.ts'
-import { QuotaSpent } from './quota.ts'
-import { identityOf, type Reading, takeStep } from './snapshots.ts'
+import { sendWork } from './moves.ts'
+import { next } from './next.ts'
+import { planObject } from './plan.ts'
+import { quotaSpent } from './quota.ts'
+import { readAgain, type Snapshot } from './snapshots.ts'
+import { describeWork, remainingWork } from './work.ts'
+import { WriteLog } from './write-log.ts'
 
-/** A delete and the create that takes its place are two rounds. A pass stays short all the same. */
-const MOST_ROUNDS = 4
-/** A sweep that has been busy elsewhere for this long reads a subject again before it moves. */
+/** A snapshot that is older than this is read again before the first write. */
 const STALE_AFTER = 3000
 
-export interface Result {
-  plan: Plan
-  observed: boolean
-  /** There is more to do at once. */
-  unfinished: boolean
-}
+/** Undefined if the object has gone. Throws if a read fails, or if the quota cannot cover a start. */
+export async function reconcile(pass: PassContext, first: Snapshot): Promise<Result | undefined> {
+  const { quota, runtime, sources } = pass
+  const writes = new WriteLog(pass)
+  const reservation = new Reservation(first.controller, first.reservation, {
+    reader: sources.cluster,
+    now: runtime.now,
+    send: (write) => writes.sendLease(write),
+    sendQuietly: (write) => pass.writer.send(write),
+  })
 
-/**
- * Brings one subject as far as it can go now: step, write, look again, and at last report.
- * Undefined if the subject has gone. Throws {@link QuotaSpent} if it could not even begin.
- */
-export async function reconcile(context: PassContext, first: Reading): Promise<Result | undefined> {
-  const { allowance, runtime, sources } = context
-  const rejected: Rejection[] = []
-  let reading: Reading | undefined = first
-  let unsettled: Made | undefined
-  for (let round = 0; reading; round++) {
-    const stepId = `${context.id}.${++context.tally.steps}`
-    const plan = takeStep(reading, stepId, rejected)
-    if (whyObserved(reading, sources.site)) return { plan, observed: true, unfinished: false }
+  let snapshot: Snapshot | undefined = first
+  let round = 0
+  while (snapshot) {
+    const { object }: Snapshot = snapshot
+    const id = `${pass.id}.${++pass.tally.rounds}`
+    const plan = planObject(snapshot, id)
+    const work = remainingWork(plan, writes.failed)
+    const step = next({
+      ...describeWork(snapshot, plan, work),
+      isObserved: whyObserved(snapshot, sources.site) !== undefined,
+      hasLeaseFailed: writes.hasLeaseFailed,
+      round,
+      isStale: runtime.now() - snapshot.at > STALE_AFTER,
+      hasQuota: quota.forWrites > 0,
+      isOverdrawn: quota.isOverdrawn(runtime.now()),
+    })
 
-    const work = remainingWork(reading, plan, rejected)
-    const hasWork =
-      work !== undefined || (reading.claim.unreadable === true && rejected.length === 0)
-    const canAfford = allowance.forWrites > 0
-    if (hasWork && !canAfford && round === 0) throw new QuotaSpent()
-    const mayWork =
-      canAfford && round < MOST_ROUNDS && (round < 2 || !allowance.isOverdrawn(runtime.now()))
-    if (!hasWork || !mayWork) {
-      const [isReported] = await Promise.all([sendStatus(context, plan), unsettled?.settle()])
-      return { plan, observed: false, unfinished: hasWork || !isReported }
+    const before = writes.mark()
+    let attempts: Attempt[] = []
+    switch (step) {
+      case 'observe':
+        return { status: plan.status, isObserved: true }
+      case 'defer':
+        throw quotaSpent()
+      case 'finish':
+      case 'pause': {
+        const ending = {
+          isUnfinished: step === 'pause',
+          failed: writes.failed,
+          hasWritten: writes.landed > 0,
+        }
+        const [result] = await Promise.all([
+          finish(pass, snapshot, plan, ending),
+          reservation.release(object),
+        ])
+        return result
+      }
+      case 'read-again':
+        break
+      case 'reset-reservation':
+        await reservation.reset(object)
+        break
+      case 'open-reservation':
+      case 'close-reservation':
+        await reservation.touch(object)
+        break
+      case 'write': {
+        const moves = writes.hasLeaseFailed ? [] : work.moves
+        const send = (write: OutgoingWrite): Promise<Outcome> => writes.send(write)
+        attempts = await sendWork({ id, pass, snapshot, reservation, send }, { ...work, moves })
+        break
+      }
     }
 
-    const isStale: boolean = round === 0 && runtime.now() - reading.at > STALE_AFTER
-    const made: Made | undefined = isStale
-      ? undefined
-      : await carryOut(context, reading, work ?? {}, stepId, rejected)
-    unsettled = made ?? unsettled
-    const isOnlyMoves = !work?.prepare?.length && !work?.upkeep?.length
-    const advanced: Reading | undefined =
-      made && isOnlyMoves ? advance(reading, made, runtime.now()) : undefined
-    reading = advanced ?? (await readAgain(context, reading, await unsettled?.settle()))
-    if (!advanced) unsettled = undefined
+    // Writes that failed changed nothing, so the snapshot stands, and there is less work in it.
+    if (writes.haveAllFailedSince(before)) continue
+    round++
+    const isOnlyMoves = work.prerequisites.length + work.housekeeping.length === 0
+    const advanced: Snapshot | undefined = isOnlyMoves
+      ? applyMoves(snapshot, attempts, reservation, runtime.now())
+      : undefined
+    snapshot = advanced ?? (await lookAgain(pass, snapshot, reservation))
   }
   return undefined
 }
 
-/** False if it is worth trying again soon. */
-async function sendStatus({ writer, report }: PassContext, { status }: Plan): Promise<boolean> {
-  if (!status) return true
-  const outcome = await writer.send(status)
-  if (outcome.result === 'refused') report(describeWrite(status), outcome.message)
-  return outcome.result === 'landed' || outcome.result === 'refused'
-}
-
 /**
- * The reading with this pass's own moves folded in, which saves listing every member again. It is
- * as safe as a new one: if any other pass has been granted a move since, the next claim conflicts.
+ * The snapshot with this pass's own moves applied, which saves listing every member again. It is as
+ * safe as a new one: if any other pass has reserved a move since, this one's next attempt conflicts.
  */
-function advance(reading: Reading, { attempts, claim }: Made, now: number): Reading | undefined {
+function applyMoves(
+  snapshot: Snapshot,
+  attempts: Attempt[],
+  { stored }: Reservation,
+  now: number,
+): Snapshot | undefined {
+  const { controller } = snapshot
   const landed = attempts.flatMap(({ move, outcome }) =>
     outcome.result === 'landed' ? [{ move, reply: outcome.text }] : [],
   )
-  if (landed.length < attempts.length || now - reading.at > STALE_AFTER) return undefined
-  const subject = reading.controller.advance?.(reading.subject, landed)
-  return subject && { ...reading, subject, claim }
+  const isKnown =
+    landed.length > 0 && landed.length === attempts.length && now - snapshot.at <= STALE_AFTER
+  const object =
+    isKnown && isRolloutController(controller)
+      ? controller.applyMoves?.(snapshot.object, landed)
+      : undefined
+  return object && { ...snapshot, object, reservation: stored }
 }
 
-type Work = Pick<Plan, 'prepare' | 'moves' | 'upkeep'> & { fence?: boolean }
-
-/** The plan's writes, less those already rejected and those that depend on one. */
-function remainingWork(
-  { controller, subject, claim }: Reading,
-  { prepare = [], moves = [], upkeep = [] }: Plan,
-  rejected: Rejection[],
-): Work | undefined {
-  const known = new Set(rejected.map(({ write }) => describeWrite(write)))
-  const isRejected = (write: Action): boolean => known.size > 0 && known.has(describeWrite(write))
-  if (prepare.some(isRejected)) return undefined
-  const canClaim = !rejected.some(({ write }) => write.resource.kind === 'Lease')
-  const fence = controller.finalizes && needsFence(subject, claim, moves.length > 0)
-  if (fence && !canClaim && claim.lease) return undefined
-  const work = {
-    prepare,
-    fence: fence && canClaim,
-    moves: canClaim ? moves : [],
-    upkeep: upkeep.filter((write) => !isRejected(write)),
-  }
-  return prepare.length + work.moves.length + work.upkeep.length > 0 ? work : undefined
-}
-
-/** Sends as much of the work as the allowance covers. */
-async function carryOut(
-  context: PassContext,
-  reading: Reading,
-  { prepare = [], fence, moves = [], upkeep = [] }: Work,
-  stepId: string,
-  rejected: Rejection[],
-): Promise<Made | undefined> {
-  const reject = (rejection: Rejection | undefined): void => {
-    if (!rejection) return
-    rejected.push(rejection)
-    context.report(describeWrite(rejection.write), rejection.message)
-  }
-  const send = async (write: Action): Promise<boolean> => {
-    const outcome = await context.writer.send(write)
-    if (outcome.result === 'refused') reject({ write, message: outcome.message })
-    return outcome.result === 'landed'
-  }
-  const affords = context.allowance.forRound()
-
-  if (reading.claim.unreadable) {
-    reject((await storeClaim(context, reading, quarantine(context.runtime.now()))).rejection)
-    return undefined
-  }
-  for (const write of prepare) if (!affords(write) || !(await send(write))) return undefined
-  if (fence) {
-    const { rejection } = await storeClaim(context, reading, reading.claim)
-    reject(rejection)
-    // A namespace that is being deleted refuses a new Lease, and must not wait for the finalizer.
-    if (!rejection || reading.claim.lease || moves.length > 0) return undefined
-  }
-  const { made, rejection } = await claimAndMove(context, reading, moves, affords, stepId)
-  reject(rejection)
-  await inParallel(
-    upkeep.filter((write) => affords(write)),
-    context.writer.width,
-    async (write) => void (await send(write)),
-  )
-  return made
-}
-
-/** A claim that this pass has just written is as good as one that it has just read. */
-async function readAgain(
+async function lookAgain(
   { sources, runtime }: PassContext,
-  { controller, subject: before }: Reading,
-  written: Claim | undefined,
-): Promise<Reading | undefined> {
-  const at = runtime.now()
-  const claim =
-    written ??
-    (controller.unbudgeted
-      ? NO_CLAIM
-      : await getClaim(sources.cluster, controller.name, before, at))
-  const selection = { namespace: before.namespace, name: before.name }
-  for (const group of await controller.read({ ...sources, now: at }, selection)) {
-    const subject = (await group.load()).find((found) => identityOf(found) === identityOf(before))
-    if (subject) return { controller, subject, claim, at }
-  }
-  return undefined
+  before: Snapshot,
+  reservation: Reservation,
+): Promise<Snapshot | undefined> {
+  if (isRolloutController(before.controller)) await reservation.refresh(before.object)
+  return readAgain({ ...sources, now: runtime.now() }, before, reservation.stored)
 }

@@ -1,12 +1,24 @@
-import type { Ledger } from '../../budget/index.ts'
-import { errorMessage } from '../../kube/errors.ts'
+/** What a pass would decide now, for the API and the command. It changes nothing in any cluster. */
+import { describeRemedy, type Figures } from '../../budget/index.ts'
+import { type Failure, toFailure } from '../../kube/errors.ts'
 import { timestamp } from '../../kube/object.ts'
+import type { Write } from '../../kube/write.ts'
 import type { Rollout } from '../../protocol/api.ts'
 import type { Scope } from '../../protocol/message.ts'
-import type { Controller, Plan, Sources } from '../contract/controller.ts'
-import { withRecordedRejection } from '../status/conditions.ts'
-import { MANAGED, whyObserved } from './mode.ts'
-import { type Reading, survey, takeStep } from './snapshots.ts'
+import { type Controller, isRolloutController } from '../contract/controller.ts'
+import type { Selection, Site, Sources } from '../contract/objects.ts'
+import { MANAGED } from '../contract/settings.ts'
+import { FORGOTTEN_AFTER, isAbout } from '../reservation/backoff.ts'
+import { leaseWrite } from '../reservation/lease.ts'
+import { continuing, isWriteError, readError, withError, writeError } from '../status/errors.ts'
+import { openStatusStore, type StatusTarget, statusWrite } from '../status/publish.ts'
+import { renderMessage, summarize } from '../status/render.ts'
+import type { Status } from '../status/status.ts'
+import { whyObserved } from './mode.ts'
+import { nextWork } from './next.ts'
+import { currentBackoffs, type ObjectPlan, planObject } from './plan.ts'
+import { type FailedRead, readSnapshots, type Snapshot } from './snapshots.ts'
+import { describeWork, remainingWork } from './work.ts'
 
 export interface Report {
   rollouts: Rollout[]
@@ -14,48 +26,154 @@ export interface Report {
   problems: string[]
 }
 
-/** What a pass would decide now, with nothing written. */
+/** Asks the API server what it would answer to a write, without making it. */
+type DryRun = (write: Write) => Promise<Failure | undefined>
+
+/** An error that the reader meets itself has no known start, and is not given time to pass. */
+const LONG_AGO = 0
+
 export async function report(
   controllers: readonly Controller[],
-  sources: Sources,
-  scope: Scope & { name?: string } = {},
+  sources: Sources & { dryRun?: DryRun },
+  scope: Scope & Selection = {},
 ): Promise<Report> {
   const rollouts: Rollout[] = []
   const problems = new Map<string, string>()
-  const fail = (where: string, error: unknown): void => {
-    if (!problems.has(errorMessage(error))) problems.set(errorMessage(error), where)
+  const isAsked = ({ controller, object }: StatusTarget): boolean =>
+    isRolloutController(controller) && object.name === (scope.name ?? object.name)
+  const fail = async ({ where, failure, targets }: FailedRead): Promise<void> => {
+    if (!problems.has(failure.message)) problems.set(failure.message, where)
+    if (failure.code === 'QuotaSpent') return
+    for (const target of (await targets().catch(() => [])).filter(isAsked)) {
+      const stored = openStatusStore(target).record.error
+      const error = stored
+        ? continuing(readError(failure, sources.now), stored)
+        : readError(failure, LONG_AGO)
+      rollouts.push(toRollout(target, withError(undefined, error, sources.now), {}, sources.site))
+    }
   }
-  for await (const { reading, failure } of survey(controllers, sources, scope)) {
-    if (failure) fail([failure.controller, failure.group].filter(Boolean).join(' '), failure.error)
-    if (!reading || (scope.name && reading.subject.name !== scope.name)) continue
+
+  for await (const { snapshot, failedRead } of readSnapshots(controllers, sources, scope)) {
+    if (failedRead) await fail(failedRead)
+    if (!snapshot || !isAsked(snapshot)) continue
     try {
-      const plan = takeStep(reading, 'plan')
-      if (plan.ledger) rollouts.push(rolloutOf(reading, plan, plan.ledger, sources))
+      const plan = planWithBackoffs(snapshot)
+      const status = whyObserved(snapshot, sources.site)
+        ? plan.status
+        : await withKnownError(snapshot, plan, sources.dryRun)
+      if (status) rollouts.push(toRollout(snapshot, status, plan, sources.site))
     } catch (error) {
-      fail(`${reading.subject.kind} ${reading.subject.name}`, error)
+      const where = `${snapshot.object.kind} ${snapshot.object.name}`
+      await fail({ where, failure: toFailure(error), targets: async () => [snapshot] })
     }
   }
   return { rollouts, problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`) }
 }
 
-function rolloutOf(reading: Reading, plan: Plan, ledger: Ledger, { site }: Sources): Rollout {
-  const { controller, subject } = reading
-  const { holders, nextDeadline: _, ...figures } = withRecordedRejection(ledger, subject.owner)
+/** A refused move whose backoff has run out is still a refused move, until a pass has tried again. */
+function planWithBackoffs(snapshot: Snapshot): ObjectPlan {
+  const { reservation, at } = snapshot
+  const plan = planObject(snapshot, 'plan')
+  const due = currentBackoffs(snapshot).filter(
+    (backoff) =>
+      at < backoff.retryAt + FORGOTTEN_AFTER &&
+      plan.moves?.some(({ move }) => isAbout(backoff, move)),
+  )
+  if (due.length === 0) return plan
+  const backoffs = reservation.backoffs.map((one) =>
+    due.includes(one) ? { ...one, retryAt: at + 1 } : one,
+  )
+  return planObject({ ...snapshot, reservation: { ...reservation, backoffs } }, 'plan')
+}
+
+/**
+ * The status with the error that passes are running into. As a rule the last one has stored it. If
+ * every write fails it could not, so a dry run of the write that is due finds out.
+ */
+async function withKnownError(
+  snapshot: Snapshot,
+  plan: ObjectPlan,
+  dryRun?: DryRun,
+): Promise<Status | undefined> {
+  const { status, fields } = plan
+  const { at: now } = snapshot
+  if (!status || plan.isHistory) return status
+  const { error: stored, isOutdated } = openStatusStore(snapshot).record
+  const work = findDueWrite(snapshot, plan)
+  // An edit may have been the fix of a write. It gives Headroom no right to read that it lacked.
+  if (stored && (!isWriteError(stored) || (work && !isOutdated)))
+    return withError(status, stored, now)
+
+  const due = work ?? statusWrite(snapshot, { status, fields }, now)
+  // A dry run that cannot be sent, for want of quota or of a connection, shows nothing.
+  const failure = due && (await dryRun?.(due).catch(() => undefined))
+  return due && failure ? withError(status, writeError(due, failure, LONG_AGO), now) : status
+}
+
+/** The first write that a pass would send. The Lease as it is stands in for any move. */
+function findDueWrite(snapshot: Snapshot, plan: ObjectPlan): Write | undefined {
+  const { controller, object, reservation } = snapshot
+  const work = remainingWork(plan, new Map())
+  const facts = describeWork(snapshot, plan, work)
+  const step = nextWork({ ...facts, hasLeaseFailed: false })
+  if (!step) return undefined
+  const lease = leaseWrite(controller, object, reservation, reservation)
+  return step === 'write'
+    ? (work.prerequisites[0] ?? (facts.hasMoves ? lease : work.housekeeping[0]))
+    : lease
+}
+
+/** The API has always had a value for each figure. `unknownFigures` says which of them mean nothing. */
+const PLACEHOLDERS: Figures = {
+  revision: '',
+  target: 0,
+  maxUnavailable: 0,
+  maxSurge: 0,
+  partition: 0,
+  floor: 0,
+  ceiling: 0,
+  available: 0,
+  total: 0,
+  room: { down: 0, up: 0 },
+  tally: [],
+}
+
+function toRollout(
+  target: StatusTarget,
+  status: Status,
+  { moves = [] }: ObjectPlan,
+  site: Site,
+): Rollout {
+  const { controller, object } = target
+  const { verdict, reason, figures, holders, stages, abandoned, notes, remedies } = status
+  const known = Object.entries(figures).filter(([, figure]) => figure !== undefined)
   return {
     cluster: site.cluster.name,
     controller: controller.name,
-    kind: subject.kind,
-    namespace: subject.namespace ?? null,
-    name: subject.name,
-    generation: subject.owner?.metadata.generation ?? null,
-    observed: whyObserved(reading, site) ?? null,
-    ...figures,
+    kind: object.kind,
+    namespace: object.namespace ?? null,
+    name: object.name,
+    generation: object.owner?.metadata.generation ?? null,
+    observed: whyObserved(target, site) ?? null,
+    verdict,
+    reason,
+    message: renderMessage(status),
+    summary: summarize(status),
+    ...PLACEHOLDERS,
+    ...Object.fromEntries(known),
+    unknownFigures: Object.keys(PLACEHOLDERS).filter(
+      (name) => !known.some(([figure]) => figure === name),
+    ),
     holders: holders.map(({ until, ...holder }) => ({
       ...holder,
       until: until === undefined ? null : timestamp(until),
     })),
-    moves: (plan.moves ?? []).map(({ move: { action, member } }) => ({ action, member })),
-    stages: plan.stages ?? [],
+    moves: moves.map(({ move: { action, member } }) => ({ action, member })),
+    stages,
+    abandoned,
+    notes: notes.map((causes) => summarize({ causes })),
+    waysOut: remedies.map(describeRemedy),
+    remedies,
   }
 }
 
@@ -77,11 +195,11 @@ export async function findUpstreamController(
   controllers: readonly Controller[],
   sources: Sources,
 ): Promise<{ kind: string; name: string; sign: string } | undefined> {
-  for await (const { reading } of survey(controllers, sources, {})) {
-    if (!reading) continue
-    const { rival, ours, owner, kind, name } = reading.subject
-    if (rival && !ours && owner?.metadata.annotations?.[MANAGED] === undefined)
-      return { kind, name, sign: rival }
+  for await (const { snapshot } of readSnapshots(controllers, sources, {})) {
+    if (!snapshot) continue
+    const { upstreamController: sign, ours, owner, kind, name } = snapshot.object
+    if (sign && !ours && owner?.metadata.annotations?.[MANAGED] === undefined)
+      return { kind, name, sign }
   }
   return undefined
 }

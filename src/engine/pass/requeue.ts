@@ -1,6 +1,7 @@
+/** When a pass asks for another: soon while work is in flight, at a deadline, or not before the next tick. */
 import { earliest } from '../../budget/index.ts'
 import { coveringScope, type Message, type Scope } from '../../protocol/message.ts'
-import type { Result } from './reconcile.ts'
+import type { Result } from './finish.ts'
 
 const POLL_AFTER = 1000
 const SLOWEST_POLL = 8000
@@ -11,65 +12,60 @@ export interface Requeue {
   delaySeconds: number
 }
 
-/** What one subject would like. */
-export interface Wish extends Scope {
+/** When one object would like to be looked at again. */
+export interface RequeueRequest extends Scope {
   /** It has work in flight, which only reading again can follow. */
   poll: boolean
   at: number | undefined
 }
 
-export function wishOf({ plan, unfinished }: Result, scope: Scope, now: number): Wish {
-  const { ledger } = plan
-  const isMoving =
-    ledger?.verdict === 'Progressing' ||
-    ledger?.holders.some(
-      ({ state, until }) => until !== undefined && state !== 'soaking' && state !== 'available',
-    )
+export function requestRequeue(
+  { status, poll = false, isUnfinished }: Result,
+  scope: Scope,
+  now: number,
+): RequeueRequest {
   // Another pass may be winning every race. Waiting a little keeps the two from spinning.
-  const soon = unfinished ? now + POLL_AFTER : undefined
-  return {
-    ...scope,
-    poll: plan.poll === true || isMoving === true,
-    at: earliest([soon, ledger?.nextDeadline, plan.wakeAt]),
-  }
+  const soon = isUnfinished ? now + POLL_AFTER : undefined
+  return { ...scope, poll, at: earliest([soon, status?.nextDeadline]) }
 }
 
-/** The earliest moment that any wish asks for, given who may poll. */
-export function wakeTime(
+/** The earliest moment that any object asks for. Only a tick's chain of passes may poll. */
+export function requeueTime(
   message: Message,
-  wishes: Wish[],
+  requests: RequeueRequest[],
   wrote: boolean,
   now: number,
 ): number | undefined {
   const isChain = startsOrContinuesChain(message, wrote)
-  // A cue that changed nothing is an echo or a duplicate: whoever made the change holds the wake-up.
-  const isCue = message.quiet === undefined
-  if (isCue && !isChain && !wrote) return message.cursor?.wakeAt
+  // A change event that led to no write is an echo or a duplicate. The pass that made the change
+  // has asked for the requeue already.
+  const isChangeEvent = message.quiet === undefined
+  if (isChangeEvent && !isChain && !wrote) return message.cursor?.wakeAt
   const pause = Math.min(
     POLL_AFTER * 2 ** Math.max(0, quietPolls(message, wrote) - 2),
     SLOWEST_POLL,
   )
-  const poll = isChain && wishes.some((wish) => wish.poll) ? now + pause : undefined
-  return earliest([message.cursor?.wakeAt, poll, ...wishes.map((wish) => wish.at)])
+  const poll = isChain && requests.some((request) => request.poll) ? now + pause : undefined
+  return earliest([message.cursor?.wakeAt, poll, ...requests.map((request) => request.at)])
 }
 
 /**
- * A pass has at most one successor, which expires with it at the next tick. So wake-ups cannot
- * multiply: there is one chain for each tick, and at most one for each pass that wrote something.
+ * A pass requeues its own cluster at most once, and that message expires with the pass's own. So
+ * passes cannot multiply: there is one chain for each tick, and at most one for each pass that wrote.
  */
-export function successor(
+export function nextRequeue(
   message: Message,
-  wishes: Wish[],
+  requests: RequeueRequest[],
   wrote: boolean,
   now: number,
 ): Requeue | undefined {
-  const at = wakeTime(message, wishes, wrote, now)
+  const at = requeueTime(message, requests, wrote, now)
   if (at === undefined) return undefined
   const delaySeconds = Math.max(0, Math.ceil((at - now) / 1000))
   if (now + delaySeconds * 1000 >= message.expiresAt) return undefined
 
-  const waiting = wishes.filter((wish) => wish.poll || (wish.at ?? Infinity) < message.expiresAt)
-  // Earlier parts of a continued sweep had wishes of their own, so it keeps its whole scope.
+  const waiting = requests.filter(({ poll, at = Infinity }) => poll || at < message.expiresAt)
+  // Earlier parts of a continued sweep had requests of their own, so it keeps its whole scope.
   const scope = coveringScope(message.cursor ? [message] : waiting)
   return {
     delaySeconds,

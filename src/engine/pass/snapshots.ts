@@ -1,57 +1,84 @@
+/** The one way in which rollouts are read. Passes, the API, `status` and `plan` all go through it. */
+import { type Failure, toFailure } from '../../kube/errors.ts'
 import type { Metadata } from '../../kube/object.ts'
 import type { Cursor, Scope } from '../../protocol/message.ts'
-import type { Controller, Plan, Rejection, Sources, Subject } from '../contract/controller.ts'
+import { type Controller, isRolloutController } from '../contract/controller.ts'
+import type { Group, ListedObject, LoadedObject, Selection, Sources } from '../contract/objects.ts'
 import {
-  asGrant,
-  type Claim,
-  claimAddress,
+  getLease,
+  leaseAddress,
   listReservations,
-  liveEntries,
-  parseClaim,
+  parseReservation,
+  type StoredReservation,
 } from '../reservation/lease.ts'
+import { statusLeaseAddress } from '../status/annotations.ts'
+import type { StatusTarget } from '../status/publish.ts'
 
-/** A subject with its claim, read in the order that makes them safe to act on. */
-export interface Reading {
-  controller: Controller
-  subject: Subject
-  claim: Claim
-  /** From before the subject was read. It is the time that the step is given. */
+/**
+ * An object with its reservation, read in the order that makes them safe to act on: reservation,
+ * owner, members. A move that the members do not show yet is then either listed in the
+ * reservation, or was reserved later, in which case this pass's own attempt to reserve conflicts.
+ */
+export interface Snapshot extends StatusTarget {
+  object: LoadedObject
+  reservation: StoredReservation
+  /** From before the object was read. It is the time that the controller is given. */
   at: number
 }
 
-/** One stop of a survey. `position` is the cursor from which a later survey goes on after it. */
-export interface Finding {
+export interface FailedRead {
+  where: string
+  failure: Failure
+  /** The objects that could not be read, if even their names are known. */
+  targets(): Promise<StatusTarget[]>
+}
+
+/** One stop on the way through a cluster. With neither snapshot nor failure it ends a controller. */
+export interface Stop {
+  /** The cursor from which a later pass goes on after it. */
   position: Cursor
-  /** With neither of these, the stop only marks the end of a controller. */
-  reading?: Reading
-  failure?: { controller: string; group?: string; error: unknown }
-  /** Its reading came from the same lists as the one before. */
+  snapshot?: Snapshot
+  failedRead?: FailedRead
+  /** Its snapshot came from the same lists as the one before. */
   sharesLists?: boolean
 }
 
-/**
- * The one read-only path: passes, the API, `status` and `plan` all walk it. It goes through the
- * subjects in a fixed order, and a read that fails costs only its own controller or group.
- */
-export async function* survey(
+type Leases = Promise<Map<string, Metadata>>
+
+/** Goes through the objects in a fixed order. A read that fails costs only its controller or group. */
+export async function* readSnapshots(
   controllers: readonly Controller[],
   sources: Sources,
-  scope: Scope & { name?: string },
+  scope: Scope & Selection,
   cursor: Cursor = { controller: 0 },
-): AsyncGenerator<Finding> {
-  let leases: Promise<Map<string, Metadata>> | undefined
+): AsyncGenerator<Stop> {
+  let leases: Leases = Promise.resolve(new Map())
+  let areListed = false
   for (const [index, controller] of controllers.entries()) {
     if (index < cursor.controller || (scope.controller && scope.controller !== controller.name))
       continue
     const position = { controller: index + 1 }
-    const after = index === cursor.controller ? (cursor.after ?? '') : ''
+    if (isRolloutController(controller) && !areListed) {
+      leases = listReservations(sources.cluster, scope.namespace)
+      areListed = true
+    }
     try {
-      if (!controller.unbudgeted) leases ??= listReservations(sources.cluster, scope.namespace)
-      const claims = controller.unbudgeted ? new Map() : await leases
-      yield* surveyController({ controller, index, sources, scope, after, claims })
+      // If this has failed, each group fails with it below, and so each object can say why.
+      await Promise.allSettled([leases])
+      const groups = await controller.read(sources, {
+        namespace: scope.namespace,
+        name: scope.name,
+      })
+      const after = index === cursor.controller ? (cursor.after ?? '') : ''
+      const walk = { controller, index, sources, scope, after, leases }
+      for (const [end, group] of inOrder(groups, ({ key }) => `${key} ${END}`, after))
+        yield* readGroup(walk, group, end)
       yield { position }
     } catch (error) {
-      yield { position, failure: { controller: controller.name, error } }
+      yield {
+        position,
+        failedRead: { where: controller.name, failure: toFailure(error), targets: async () => [] },
+      }
     }
   }
 }
@@ -59,64 +86,102 @@ export async function* survey(
 /** Sorts after every name, so a cursor that ends in it is past the whole group. */
 const END = '\uffff'
 
-async function* surveyController(part: {
+interface Walk {
   controller: Controller
   index: number
   sources: Sources
-  scope: Scope & { name?: string }
+  scope: Scope
   after: string
-  claims: Map<string, Metadata> | undefined
-}): AsyncGenerator<Finding> {
-  const { controller, index, sources, scope, after, claims } = part
-  const groups = await controller.read(sources, { namespace: scope.namespace, name: scope.name })
-  for (const [end, group] of inOrder(groups, ({ key }) => `${key} ${END}`, after)) {
-    let subjects: Subject[]
-    try {
-      subjects = await group.load()
-    } catch (error) {
-      const failure = { controller: controller.name, group: group.key, error }
-      yield { position: { controller: index, after: end }, failure }
-      continue
+  leases: Leases
+}
+
+async function* readGroup(
+  walk: Walk,
+  group: Group<LoadedObject>,
+  end: string,
+): AsyncGenerator<Stop> {
+  const { controller, index, sources, scope, after } = walk
+  const isBudgeted = isRolloutController(controller)
+  // The reservations of other namespaces, and of cluster-scoped objects, have not been read.
+  const isInScope = ({ namespace }: ListedObject): boolean =>
+    !isBudgeted || !scope.namespace || namespace === scope.namespace
+  let snapshots: Snapshot[]
+  try {
+    const leases = isBudgeted ? await walk.leases : undefined
+    const load = async (object: LoadedObject): Promise<Snapshot> => {
+      const { namespace, name } = leaseAddress(controller.name, object)
+      const reservation = parseReservation(leases?.get(`${namespace}/${name}`), sources.now)
+      return { ...(await findStatusTarget(walk, object)), object, reservation, at: sources.now }
     }
-    // The claims of other namespaces, and of cluster-scoped subjects, have not been read.
-    const hasClaim = ({ namespace }: Subject): boolean =>
-      !scope.namespace || namespace === scope.namespace
-    const inScope = controller.unbudgeted ? subjects : subjects.filter(hasClaim)
-    const ordered = inOrder(inScope, (subject) => `${group.key} ${identityOf(subject)}`, after)
-    for (const [key, subject] of ordered) {
-      const { namespace, name } = claimAddress(controller.name, subject)
-      const claim = parseClaim(claims?.get(`${namespace}/${name}`), sources.now)
-      // The last subject ends its group, which a later survey then need not load.
-      const position = { controller: index, after: subject === ordered.at(-1)?.[1] ? end : key }
-      const sharesLists = subject !== ordered[0]?.[1]
-      yield { position, sharesLists, reading: { controller, subject, claim, at: sources.now } }
+    snapshots = await Promise.all((await group.load()).filter(isInScope).map(load))
+  } catch (error) {
+    const targets = async (): Promise<StatusTarget[]> =>
+      Promise.all(
+        (await group.list()).filter(isInScope).map((object) => findStatusTarget(walk, object)),
+      )
+    const where = [controller.name, group.key].filter(Boolean).join(' ')
+    yield {
+      position: { controller: index, after: end },
+      failedRead: { where, failure: toFailure(error), targets },
     }
+    return
+  }
+  const ordered = inOrder(snapshots, (snapshot) => `${group.key} ${identify(snapshot)}`, after)
+  for (const [place, [key, snapshot]] of ordered.entries()) {
+    // The last object ends its group, which a later pass then need not load.
+    const position = { controller: index, after: place === ordered.length - 1 ? end : key }
+    yield { position, snapshot, sharesLists: place > 0 }
   }
 }
 
-function inOrder<T>(items: T[], keyOf: (item: T) => string, after: string): [string, T][] {
-  return items
-    .map((item): [string, T] => [keyOf(item), item])
-    .filter(([key]) => key > after)
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-}
-
-/** Tells a subject from any other of its controller, and from a namesake that replaces it. */
-export function identityOf({ namespace = '', name, owner }: Subject): string {
-  return `${namespace} ${name} ${owner?.metadata.uid ?? ''}`
-}
-
-export function takeStep(
-  { controller, subject, claim, at }: Reading,
-  seed: string,
-  rejected: Rejection[] = [],
-): Plan {
-  const generation = subject.owner?.metadata.generation
-  return controller.step(subject, {
-    now: at,
-    granted: liveEntries(claim.entries, subject.versions, at).map(asGrant),
-    refused: claim.refusals.filter((refusal) => (refusal.generation ?? generation) === generation),
-    rejected,
-    seed,
+async function findStatusTarget(
+  { controller, sources, scope, leases }: Walk,
+  object: ListedObject,
+): Promise<StatusTarget> {
+  if (object.owner || !isRolloutController(controller)) return { controller, object }
+  const address = statusLeaseAddress(controller.name, object)
+  const [listed] = await Promise.allSettled([leases])
+  if (!scope.namespace && listed.status === 'fulfilled')
+    return {
+      controller,
+      object,
+      statusLease: listed.value.get(`${address.namespace}/${address.name}`),
+    }
+  const statusLease = await getLease(sources.cluster, address).catch((error) => {
+    // Somebody whose rights end at their own namespace is still shown the rest of the ledger.
+    if (toFailure(error).status === 403) return undefined
+    throw error
   })
+  return { controller, object, statusLease }
+}
+
+/** The same object as it is now, or undefined if it has gone. Read its reservation first. */
+export async function readAgain(
+  sources: Sources,
+  before: Snapshot,
+  reservation: StoredReservation,
+): Promise<Snapshot | undefined> {
+  const {
+    controller,
+    object: { namespace, name },
+  } = before
+  for (const group of await controller.read(sources, { namespace, name })) {
+    const object = (await group.load()).find(
+      (object) => identify({ controller, object }) === identify(before),
+    )
+    if (object) return { ...before, object, reservation, at: sources.now }
+  }
+  return undefined
+}
+
+/** Tells an object from its neighbours, and a rollout from a namesake that has another reservation. */
+function identify({ controller, object: { namespace = '', name, owner } }: StatusTarget): string {
+  return `${namespace} ${name} ${(isRolloutController(controller) && owner?.metadata.uid) || ''}`
+}
+
+function inOrder<T>(items: T[], key: (item: T) => string, after: string): [string, T][] {
+  return items
+    .map((item): [string, T] => [key(item), item])
+    .filter(([itemKey]) => itemKey > after)
+    .sort(([a], [b]) => (a < b ? -1 : 1))
 }

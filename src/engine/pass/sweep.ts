@@ -1,13 +1,16 @@
+/** Reconciles every object in a message's scope, for as long as the request quota lasts. */
 import type { Verdict } from '../../budget/index.ts'
-import { errorMessage } from '../../kube/errors.ts'
+import { type Failure, rejected, toFailure } from '../../kube/errors.ts'
 import { inParallel } from '../../kube/pool.ts'
 import type { Cursor, Message } from '../../protocol/message.ts'
-import type { Controller } from '../contract/controller.ts'
+import { type Controller, isRolloutController } from '../contract/controller.ts'
+import type { StatusTarget } from '../status/publish.ts'
 import type { PassContext } from './context.ts'
-import { QuotaSpent } from './quota.ts'
+import { finishUnread, type Result } from './finish.ts'
+import { quotaSpent } from './quota.ts'
 import { reconcile } from './reconcile.ts'
-import { type Wish, wishOf } from './requeue.ts'
-import { type Finding, survey } from './snapshots.ts'
+import { type RequeueRequest, requestRequeue } from './requeue.ts'
+import { type FailedRead, readSnapshots, type Stop } from './snapshots.ts'
 
 const TOO_COSTLY =
   'needs more subrequests than one pass has; raise `subrequests` or lower max_batch_size'
@@ -15,79 +18,89 @@ const TOO_COSTLY =
 export interface Swept {
   verdicts: Partial<Record<Verdict, number>>
   observed: number
-  wishes: Wish[]
-  /** Where to go on, if the allowance ended the sweep early. */
+  requeues: RequeueRequest[]
+  /** Where to go on, if the quota ended the sweep early. */
   cursor?: Cursor
 }
 
-/** Reconciles every subject in a message's scope, for as long as the allowance lasts. */
 export async function sweep(
-  context: PassContext,
+  pass: PassContext,
   controllers: readonly Controller[],
   message: Message,
 ): Promise<Swept> {
-  const { allowance, runtime, sources } = context
-  const swept: Swept = { verdicts: {}, observed: 0, wishes: [] }
-  const stops: { position: Cursor; done: boolean }[] = []
-  let subjects = 0
+  const { quota, runtime, sources } = pass
+  const swept: Swept = { verdicts: {}, observed: 0, requeues: [] }
+  const visits: { position: Cursor; isDone: boolean }[] = []
+  let objects = 0
 
   try {
     await inParallel(
-      survey(controllers, sources, message, message.cursor),
-      allowance.lanes,
-      async (finding) => {
-        const stop = { position: finding.position, done: false }
-        stops.push(stop)
-        // To stop at the first subject, or within a group for its bytes, would only repeat the lists.
+      readSnapshots(controllers, sources, message, message.cursor),
+      quota.lanes,
+      async (stop) => {
+        const visit = { position: stop.position, isDone: false }
+        visits.push(visit)
+        // To stop at the first object, or within a group for its bytes, would only repeat the lists.
         const now = runtime.now()
-        const isSpent = finding.sharesLists ? allowance.isOverdue(now) : allowance.isOverdrawn(now)
-        if (finding.reading && ++subjects > 1 && isSpent) throw new QuotaSpent()
-        await visit(context, finding, swept, stops.length === 1)
-        stop.done = true
+        const isSpent = stop.sharesLists ? quota.isOverdue(now) : quota.isOverdrawn(now)
+        if (stop.snapshot && ++objects > 1 && isSpent) throw quotaSpent()
+        await visitStop(pass, stop, swept, visits.length === 1)
+        visit.isDone = true
       },
     )
     return swept
   } catch (error) {
-    if (!(error instanceof QuotaSpent)) throw error
-    const reached = stops[stops.findIndex(({ done }) => !done) - 1]
+    if (toFailure(error).code !== 'QuotaSpent') throw error
+    const reached = visits[visits.findIndex(({ isDone }) => !isDone) - 1]
     return { ...swept, cursor: reached?.position ?? message.cursor ?? { controller: 0 } }
   }
 }
 
-/** What the first stop cannot afford, no pass can. It is reported and passed, so the rest go on. */
-async function visit(
-  context: PassContext,
-  finding: Finding,
+/** Throws only if the quota is spent, so one object's trouble never stops the others. */
+async function visitStop(
+  pass: PassContext,
+  { snapshot, failedRead }: Stop,
   swept: Swept,
   isFirst: boolean,
 ): Promise<void> {
-  const fail = (where: string, error: unknown): void => {
-    const isSpent = error instanceof QuotaSpent
-    if (isSpent && !isFirst) throw error
-    context.report(where, isSpent ? TOO_COSTLY : errorMessage(error))
+  const fail = async ({ where, failure: met, targets }: FailedRead): Promise<void> => {
+    const failure = met.code === 'QuotaSpent' ? tooCostly(pass, met, isFirst) : met
+    pass.log(where, failure.message)
+    // Where even this cannot be read, the log and the heartbeat are all that is left to tell.
+    for (const target of await targets().catch(() => []))
+      count(pass, swept, target, await finishUnread(pass, target, failure))
   }
-  if (finding.failure) {
-    const { controller, group, error } = finding.failure
-    return fail([controller, group].filter(Boolean).join(' '), error)
-  }
-  if (!finding.reading) return
-
-  const { controller, subject } = finding.reading
+  if (failedRead) return fail(failedRead)
+  if (!snapshot) return
   try {
-    const result = await reconcile(context, finding.reading)
-    const verdict = result?.plan.ledger?.verdict
-    if (verdict) swept.verdicts[verdict] = (swept.verdicts[verdict] ?? 0) + 1
-    if (result?.observed) swept.observed++
-    else if (result) {
-      swept.wishes.push(
-        wishOf(
-          result,
-          { controller: controller.name, namespace: subject.namespace },
-          context.runtime.now(),
-        ),
-      )
-    }
+    const result = await reconcile(pass, snapshot)
+    if (result) count(pass, swept, snapshot, result)
   } catch (error) {
-    fail(`${subject.kind} ${[subject.namespace, subject.name].filter(Boolean).join('/')}`, error)
+    const { kind, namespace, name } = snapshot.object
+    const where = `${kind} ${[namespace, name].filter(Boolean).join('/')}`
+    await fail({ where, failure: toFailure(error), targets: async () => [snapshot] })
   }
+}
+
+/** What the first stop cannot afford, no pass can. It says so and is passed over, and the rest go on. */
+function tooCostly({ quota }: PassContext, spent: Failure, isFirst: boolean): Failure {
+  if (!isFirst) throw spent
+  quota.useHeldBack()
+  return rejected(TOO_COSTLY)
+}
+
+function count(
+  pass: PassContext,
+  swept: Swept,
+  { controller, object }: StatusTarget,
+  result: Result,
+): void {
+  const { status, isObserved } = result
+  if (status && isRolloutController(controller)) {
+    swept.verdicts[status.verdict] = (swept.verdicts[status.verdict] ?? 0) + 1
+    pass.onStatus?.(object, status)
+  }
+  const scope = { controller: controller.name, namespace: object.namespace }
+  if (isObserved) swept.observed++
+  else swept.requeues.push(requestRequeue(result, scope, pass.runtime.now()))
 }

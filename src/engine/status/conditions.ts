@@ -1,96 +1,116 @@
+/** Keeps a status where Kubernetes expects one: in the owner's `status`, as kstatus reads it. */
 import * as z from 'zod'
-import { type Ledger, listSome } from '../../budget/index.ts'
-import { type Condition, conditionSchema, findCondition } from '../../kube/conditions.ts'
-import { type JsonObject, wouldChange } from '../../kube/json.ts'
-import type { KubeObject, Resource } from '../../kube/object.ts'
-import { describeWrite, patchStatus } from '../../kube/write.ts'
-import type { Action, Notice, Rejection, Subject } from '../contract/controller.ts'
+import {
+  type Condition,
+  conditionSchema,
+  findCondition,
+  withTransitionTimes,
+} from '../../kube/conditions.ts'
+import { wouldChange } from '../../kube/json.ts'
+import { parseTime, timestamp } from '../../kube/object.ts'
+import { patchStatus } from '../../kube/write.ts'
+import type { StatusFields, StatusFormat } from '../contract/controller.ts'
+import type { Owner } from '../contract/objects.ts'
+import { type RequestError, requestErrorSchema } from './errors.ts'
+import { recordStatus, type StatusStore } from './record.ts'
+import type { Status } from './status.ts'
 
-/** The condition types that {@link conditionsOf} owns. */
-export const LEDGER_CONDITIONS = ['Ready', 'Reconciling', 'Stalled']
+/** True for as long as a read or a write fails. */
+const RETRYING = 'Retrying'
+const OUR_CONDITIONS = ['Ready', 'Reconciling', 'Stalled', 'Abandoned', RETRYING]
 
-export function isStuck({ verdict }: Pick<Ledger, 'verdict'>): boolean {
-  return verdict === 'Stalled' || verdict === 'Failed'
-}
-
-/**
- * A ledger as kstatus reads it: `Ready` always, and until it is true, `Reconciling` or `Stalled`.
- * Pass `observedGeneration` only if the CRD keeps it: a pruned field would be written for ever.
- */
-export function conditionsOf(ledger: Ledger, observedGeneration?: number): Condition[] {
-  const common = { reason: ledger.reason, message: ledger.message, observedGeneration }
-  if (ledger.verdict === 'Complete') return [{ type: 'Ready', status: 'True', ...common }]
-  return [
-    { type: 'Ready', status: 'False', ...common },
-    { type: isStuck(ledger) ? 'Stalled' : 'Reconciling', status: 'True', ...common },
-  ]
-}
-
-/** A healthy rollout passes through these with every wave. */
-const ROUTINE = new Set<string | undefined>(['Progressing', 'Soaking', 'Deleting'])
-
-/** The events for what a ledger says that the recorded conditions do not say yet. */
-export function newsOf(
-  ledger: Ledger,
-  recorded: readonly Condition[] | undefined,
-  about: Notice['about'],
-): Notice[] {
-  const before = findCondition(recorded, 'Ready')
-  const news: Notice[] = []
-  const isRoutine = ROUTINE.has(before?.reason) && ROUTINE.has(ledger.reason)
-  const wasStuck = findCondition(recorded, 'Stalled') !== undefined
-  if ((before?.reason !== ledger.reason && !isRoutine) || wasStuck !== isStuck(ledger)) {
-    news.push({
-      about,
-      type: isStuck(ledger) ? 'Warning' : 'Normal',
-      reason: ledger.reason,
-      message: ledger.message,
-    })
-  }
-  const announced =
-    /being deleted: (.*?)\.(?: |$)/.exec(before?.message ?? '')?.[1]?.split(', ') ?? []
-  const abandoned = listSome(ledger.abandoned, String)
-  if (abandoned !== '' && abandoned.split(', ').some((name) => !announced.includes(name))) {
-    const message = `Still being deleted after the deletion timeout, and now treated as gone: ${abandoned}. Something may be left behind.`
-    news.push({ about, type: 'Warning', reason: 'Abandoned', message })
-  }
-  return news
-}
-
-/** Makes a ledger say that an unbudgeted write was turned down, since nothing else would. */
-export function withRejections(ledger: Ledger, rejected: readonly Rejection[]): Ledger {
-  const [first] = rejected.map(({ write, message }) => `${describeWrite(write)}: ${message}`).sort()
-  return first === undefined
-    ? ledger
-    : writeRefused(ledger, `Could not ${first}. Way out: ${RETRIED}.`)
-}
-
-/** For a reader that writes nothing: the rejection that the last pass met, and recorded in the status. */
-export function withRecordedRejection(ledger: Ledger, owner: Subject['owner']): Ledger {
-  const { observedGeneration, conditions } = recordedSchema.safeParse(owner?.status).data ?? {}
-  const { reason, message = '' } = findCondition(conditions, 'Ready') ?? {}
-  const isCurrent = observedGeneration === owner?.metadata.generation
-  return isCurrent && reason === WRITE_REFUSED ? writeRefused(ledger, message) : ledger
-}
-
-const WRITE_REFUSED = 'WriteRefused'
-const RETRIED = 'remove the cause, and the write is tried again by itself'
-const recordedSchema = z.object({
-  observedGeneration: z.number(),
-  conditions: z.array(conditionSchema),
+const storedSchema = z.object({
+  observedGeneration: z.number().optional(),
+  phase: z.string().optional(),
+  conditions: z.array(conditionSchema).default([]),
 })
 
-function writeRefused(ledger: Ledger, message: string): Ledger {
-  return { ...ledger, verdict: 'Stalled', reason: WRITE_REFUSED, message, waysOut: [RETRIED] }
+export function conditionStore(owner: Owner, format: StatusFormat): StatusStore {
+  const { resource, metadata } = owner
+  // One that cannot be read is written afresh, and its events are emitted again.
+  const {
+    observedGeneration,
+    phase,
+    conditions: before = [],
+  } = storedSchema.safeParse(owner.status).data ?? {}
+  const ready = findCondition(before, 'Ready')
+  const generation = format.prunesConditionGeneration ? undefined : metadata.generation
+
+  const describe = (status: Status, fields: StatusFields, error?: RequestError): StatusFields => {
+    const stated = [...statusConditions(status, error, generation), ...(fields.conditions ?? [])]
+    const replaced = [
+      ...OUR_CONDITIONS,
+      ...(format.replacedConditions ?? []),
+      ...stated.map(({ type }) => type),
+    ]
+    return {
+      ...fields,
+      observedGeneration: metadata.generation,
+      conditions: [...stated, ...before.filter(({ type }) => !replaced.includes(type))],
+    }
+  }
+  return {
+    record: {
+      reason: ready?.reason,
+      isStuck: findCondition(before, 'Stalled') !== undefined,
+      message: ready?.message,
+      abandoned: findCondition(before, 'Abandoned')?.message,
+      phase,
+      error: findRequestError(before),
+      isOutdated: observedGeneration !== metadata.generation,
+    },
+    save({ status, fields = {}, error }, now) {
+      const { conditions = [], ...rest } = status
+        ? describe(status, fields, error)
+        : { ...fields, conditions: before.filter(({ type }) => type !== RETRYING) }
+      const dated = withTransitionTimes(conditions, before, now)
+      const changes = { ...rest, conditions: error ? [...dated, errorCondition(error)] : dated }
+      return wouldChange(owner.status, changes)
+        ? patchStatus(resource, metadata, changes)
+        : undefined
+    },
+  }
 }
 
-/** A status patch with its events, or undefined if it would change nothing. `null` removes a field. */
-export function statusChange(
-  resource: Resource,
-  object: KubeObject,
-  status: JsonObject,
-  events: Notice[] = [],
-): Action | undefined {
-  if (!wouldChange(object.status, status)) return undefined
-  return { ...patchStatus(resource, object.metadata, status), events }
+/** The error that the last pass over an object met. */
+export function findRequestError(
+  conditions: readonly Condition[] | undefined,
+): RequestError | undefined {
+  const { reason, message, lastTransitionTime } = findCondition(conditions, RETRYING) ?? {}
+  if (reason === undefined) return undefined
+  return requestErrorSchema.safeParse({ reason, message, since: parseTime(lastTransitionTime) })
+    .data
+}
+
+/** `Ready` always, and until it is true, `Reconciling` or `Stalled`. */
+function statusConditions(
+  status: Status,
+  error: RequestError | undefined,
+  observedGeneration: number | undefined,
+): Condition[] {
+  const { reason, message, isStuck, abandoned } = recordStatus(status)
+  const common = { reason, message, observedGeneration }
+  const conditions: Condition[] =
+    status.verdict === 'Complete'
+      ? [{ type: 'Ready', status: 'True', ...common }]
+      : [
+          {
+            type: 'Ready',
+            status: error?.reason === 'Unreachable' ? 'Unknown' : 'False',
+            ...common,
+          },
+          { type: isStuck ? 'Stalled' : 'Reconciling', status: 'True', ...common },
+        ]
+  if (abandoned)
+    conditions.push({
+      type: 'Abandoned',
+      status: 'True',
+      reason: 'DeletionTimeout',
+      message: abandoned,
+    })
+  return conditions
+}
+
+function errorCondition({ reason, message, since }: RequestError): Condition {
+  return { type: RETRYING, status: 'True', reason, message, lastTransitionTime: timestamp(since) }
 }

@@ -12,6 +12,7 @@ import {
 } from '../../engine/index.ts'
 import { errorMessage } from '../../kube/errors.ts'
 import type { Runtime } from '../../kube/transport.ts'
+import type { Write } from '../../kube/write.ts'
 import type { ClusterState, RolloutQuery } from '../../protocol/api.ts'
 import type { Cluster, Config } from '../../protocol/config.ts'
 import type { Deployment } from '../deployment.ts'
@@ -63,7 +64,12 @@ export function createInspector(deployment: Deployment, env: Env, timeout = READ
         runtime: { ...runtime, fetch },
         meter,
       })
-      const sources = { ...clients, site, now }
+      const sources = {
+        ...clients,
+        site,
+        now,
+        dryRun: (write: Write) => clients.cluster.dryRun(write),
+      }
       // The heartbeat comes first, so that a cluster too large for the request quota still shows it.
       const { heartbeat, failure } = await readHeartbeat(sources)
       const { rollouts, problems } = await report(controllers, sources, query)

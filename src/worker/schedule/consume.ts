@@ -39,6 +39,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
         locate,
         runtime,
         share,
+        onStatus: deployment.onStatus,
       })
       log(result.log)
       await enqueue(env, result.wakes)

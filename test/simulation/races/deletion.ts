@@ -7,7 +7,7 @@ import { comeToRest } from '../schedule.ts'
 import { checkFleet } from '../worlds/fleet.ts'
 import { deployFleet, WEB } from '../worlds/fleet-clusters.ts'
 import { checkOps, startSandboxController } from '../worlds/sandbox-update.ts'
-import { answeredAfter, dies, landsAfter } from './script.ts'
+import { answeredAfter, dies, landsAfter, REFUSED } from './script.ts'
 
 const ONE = { namespace: 'agents', name: 'one' }
 
@@ -26,7 +26,7 @@ async function deployOp(sim) {
   return store
 }
 
-/** An op is deleted, and let go by another pass, while this write of the first pass is on its way. */
+/** An op is deleted, and finalized by another pass, while this write of the first pass is on its way. */
 const deletedDuring =
   (write, afterwards = undefined) =>
   async (sim, { next, pass }) => {
@@ -44,14 +44,30 @@ const collectGarbage = (store) => {
 }
 
 export const DELETION_RACES = {
-  'an op is deleted while a claim is on its way': deletedDuring(/PATCH .*leases/),
+  'an op is deleted while a reservation is on its way': deletedDuring(/PATCH .*leases/),
 
-  'an op and its Lease are gone when the first claim arrives': deletedDuring(
+  'an op is deleted while a reservation is on its way, and its Lease cannot be closed': async (
+    sim,
+    { next, pass },
+  ) => {
+    const store = await deployOp(sim)
+    next(/PATCH .*leases/, landsAfter(2000))
+    await pass()
+    store.delete(OPS, ONE)
+    next(/PATCH .*leases/, REFUSED)
+    await pass()
+    return () => checkOps(sim, store, new Set())
+  },
+
+  'an op and its Lease are gone when the first reservation arrives': deletedDuring(
     /POST .*leases/,
     collectGarbage,
   ),
 
-  'a rollout with no cluster is deleted while a claim for one is on its way': async (sim, race) => {
+  'a rollout with no cluster is deleted while a reservation for one is on its way': async (
+    sim,
+    race,
+  ) => {
     const fleet = await deployFleet(sim, { size: 2, numberOfClusters: 0, subrequests: 10_000 })
     fleet.edit({ numberOfClusters: 1 })
     race.next(/POST .*leases/, landsAfter(2000))
@@ -90,8 +106,8 @@ export const DELETION_RACES = {
     store.delete(OPS, ONE)
     store.delete(SANDBOXES, ONE)
     collectGarbage(store)
-    next(/POST .*leases/, { lands: [], failure: 403, wait: 1 })
-    // Each reading is stale when it ends, and the second ends past the pass's deadline.
+    next(/POST .*leases/, REFUSED)
+    // Each snapshot is stale when it ends, and the second ends past the pass's deadline.
     for (const _ of [1, 2]) next(/GET .*sandboxes/, answeredAfter(11_000))
     await pass(60_000)
     if (store.get(OPS, ONE)) sim.fail('stuck', 'the op keeps its finalizer')

@@ -2,6 +2,7 @@ import { comeToRest, simulate } from '../schedule.ts'
 
 /** The sender dies, and copies of its request land after these delays. */
 export const dies = (...lands) => ({ lands, failure: 'death', wait: 0 })
+export const REFUSED = { lands: [], failure: 403, wait: 1 }
 export const landsAfter = (delay) => ({ lands: [delay], wait: 1 })
 export const answeredAfter = (delay) => ({ lands: [1], wait: delay })
 
@@ -17,7 +18,7 @@ export function runRace(play, trace = undefined) {
       next: (pattern, fate) => sim.script.push({ pattern, fate }),
       /** Starts a pass, and lets some time go by. */
       pass(duration = 200, { cluster = Object.keys(sim.stores)[0], skew = 0 } = {}) {
-        sim.cue(cluster, skew)
+        sim.notify(cluster, skew)
         return sim.clock.run(duration)
       },
     })

@@ -1,5 +1,6 @@
 import { cloneSet } from '../../../src/controllers/cloneset/index.ts'
 import { V1BETA1 as SETS } from '../../../src/controllers/cloneset/schema.ts'
+import { renderMessage } from '../../../src/engine/status/render.ts'
 import { CONTROLLER_REVISIONS, PODS } from '../../../src/kube/resources.ts'
 import { EPOCH } from '../../fake/clock.ts'
 import { isReady, later, readyCondition, reportPod, startKubelet } from '../kubelet.ts'
@@ -179,7 +180,7 @@ export function checkCloneSet(sim, set) {
     excuse: paused || broken.some((pod) => partition > 0 || current.includes(pod)),
   })
   const ready = status.conditions.find(({ type }) => type === 'Ready')
-  const isTold = ready.message === sim.ledgers.get(set.name).message
+  const isTold = ready.message === renderMessage(sim.ledgers.get(set.name))
   if (!isTold || status.observedGeneration !== metadata.generation)
     sim.fail('stuck', `the status of ${set.name} is not its ledger: ${ready.message}`)
 }

@@ -1,0 +1,84 @@
+/** What a cluster does about one rollout: apply it, remove its objects, orphan them, or nothing. */
+import type { Plan, PlannedWrite } from '../../engine/contract/index.ts'
+import { BINDINGS } from '../../fleet/schema.ts'
+import { ensureTombstone } from '../../fleet/tombstone.ts'
+import { LEASES } from '../../kube/resources.ts'
+import { remove, type Write } from '../../kube/write.ts'
+import { planApply } from './apply.ts'
+import { type Inventory, record, STRAGGLERS } from './inventory.ts'
+import { belongsTo, describe, discard, type Live, orphan } from './objects.ts'
+import { report, routeToHub } from './report.ts'
+import type { BoundRollout } from './view.ts'
+
+export function plan(rollout: BoundRollout, now: number): Plan {
+  const { name, inventory, view } = rollout
+  switch (view.task) {
+    case 'apply':
+      return planApply(rollout, view, now)
+    case 'refuse':
+      return report(
+        view.binding,
+        { state: 'Failed', cause: { type: 'ReleaseRefused', problem: view.failure.message } },
+        now,
+      )
+    case 'retry':
+      return { poll: true }
+    case 'keep':
+      return {}
+  }
+  const own = view.objects.filter((live) => belongsTo(name, live))
+  if (view.task === 'remove') return planRemoval(rollout, own, now)
+  return { prerequisites: [...own.map(orphan), ...retire(inventory, now)] }
+}
+
+/** An orphaned rollout's inventory stays a while, to catch an object that a delayed pass creates. */
+function retire(inventory: Inventory | undefined, now: number): Write[] {
+  if (!inventory) return []
+  const { rollout, metadata, rolloutUid, scopes, orphaningSince = now } = inventory
+  return now < orphaningSince + STRAGGLERS
+    ? record(rollout, inventory, { rolloutUid, scopes, orphaningSince })
+    : [remove(LEASES, metadata)]
+}
+
+/** Removes the objects, and once they are gone, the binding. */
+function planRemoval(rollout: BoundRollout, objects: Live[], now: number): Plan {
+  const { site, binding, tombstone, inventory } = rollout
+  const request = binding?.metadata.deletionTimestamp ? undefined : binding
+  const { removingSince = now } = inventory ?? {}
+  const isWatching = (inventory ?? request) !== undefined && now < removingSince + STRAGGLERS
+  const prerequisites = isWatching ? watch(rollout, removingSince, objects.length > 0) : []
+  if (objects[0]) {
+    const cause = { type: 'Removing', object: describe(objects[0]) } as const
+    const status = binding && report(binding, { state: 'Progressing', cause }, now).status
+    return { prerequisites, housekeeping: discard(objects), status, poll: isWatching }
+  }
+  const onHub = routeToHub(site)
+  return {
+    prerequisites,
+    housekeeping: [
+      ...(request ? [{ ...remove(BINDINGS, request.metadata), ...onHub }] : []),
+      ...(tombstone && !isWatching ? [{ ...remove(LEASES, tombstone.metadata), ...onHub }] : []),
+      ...(inventory && !isWatching ? [remove(LEASES, inventory.metadata)] : []),
+    ],
+  }
+}
+
+/**
+ * Keeps a removal going for a while without its binding, to catch an object that a delayed pass
+ * creates: the inventory says where to look, and a tombstone is the hub's word for it. Where there
+ * was no inventory, the new one fails the create of a pass that was about to apply the first object.
+ */
+function watch(rollout: BoundRollout, removingSince: number, hasObjects: boolean): PlannedWrite[] {
+  const { name, site, tombstone, inventory } = rollout
+  const { rolloutUid = '', scopes = [] } = inventory ?? {}
+  const isAbandoned = hasObjects && tombstone?.isAbandoned === true
+  const marks = ensureTombstone(tombstone, {
+    rollout: name,
+    cluster: site.cluster.name,
+    isAbandoned,
+  })
+  return [
+    ...record(name, inventory, { rolloutUid, scopes, removingSince }),
+    ...marks.map((write) => ({ ...write, ...routeToHub(site) })),
+  ]
+}

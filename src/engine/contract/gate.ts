@@ -1,0 +1,26 @@
+/** A gate holds members back for a reason other than the budget: a stage, a soak, an approval. */
+import type { HoldCause } from '../status/causes.ts'
+import type { WayOut } from '../status/remedies.ts'
+
+/**
+ * To add a gate, write one of these, put it in its controller's `gates`, and give its cause a
+ * sentence in `status/causes.ts`. The ledger, the conditions and the requeue follow from that.
+ */
+export interface RolloutGate<Rollout> {
+  /** Whether a member that is on its way back to an earlier revision goes through regardless. */
+  passesRollback: boolean
+  /** A member that this gate keeps from being added is not missed yet, so it lowers the floor. */
+  defers?: boolean
+  /** Pure. What holds this member or candidate, if this gate does. */
+  holds(member: string, rollout: Rollout): GateHold | undefined
+}
+
+/** With neither `until` nor `approval`, a rollout that waits for nothing else is stalled. */
+export interface GateHold {
+  cause: HoldCause
+  /** When it opens by itself. */
+  until?: number
+  /** A person is expected to open it. */
+  approval?: boolean
+  remedies?: WayOut[]
+}

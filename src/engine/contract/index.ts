@@ -1,0 +1,53 @@
+/** All that a controller may import of the engine and the budget. docs/controllers.md teaches it. */
+export type {
+  Amount,
+  Backoff,
+  Candidate,
+  ClassifiedMember,
+  Decision,
+  Figures,
+  Holder,
+  Member,
+  Move,
+  Policy,
+  ReservedMove,
+  Situation,
+} from '../../budget/index.ts'
+export {
+  classifyMembers,
+  classifyState,
+  earliest,
+  hasSoaked,
+  listSome,
+  plural,
+  setAsideAt,
+  strictestAmount,
+  updateQuota,
+} from '../../budget/index.ts'
+export { Failure, rejected } from '../../kube/errors.ts'
+export { type KubeObject, objectSchema, parseTime, timestamp } from '../../kube/object.ts'
+export { PODS } from '../../kube/resources.ts'
+export { readOnly } from '../../kube/rule.ts'
+export { create, patch, remove } from '../../kube/write.ts'
+export { hasFinalizer } from '../finalizers.ts'
+export { isLeaseHeld } from '../pass/heartbeat.ts'
+export { backoffAfter } from '../reservation/backoff.ts'
+export type { Cause, EventCause, HoldCause } from '../status/causes.ts'
+export { findRequestError } from '../status/conditions.ts'
+export type { Reason } from '../status/reasons.ts'
+export {
+  commandLine,
+  editRemedy,
+  type Instruction,
+  kubectl,
+  remedy,
+  type WayOut,
+} from '../status/remedies.ts'
+export { describeHold, summarize } from '../status/render.ts'
+export { isStuck, makeStatus, type Note, type Status, type StatusParts } from '../status/status.ts'
+export * from './blocked.ts'
+export * from './controller.ts'
+export type * from './gate.ts'
+export * from './objects.ts'
+export * from './settings.ts'
+export type * from './writes.ts'

@@ -1,0 +1,44 @@
+/** The writes that a controller asks for. They are data: only the engine sends anything. */
+import type { Metadata, Resource } from '../../kube/object.ts'
+import type { Write } from '../../kube/write.ts'
+import type { EventCause } from '../status/causes.ts'
+import type { Note } from '../status/status.ts'
+import type { Route } from './objects.ts'
+
+export interface ObjectReference {
+  resource: Resource
+  metadata: Pick<Metadata, 'name' | 'namespace' | 'uid'>
+}
+
+/** A Kubernetes Event, whose reason is its cause's type. */
+export interface PlannedEvent {
+  about: ObjectReference
+  type: 'Normal' | 'Warning'
+  cause: EventCause
+}
+
+/** A write, with what follows if it lands. Writes are conditional, so that follows only once. */
+export interface PlannedWrite extends Write, Route {
+  /** It is not sent at or after this time. A move has its reservation's expiry instead. */
+  sendBy?: number
+  /** It may be refused until an earlier write takes effect, so a refusal counts as transient. */
+  mayBeEarly?: boolean
+  events?: PlannedEvent[]
+}
+
+/** A write that must land before the moves and the housekeeping are sent. */
+export interface Prerequisite extends PlannedWrite {
+  /** If it fails, only this housekeeping is held back. Default: everything is. */
+  blocks?: Write[]
+}
+
+/** An object other than the owner, on which the engine keeps a finalizer and a line of status. */
+export interface Dependent {
+  resource: Resource
+  metadata: Metadata
+  needsFinalizer: boolean
+  /** What its user should know. Each new note is also a Warning event. */
+  note?: Note
+  /** The planned writes that are made on its behalf. Its finalizer stays until none is left. */
+  writes: Write[]
+}

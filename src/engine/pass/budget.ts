@@ -1,0 +1,90 @@
+/** Puts a rollout to the budget, and turns the budget's ledger into a status. */
+import { type Decision, decide, type Gate, type Ledger } from '../../budget/index.ts'
+import type { Observation, Observed, RolloutController } from '../contract/controller.ts'
+import type { GateHold } from '../contract/gate.ts'
+import type { LoadedObject } from '../contract/objects.ts'
+import type { StoredBackoff } from '../reservation/lease.ts'
+import type { Reason } from '../status/reasons.ts'
+import { AFTER_REFUSAL, isBudgetAction, remedy, type WayOut } from '../status/remedies.ts'
+import { describeHold } from '../status/render.ts'
+import type { Status } from '../status/status.ts'
+
+/** Backoffs of 2, 4, 8 and 16 s make the half minute that a transient error is given to pass. */
+const TRANSIENT_ATTEMPTS = 4
+
+type AnyRollout = Observed<LoadedObject, unknown, Observation>
+
+export function runBudget(
+  controller: RolloutController,
+  rollout: AnyRollout,
+  backoffs: StoredBackoff[],
+): { decision: Decision; status: Status } {
+  const { members, policy, reserved, now } = rollout
+  const refused: Omit<StoredBackoff, 'attempts'>[] = [...backoffs, ...(rollout.backoffs ?? [])]
+  const gates = controller.gates?.map(({ holds, ...rule }) => ({
+    ...rule,
+    holds: (member: string) => toBudgetGate(holds(member, rollout)),
+  }))
+  const decision = decide({ members, policy, gates, granted: reserved, refused, now })
+  const status = toStatus(decision.ledger)
+  if (status.reason !== 'Refused')
+    return {
+      decision,
+      status: { ...status, remedies: exactRemedies(controller, rollout, decision.ledger) },
+    }
+  const mayPass = new Set<unknown>(
+    backoffs.filter(({ transient, attempts }) => transient && attempts <= TRANSIENT_ATTEMPTS),
+  )
+  return refused.every((backoff) => backoff.retryAt <= now || mayPass.has(backoff))
+    ? { decision, status: { ...status, verdict: 'Waiting', reason: 'Retrying' } }
+    : { decision, status: { ...status, remedies: AFTER_REFUSAL } }
+}
+
+function toBudgetGate(hold: GateHold | undefined): Gate | undefined {
+  if (!hold) return undefined
+  const { cause, ...rest } = hold
+  return { ...rest, reason: cause.type, message: describeHold(cause) }
+}
+
+function toStatus(ledger: Ledger): Status {
+  const { verdict, reason, causes, holders, abandoned, nextDeadline } = ledger
+  const { revision, target, maxUnavailable, maxSurge, partition, floor, ceiling } = ledger
+  const { available, total, room, tally } = ledger
+  const limits = { target, maxUnavailable, maxSurge, partition, floor, ceiling }
+  const figures = { revision, ...limits, available, total, room, tally }
+  const notes = causes.filter(({ type }) => type === 'ZeroCountsAsOne').map((cause) => [cause])
+  // It is one of the budget's own reasons, or the type of a gate's cause.
+  return {
+    verdict,
+    reason: reason as Reason,
+    causes,
+    remedies: [],
+    figures,
+    holders,
+    abandoned,
+    notes,
+    stages: [],
+    nextDeadline,
+  }
+}
+
+/** Gives the budget's ways out this kind's fields and commands. A gate's have theirs already. */
+function exactRemedies(
+  controller: RolloutController,
+  rollout: AnyRollout,
+  ledger: Ledger,
+): WayOut[] {
+  const { verdict, tally, remedies } = ledger
+  // Going back is worth offering from the first crash, long before any deadline has passed.
+  const isBroken = tally.some(
+    ({ standing, state }) => standing === 'current' && (state === 'down' || state === 'failed'),
+  )
+  const mayRollBack =
+    isBroken && verdict !== 'Complete' && !remedies.some(({ action }) => action === 'RollBack')
+  return [...(mayRollBack ? [remedy('RollBack')] : []), ...remedies].flatMap((suggested) => {
+    const { action, member } = suggested
+    if (!isBudgetAction(action)) return [suggested as WayOut]
+    const instruction = controller.remedies(rollout, member)[action]
+    return instruction ? [remedy(action, { member, ...instruction }, rollout.policy.noun)] : []
+  })
+}

@@ -1,0 +1,144 @@
+/**
+ * Everything that a status, a gate or an event can say, each with its sentence. A controller names
+ * a cause and gives its data, as in `{ type: 'Queued', ahead: 'op/first' }`, and words nothing.
+ */
+import {
+  type BudgetCause,
+  describeMember,
+  listSome,
+  type NamedMember,
+  plural,
+} from '../../budget/index.ts'
+import { timestamp } from '../../kube/object.ts'
+
+/** One member of a union for each entry of a table: its key as `type`, and its function's data. */
+type Entries<Table extends Record<string, (data: never) => string>> = {
+  [Type in keyof Table]: { type: Type } & (Parameters<Table[Type]> extends [infer Data]
+    ? Data
+    : unknown)
+}[keyof Table]
+
+const names = (items: readonly string[]): string => listSome(items, String)
+
+const COMMON = {
+  InvalidSpec: (c: { problem: string }) => `${c.problem}.`,
+  LeftAsTheyAre: (c: { noun: string }) => `Its ${c.noun} are left as they are.`,
+  Terminating: (c: { count: number }) =>
+    `Not counted against the ceiling: ${plural(c.count, 'terminating pod')}.`,
+  BeingDeleted: () => 'Being deleted.',
+  /** A sentence that was worded earlier and then stored. */
+  Stored: (c: { sentence: string }) => c.sentence,
+  /** The same for a whole message, which has its ways out in it already. */
+  StoredMessage: (c: { message: string }) => c.message,
+}
+
+const FLEET = {
+  NoClusters: () => 'No cluster of this hub matches the selector.',
+  LeftBehind: (c: { clusters: string[] }) => `Objects may be left behind on: ${names(c.clusters)}.`,
+  // These are a binding's. The hub quotes them after a cluster's name, so they are clauses.
+  Applying: (c: { object: string }) => `applying ${c.object}`,
+  Pruning: (c: { object: string }) => `pruning ${c.object}`,
+  Removing: (c: { object: string }) => `removing ${c.object}`,
+  Unhealthy: (c: { object: string; trouble: string }) => `${c.object} ${c.trouble}`,
+  ReleaseRefused: (c: { problem: string }) => c.problem,
+  LaterGeneration: (c: { object: string }) =>
+    `${c.object} is from a later generation of this binding; if the hub was restored from a backup, delete the FleetBinding`,
+  OtherRollout: (c: { object: string; rollout: string }) =>
+    `${c.object} belongs to FleetRollout ${c.rollout}`,
+  Occupied: (c: { objects: string[]; needs: 'Own' | 'Any'; serving: boolean }) =>
+    c.needs === 'Any'
+      ? `already there and not ours: ${names(c.objects)}; spec.adopt takes such objects over`
+      : `placed by an earlier binding: ${names(c.objects)}`,
+}
+
+const SANDBOX_UPDATE = {
+  Queued: (c: { ahead: string }) =>
+    `Waits for ${c.ahead}, since one op runs at a time in a namespace.`,
+  NoSandboxKind: (c: { group: string }) => `This cluster does not serve Sandboxes of ${c.group}.`,
+  SandboxesUpdated: (c: { updated: number; total: number; failed?: number }) =>
+    `${c.updated} of ${plural(c.total, 'sandbox')} updated${c.failed === undefined ? '' : `, ${c.failed} failed`}.`,
+  OpStopped: (c: { untouched: number; maxFailures: number; aborts: boolean }) =>
+    `Stopped with ${c.untouched} untouched, because ${c.aborts ? 'failurePolicy is Abort' : `maxFailures is ${c.maxFailures}`}.`,
+  StillInFlight: () => 'Still in flight:',
+  SandboxesFailed: (c: { failed: NamedMember[]; most?: number }) =>
+    `Failed: ${listSome(c.failed, describeMember, ', ', c.most)}.`,
+  SandboxesSkipped: (c: { groups: { sandboxes: string[]; why: string }[] }) =>
+    `Skipped: ${listSome(c.groups, ({ sandboxes, why }) => `${names(sandboxes)} (${why})`, '; ')}.`,
+}
+
+const SANDBOX_DISRUPTION = {
+  SandboxesProtected: (c: { count: number }) => `${plural(c.count, 'sandbox')} protected.`,
+  AboutClaims: (c: { claims: string[] }) => `${names(c.claims)}:`,
+  DrainPending: (c: { node: string; from: number }) =>
+    `Node ${c.node} is cordoned. This sandbox can be evicted from ${timestamp(c.from)} on: save its work, or delete the claim.`,
+  Released: (c: { node: string }) =>
+    `The drain delay on node ${c.node} is over, and this sandbox is no longer protected there.`,
+  ReleaseOverdue: (c: { node: string; seconds: number }) =>
+    `Released from node ${c.node}, but not running elsewhere within ${c.seconds} s. Other sandboxes no longer wait for it.`,
+  OtherBudget: (c: { name: string }) =>
+    `Left to PodDisruptionBudget ${c.name}, which selects its pod: under two budgets, every eviction would fail.`,
+  BudgetNameTaken: (c: { name: string }) =>
+    `Not protected: PodDisruptionBudget ${c.name} exists and is not Headroom's.`,
+  LabelTaken: (c: { label: string }) =>
+    `Not protected: something else sets the label ${c.label} on its pod.`,
+  InvalidSettings: (c: { problem: string }) => `${c.problem}. The defaults apply meanwhile.`,
+}
+
+const KUBEFLEET = {
+  AboutSnapshot: (c: { name: string }) => `Snapshot ${c.name}:`,
+  NoSnapshot: () => 'No resource snapshot is labelled as the latest.',
+  SnapshotIncomplete: (c: { name: string }) =>
+    `A part of snapshot ${c.name} is missing, so its overrides cannot be chosen.`,
+  InvalidOverride: (c: { name: string; problem: string }) =>
+    `Override snapshot ${c.name} is malformed: ${c.problem}.`,
+  OverrideChanging: (c: { name: string }) =>
+    `Override snapshot ${c.name} is no longer the latest, and has no successor.`,
+  MalformedBinding: (c: { name: string; problem: string }) =>
+    `Binding ${c.name} is malformed: ${c.problem}.`,
+  SecondBinding: (c: { name: string; cluster: string }) =>
+    `Binding ${c.name} is not the only one for ${c.cluster}.`,
+  WaitingForKubeFleet: (c: { until: number }) =>
+    `Waiting for KubeFleet until ${timestamp(c.until)}.`,
+  SchedulerBehind: (c: { wanted: number; surplus: number }) =>
+    `The policy asks for ${c.wanted}, and the scheduler has yet to drop ${plural(c.surplus, 'cluster')}.`,
+  KubeFleetMakesNoRoom: () => 'KubeFleet makes no such room, and waits.',
+  KubeFleetHasNoTimeout: () =>
+    'KubeFleet has no deletion timeout, and still counts those bindings.',
+  KubeFleetHoldsAll: () => 'KubeFleet holds the whole placement for a blocked cluster.',
+}
+
+export const CAUSES = {
+  ...COMMON,
+  ...FLEET,
+  ...SANDBOX_UPDATE,
+  ...SANDBOX_DISRUPTION,
+  ...KUBEFLEET,
+}
+export type Cause = BudgetCause | Entries<typeof CAUSES>
+
+/** Why a gate holds a member. Each completes a sentence that starts with the member's name. */
+export const HOLDS = {
+  StagePending: (c: { stage: string }) => `waits for stage ${c.stage}`,
+  EmptyStage: (c: { stage: string }) => `waits for stage ${c.stage}, which has no cluster`,
+  StageSoaking: (c: { stage: string }) => `waits for stage ${c.stage} to soak`,
+  AwaitingApproval: (c: { stage: string }) => `waits for stage ${c.stage} to be approved`,
+  AwaitingRemovalApproval: () =>
+    'waits for approval to remove the rollout from most of its clusters',
+  DrainDelay: (c: { node: string }) => `is protected on cordoned node ${c.node}`,
+  AwaitingCleanup: (c: { binding: string }) => `waits for its old binding ${c.binding} to go`,
+  NoMemberCluster: () => 'has no MemberCluster, whose labels choose its overrides',
+}
+export type HoldCause = Entries<typeof HOLDS>
+export const HOLD_REASONS = Object.keys(HOLDS) as HoldCause['type'][]
+
+/** Events that go with one write. Those that tell of a change of status come from `transitions`. */
+export const EVENTS = {
+  Abandoned: (c: { cluster: string }) =>
+    `Cluster ${c.cluster} did not confirm the removal within the deletion timeout. Objects may be left behind there, and are removed when it answers again.`,
+  SandboxUpgrading: (c: { sandbox: string; step: 'resume' | 'upgrade' | 'upgrade-resumed' }) =>
+    `${c.step === 'resume' ? 'Resuming' : 'Upgrading'} sandbox ${c.sandbox}${c.step === 'upgrade-resumed' ? ', which has resumed' : ''}.`,
+  SandboxUpgradeFailed: (c: { sandbox: string; why: string; detail?: string }) =>
+    `Sandbox ${c.sandbox} failed to upgrade: ${c.why}${c.detail ? ` (${c.detail})` : ''}.`,
+  Protected: () => 'Protected from eviction.',
+}
+export type EventCause = Entries<typeof EVENTS>

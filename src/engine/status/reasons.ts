@@ -1,0 +1,48 @@
+/** Every reason that a status can have. Programs match on these, and never on a message. */
+import { BUDGET_REASONS } from '../../budget/index.ts'
+import { HOLD_REASONS } from './causes.ts'
+
+/** A request failed. `Refused` needs somebody to act; `Failed` is an error that may pass. */
+export const ERROR_REASONS = ['WriteRefused', 'WriteFailed', 'ReadRefused', 'ReadFailed'] as const
+
+const OWN_REASONS = [
+  // Any controller.
+  'InvalidSpec',
+  'UnsupportedField',
+  'Retrying',
+  // A fleet, and one of its bindings.
+  'NoClusters',
+  'Healthy',
+  'Down',
+  'Failed',
+  'Occupied',
+  // Sandbox upgrades.
+  'Queued',
+  'NoSandboxKind',
+  'SandboxesFailed',
+  'Aborted',
+  // Sandbox protection, for a namespace and for one claim.
+  'Protected',
+  'NothingProtected',
+  'DrainPending',
+  'Released',
+  'ReleaseOverdue',
+  'OtherBudget',
+  'BudgetNameTaken',
+  'LabelTaken',
+  'InvalidSettings',
+  'BudgetRefused',
+  'PodRefused',
+  // KubeFleet.
+  'NoSnapshot',
+  'SnapshotIncomplete',
+  'InvalidOverride',
+  'OverrideChanging',
+  'InvalidBinding',
+] as const
+
+export const REASONS = [...BUDGET_REASONS, ...HOLD_REASONS, ...ERROR_REASONS, ...OWN_REASONS]
+export type Reason = (typeof REASONS)[number]
+
+/** A rollout that is stalled for one of these goes on by itself once the cause has gone. */
+export const RETRIED_REASONS: readonly string[] = ['Refused', ...ERROR_REASONS] satisfies Reason[]
