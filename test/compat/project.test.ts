@@ -155,6 +155,14 @@ describe.for(releases)("a project of $name, with today's package", (release) => 
       return set.reaches('Complete', { timeout: 5000 })
     })
     await runProxy(`--notify=${url}`)
+    // The proxy does not say when its watches have begun, so edit until one edit is noticed.
+    let revisionHistoryLimit = 10
+    await until(
+      async () =>
+        (await set.edit({ revisionHistoryLimit: ++revisionHistoryLimit })).status
+          .observedGeneration > 1,
+      { every: 1000 },
+    )
     await set.release('app:v2')
     await set.reaches('Complete')
     expect(await set.images()).toEqual({ 'app:v2': 2 })
