@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { comeToRest, simulate } from './schedule.ts'
+import { comeToRest } from './rest.ts'
+import { simulate } from './schedule.ts'
 import { deployFleet } from './worlds/fleet-clusters.ts'
 
 async function costOfRelease(size) {

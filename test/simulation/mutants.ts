@@ -1,9 +1,9 @@
-// Breaks each rule of mutations.ts in turn, in memory, and prints what caught it.
+// Breaks each rule in mutations/ in turn, in memory, and prints what caught it.
 // Usage: node test/simulation/mutants.ts [SEEDS]
 // With SEEDS it leaves the written races aside, and tries that many seeded schedules instead.
 import { readFileSync } from 'node:fs'
 import { registerHooks, stripTypeScriptTypes } from 'node:module'
-import { MUTATIONS } from './mutations.ts'
+import { MUTATIONS } from './mutations/index.ts'
 
 const SOURCE = new URL('../../src/', import.meta.url)
 /** The rules that are left to a world break in several schedules of every hundred. */

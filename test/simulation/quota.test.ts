@@ -8,7 +8,8 @@ import { mergePatch } from '../../src/kube/json.ts'
 import { LEASES, PODS } from '../../src/kube/resources.ts'
 import { templateOf } from '../rig/clonesets.ts'
 import { runtimeOf } from './network.ts'
-import { comeToRest, simulate } from './schedule.ts'
+import { comeToRest } from './rest.ts'
+import { simulate } from './schedule.ts'
 import { addCloneSet, deployCloneSets } from './worlds/cloneset.ts'
 
 test('a sweep that is out of bytes ends its namespace, and goes on at the next', async () => {

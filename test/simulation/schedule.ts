@@ -1,18 +1,16 @@
 import { hash } from 'node:crypto'
 import { CALM, drawWeather } from './faults.ts'
-import { describe } from './network.ts'
+import { comeToRest } from './rest.ts'
 import { INTERVAL, Simulation } from './simulation.ts'
-
-const MOST_TICKS = 60
-/** Longer than any timeout that a world sets. */
-const LONG_AFTER = 3_600_000
+import { followWaysOut } from './ways-out.ts'
 
 /**
  * Runs one schedule: a storm of faults and edits, then calm until everything is at rest.
  *
  * A world is a function that fills a simulation's clusters and starts its oracles. It returns
  * `release`, which starts a rollout; `disturbances`, the things that users and members may do in
- * the storm; and `checkRest`. It may also return `calm`, to be told that the storm is over.
+ * the storm; and `checkRest`. It may also return `calm`, to be told that the storm is over, and
+ * `waysOut`, which says how its users follow each remedy.
  */
 export function runSchedule(world, seed, trace = undefined) {
   return simulate(seed, trace, async (sim) => {
@@ -21,6 +19,7 @@ export function runSchedule(world, seed, trace = undefined) {
     running.calm?.()
     if (!sim.failure) await comeToRest(sim)
     if (!sim.failure) await running.checkRest()
+    if (!sim.failure && running.waysOut) await followWaysOut(sim, running)
   })
 }
 
@@ -88,31 +87,4 @@ async function storm(sim, { release, disturbances }) {
   sim.weather = CALM
   sim.unreachable.clear()
   sim.note?.('the faults stop')
-}
-
-/**
- * Ticks until no ledger has a deadline or is progressing, and a tick much later writes nothing.
- * Ticks between a quiet one and the next deadline are left out.
- */
-export async function comeToRest(sim) {
-  const { clock } = sim
-  sim.delivers = ({ cause, cursor }) => cause === 'tick' || cause === 'resync' || cursor
-  await clock.run()
-  let isLongAfter = false
-  for (let ticks = 0; ticks < MOST_TICKS; ticks++) {
-    await clock.run(INTERVAL - (clock.now % INTERVAL))
-    const before = sim.writes
-    sim.ledgers.clear()
-    sim.tick()
-    await clock.run()
-    const ledgers = [...sim.ledgers.values()]
-    const deadline = Math.min(...ledgers.map(({ nextDeadline }) => nextDeadline ?? Infinity))
-    const isQuiet = sim.writes === before
-    if (sim.failure || (isQuiet && isLongAfter && deadline === Infinity)) return
-    const isMoving = !isQuiet && ledgers.some(({ verdict }) => verdict === 'Progressing')
-    isLongAfter = deadline === Infinity && !isMoving
-    if (isLongAfter) await clock.run(LONG_AFTER)
-    else if (isQuiet) await clock.run(Math.max(0, deadline - clock.now))
-  }
-  sim.fail('restless', `not at rest after ${MOST_TICKS} ticks; last: ${describe(sim.lastWrite)}`)
 }

@@ -32,6 +32,8 @@ export class Simulation {
   ledgers = new Map()
   /** Writes that Workers have sent, heartbeats aside. */
   writes = 0
+  /** Moves that have landed, by the passes' own count. */
+  moves = 0
   lastWrite
   writesByKey = new Map()
   /** How often each fault was injected, and each check made. */
@@ -143,7 +145,8 @@ export class Simulation {
     deliver(random.pick([weather.latency, 5000]))
   }
 
-  #checkLog({ id }, { event, problem, problems = [problem] }) {
+  #checkLog({ id }, { event, moves = 0, problem, problems = [problem] }) {
+    this.moves += moves
     this.count('passes')
     for (const text of problems) {
       this.note?.(`#${id} logs: ${text}`)

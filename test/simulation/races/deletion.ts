@@ -3,7 +3,7 @@ import { OUR_OPS as OPS, SANDBOXES } from '../../../src/controllers/sandbox-upda
 import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { withImage } from '../../rig/sandbox-updates.ts'
-import { comeToRest } from '../schedule.ts'
+import { comeToRest } from '../rest.ts'
 import { checkFleet } from '../worlds/fleet.ts'
 import { deployFleet, WEB } from '../worlds/fleet-clusters.ts'
 import { checkOps, startSandboxController } from '../worlds/sandbox-update.ts'

@@ -1,6 +1,6 @@
 import { ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
-import { comeToRest } from '../schedule.ts'
+import { comeToRest } from '../rest.ts'
 import { auditFleet, checkFleet } from '../worlds/fleet.ts'
 import { DEPLOYMENTS, deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
 import { answeredAfter, dies, landsAfter } from './script.ts'

@@ -1,4 +1,5 @@
-import { comeToRest, simulate } from '../schedule.ts'
+import { comeToRest } from '../rest.ts'
+import { simulate } from '../schedule.ts'
 
 /** The sender dies, and copies of its request land after these delays. */
 export const dies = (...lands) => ({ lands, failure: 'death', wait: 0 })

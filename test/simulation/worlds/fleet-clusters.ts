@@ -4,7 +4,7 @@ import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { CONTROLLER_REVISIONS } from '../../../src/kube/resources.ts'
 import { EPOCH } from '../../fake/clock.ts'
 import { later } from '../kubelet.ts'
-import { comeToRest } from '../schedule.ts'
+import { comeToRest } from '../rest.ts'
 import { Simulation } from '../simulation.ts'
 
 export const DEPLOYMENTS = {

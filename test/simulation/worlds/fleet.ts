@@ -1,7 +1,7 @@
 import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
-import { comeToRest } from '../schedule.ts'
+import { comeToRest } from '../rest.ts'
 import { DEPLOYMENTS, deployFleet, imageOf, isUp, TIMEOUTS, WEB } from './fleet-clusters.ts'
 
 const BUDGETS = [

@@ -1,0 +1,86 @@
+/** The rules of what a fleet may change and delete. */
+export const FLEET_MUTATIONS = [
+  {
+    rule: "A member's objects are read before its binding",
+    edits: [['controllers/fleet-member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
+    race: 'a cluster is bound again while a pass is about to clear it',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
+    rule: "An apply carries its object's uid and version",
+    edits: [
+      [
+        'controllers/fleet-member/objects.ts',
+        '{ ...body.metadata, uid, resourceVersion }',
+        'body.metadata',
+      ],
+    ],
+    race: 'an apply lands after that of a later release',
+    world: 'fleet',
+    check: 'backwards',
+  },
+  {
+    rule: 'An object never goes back to an earlier generation of its binding',
+    edits: [
+      ['controllers/fleet-member/apply.ts', 'appliedBy.generation > ours.generation', 'false'],
+    ],
+    race: 'the hub is restored from a backup',
+    world: 'fleet',
+    check: 'backwards',
+  },
+  {
+    rule: 'Objects whose binding is gone are removed',
+    edits: [
+      [
+        'controllers/fleet-member/plan.ts',
+        "if (view.task === 'remove')",
+        "if (view.task === 'remove' && !rollout.binding) return {}; if (view.task === 'remove')",
+      ],
+    ],
+    race: 'a cluster returns after its binding was abandoned',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'Objects that were orphaned on purpose stay',
+    edits: [['controllers/fleet-member/plan.ts', "if (view.task === 'remove')", 'if (true)']],
+    race: 'a rollout that orphans its objects is deleted',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
+    rule: 'An inventory outlasts the creates that can still land',
+    edits: [['controllers/fleet-member/plan.ts', 'now < orphaningSince + STRAGGLERS', 'false']],
+    race: 'objects are orphaned while a create is on its way',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'A tombstone outlasts them too',
+    edits: [
+      [
+        'controllers/fleet-member/plan.ts',
+        '...marks.map((write) => ({ ...write, ...routeToHub(site) })),',
+        '',
+      ],
+    ],
+    race: 'objects are removed, and their rollout goes, while a create is on its way',
+    world: 'fleet',
+    check: 'leftover',
+  },
+  {
+    rule: 'Only the hub orders a removal',
+    edits: [['controllers/fleet-member/read.ts', '|| isOrdered)', '|| inventory?.removingSince)']],
+    race: 'a tenant of the default namespace forges a removal',
+    world: 'fleet',
+    check: 'floor',
+  },
+  {
+    rule: 'No object is applied long after it was read',
+    edits: [['controllers/fleet-member/apply.ts', 'sendBy: now + APPLY_WINDOW,', '']],
+    race: 'a pass wakes to create an object long after the rest were orphaned',
+    world: 'fleet',
+    check: 'leftover',
+  },
+]

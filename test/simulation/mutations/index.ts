@@ -1,0 +1,19 @@
+/**
+ * The rules that the promises rest on, each with the edits to `src/` that break it, and the race or
+ * the world that must then fail `check`. An edit is `[file, text, replacement]`, and the text must
+ * occur exactly once, white space aside.
+ */
+
+import { FLEET_MUTATIONS } from './fleet.ts'
+import { RESERVATION_MUTATIONS } from './reservation.ts'
+import { SANDBOX_DISRUPTION_MUTATIONS } from './sandbox-disruption.ts'
+import { STATE_MACHINE_MUTATIONS } from './state-machine.ts'
+import { STATUS_MUTATIONS } from './status.ts'
+
+export const MUTATIONS = [
+  ...RESERVATION_MUTATIONS,
+  ...SANDBOX_DISRUPTION_MUTATIONS,
+  ...FLEET_MUTATIONS,
+  ...STATE_MACHINE_MUTATIONS,
+  ...STATUS_MUTATIONS,
+]
