@@ -24,11 +24,22 @@ export {
   strictestAmount,
   updateQuota,
 } from '../../budget/index.ts'
-export { Failure, rejected } from '../../kube/errors.ts'
-export { type KubeObject, objectSchema, parseTime, timestamp } from '../../kube/object.ts'
+export { Failure, rejected, toFailure } from '../../kube/errors.ts'
+export {
+  deletionRequestedAt,
+  type KubeObject,
+  objectSchema,
+  parseTime,
+  type Resource,
+  strings,
+  timestamp,
+} from '../../kube/object.ts'
+export { isFinished, type Pod, podSchema, readReadiness } from '../../kube/pod.ts'
 export { PODS } from '../../kube/resources.ts'
 export { readOnly } from '../../kube/rule.ts'
+export { hasLabel } from '../../kube/selector.ts'
 export { create, patch, remove } from '../../kube/write.ts'
+export type { ControllerName } from '../../protocol/names.ts'
 export { hasFinalizer } from '../finalizers.ts'
 export { isLeaseHeld } from '../pass/heartbeat.ts'
 export { backoffAfter } from '../reservation/backoff.ts'

@@ -118,6 +118,7 @@ export type Cause = BudgetCause | Entries<typeof CAUSES>
 
 /** Why a gate holds a member. Each completes a sentence that starts with the member's name. */
 export const HOLDS = {
+  Scheduled: () => 'waits for its scheduled time',
   StagePending: (c: { stage: string }) => `waits for stage ${c.stage}`,
   EmptyStage: (c: { stage: string }) => `waits for stage ${c.stage}, which has no cluster`,
   StageSoaking: (c: { stage: string }) => `waits for stage ${c.stage} to soak`,
