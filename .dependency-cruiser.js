@@ -18,10 +18,10 @@ const ALLOWED = {
   protocol: [ZOD],
   workloads: [folders('kube'), ZOD],
   fleet: FLEET_AND_RELEASE,
-  release: [...FLEET_AND_RELEASE, packages('rfc6902')],
+  release: FLEET_AND_RELEASE,
   engine: [folders('budget'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],
-  worker: [...ENTRY_POINT, ZOD, packages('hono', '@hono/zod-openapi')],
+  worker: [...ENTRY_POINT, ZOD, packages('hono')],
   proxy: [BASICS],
   cli: [...ENTRY_POINT, folders('worker', 'proxy')],
 }

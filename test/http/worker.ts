@@ -68,11 +68,7 @@ export async function openWorker({
     logs,
     /** Each route, with a path that matches it. */
     routes: app.routes
-      // Hono lists a route once for each of its validators, and once for its handler.
-      .filter(({ method, path }, index, all) => {
-        const next = all[index + 1]
-        return method !== 'ALL' && (next?.method !== method || next.path !== path)
-      })
+      .filter(({ method }) => method !== 'ALL')
       .map(({ method, path }) => ({ method, pattern: path, path: path.replace(/:\w+/g, 'a') })),
     /** With no credential but those given. */
     request,

@@ -1,5 +1,4 @@
 /** The Worker's HTTP side: the checks that every request passes, in order, and then the routes. */
-import { createRoute, OpenAPIHono } from '@hono/zod-openapi'
 import { bodyLimit } from 'hono/body-limit'
 import { HTTPException } from 'hono/http-exception'
 import { errorMessage } from '../../kube/errors.ts'
@@ -7,26 +6,26 @@ import type { Deployment } from '../deployment.ts'
 import { parseSecrets } from '../env.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
-import type { App, AppEnv } from './context.ts'
 import { addDashboardRoutes } from './dashboard.ts'
 import { addMetricsRoute } from './metrics.ts'
-import { addOpenApiRoute, describeText, FAILURE } from './openapi.ts'
+import { addOpenApiRoute } from './openapi.ts'
 import { addResyncRoutes, WEBHOOK_PATH } from './resync.ts'
+import { App, type Route } from './route.ts'
 
 /** Enough for a large push event from GitHub, whose whole body is needed to check its signature. */
 const MAX_BODY = 1024 * 1024
 
-const checkHealth = createRoute({
+const checkHealth = {
   method: 'get',
   path: '/healthz',
   operationId: 'checkHealth',
   summary: 'Liveness',
   security: [],
-  responses: { 200: describeText('text/plain'), default: FAILURE },
-})
+  reply: { status: 200, type: 'text/plain' },
+} as const satisfies Route
 
 export function createApp(deployment: Deployment): App {
-  const app = new OpenAPIHono<AppEnv>()
+  const app = new App()
   app.onError((error, c) => {
     if (error instanceof HTTPException) return c.json({ error: error.message }, error.status)
     deployment.log({ event: 'request-failed', route: c.req.method, problem: errorMessage(error) })
@@ -41,7 +40,7 @@ export function createApp(deployment: Deployment): App {
     c.set('secrets', parseSecrets(c.env))
     await next()
   })
-  app.openapi(checkHealth, (c) => c.text('ok'))
+  app.addRoute(checkHealth, (c) => c.text('ok'))
 
   // Every route from here on needs the API token, so a new one cannot be left open by mistake. The
   // one exception is the webhook, which checks a signature itself. A route's `security` only

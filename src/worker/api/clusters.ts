@@ -1,23 +1,23 @@
 /** The routes under `/api/v1/clusters`, which give clusters and their rollouts as JSON. */
-import { createRoute } from '@hono/zod-openapi'
-import type { HonoRequest } from 'hono'
+import type { Context } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import * as z from 'zod'
 import { isKind } from '../../engine/index.ts'
 import {
   type ClusterState,
   type ClusterSummary,
+  clusterStateSchema,
+  clusterSummarySchema,
   PROBLEMS_HEADER,
-  type RolloutQuery,
   rolloutQuerySchema,
+  rolloutSchema,
 } from '../../protocol/api.ts'
 import type { Cluster } from '../../protocol/config.ts'
 import type { Deployment } from '../deployment.ts'
-import type { Env } from '../env.ts'
-import type { App } from './context.ts'
+import type { AppEnv } from './context.ts'
 import { createInspector } from './inspect.ts'
-import { describeJson, FAILURE, SCHEMAS } from './openapi.ts'
-import { clusterParamSchema, type Parsed, requireCluster, requireValid } from './params.ts'
+import { requireCluster, requireValid } from './params.ts'
+import { type App, type Route, replyWithJson } from './route.ts'
 
 /** What a path gives as the namespace of a cluster-scoped rollout. Neither can be a real one. */
 const NO_NAMESPACE = ['-', '_']
@@ -25,99 +25,67 @@ const NO_NAMESPACE = ['-', '_']
 const LONGEST_HEADER = 8000
 const QUERY_RULE = 'rollouts go by namespace, controller and name'
 
-/** Hono gives an array for a parameter that is repeated. Only its first value counts. */
-const takeFirst = <T extends z.ZodType>(schema: T) =>
-  z.preprocess((given) => [given].flat()[0], schema).optional()
-
-const filterSchema = rolloutQuerySchema.extend({
-  controller: takeFirst(rolloutQuerySchema.shape.controller),
-  namespace: takeFirst(rolloutQuerySchema.shape.namespace),
-  name: takeFirst(rolloutQuerySchema.shape.name),
-})
-
 const headers = {
-  [PROBLEMS_HEADER]: {
-    description: 'What could not be read, as a JSON array of strings in URI encoding',
-    schema: { type: 'string' },
-  },
-} as const
+  [PROBLEMS_HEADER]: 'What could not be read, as a JSON array of strings in URI encoding',
+}
 
-const listClusters = createRoute({
+const listClusters = {
   method: 'get',
   path: '/api/v1/clusters',
   operationId: 'listClusters',
   summary: 'The clusters in the configuration. None is contacted',
-  responses: { 200: describeJson(z.array(SCHEMAS.ClusterSummary)), default: FAILURE },
-})
+  reply: replyWithJson(z.array(clusterSummarySchema)),
+} as const satisfies Route
 
-const getCluster = createRoute({
+const getCluster = {
   method: 'get',
-  path: '/api/v1/clusters/{cluster}',
+  path: '/api/v1/clusters/:cluster',
   operationId: 'getCluster',
   summary: "A cluster's reachability, heartbeat and rollouts. It answers 200 for a dead one too",
-  request: { params: clusterParamSchema, query: filterSchema },
-  responses: { 200: describeJson(SCHEMAS.ClusterState), default: FAILURE },
-})
+  query: rolloutQuerySchema,
+  reply: replyWithJson(clusterStateSchema),
+} as const satisfies Route
 
-const listRollouts = createRoute({
+const listRollouts = {
   method: 'get',
-  path: '/api/v1/clusters/{cluster}/rollouts',
+  path: '/api/v1/clusters/:cluster/rollouts',
   operationId: 'listRollouts',
   summary: "A cluster's rollouts, or 502 if it cannot be read at all",
-  request: { params: clusterParamSchema, query: filterSchema },
-  responses: { 200: { ...describeJson(z.array(SCHEMAS.Rollout)), headers }, default: FAILURE },
-})
+  query: rolloutQuerySchema,
+  reply: { ...replyWithJson(z.array(rolloutSchema)), headers },
+} as const satisfies Route
 
-const getRollout = createRoute({
+const getRollout = {
   method: 'get',
-  path: '/api/v1/clusters/{cluster}/rollouts/{kind}/{namespace}/{name}',
+  path: '/api/v1/clusters/:cluster/rollouts/:kind/:namespace/:name',
   operationId: 'getRollout',
   summary: 'One rollout. The namespace of a cluster-scoped one is - or _',
-  request: {
-    params: clusterParamSchema.extend({
-      kind: z.string(),
-      namespace: z.string(),
-      name: z.string(),
-    }),
-  },
-  responses: { 200: { ...describeJson(SCHEMAS.Rollout), headers }, default: FAILURE },
-})
+  reply: { ...replyWithJson(rolloutSchema), headers },
+} as const satisfies Route
 
 export function addClusterRoutes(app: App, deployment: Deployment): void {
   const { config, controllers } = deployment
-  const inspect = (env: Env, cluster: string, query: RolloutQuery): Promise<ClusterState> =>
-    createInspector(deployment, env)(requireCluster(config.clusters, cluster), query)
-  const checkFilter = <T>(result: Parsed<T>, c: { req: Pick<HonoRequest, 'param'> }): undefined => {
-    // An unknown cluster is a 404, whatever else is wrong with the request.
-    requireCluster(config.clusters, c.req.param('cluster') ?? '')
-    requireValid(result, QUERY_RULE)
-  }
+  /** An unknown cluster is a 404, whatever else is wrong with the request. */
+  const inspect = (c: Context<AppEnv, '/:cluster'>, query: object): Promise<ClusterState> =>
+    createInspector(deployment, c.env)(
+      requireCluster(config.clusters, c.req.param('cluster')),
+      requireValid(rolloutQuerySchema.safeParse(query), QUERY_RULE),
+    )
 
-  app.openapi(listClusters, (c) => c.json(config.clusters.map(summarizeCluster), 200))
+  app.addRoute(listClusters, (c) => c.json(config.clusters.map(summarizeCluster), 200))
 
-  app.openapi(
-    getCluster,
-    async (c) =>
-      c.json(await inspect(c.env, c.req.valid('param').cluster, c.req.valid('query')), 200),
-    checkFilter,
-  )
+  app.addRoute(getCluster, async (c) => c.json(await inspect(c, c.req.query()), 200))
 
-  app.openapi(
-    listRollouts,
-    async (c) => {
-      const state = await inspect(c.env, c.req.valid('param').cluster, c.req.valid('query'))
-      if (!state.reachable && state.problems.length > 0) refuseAsUnreadable(state)
-      return c.json(state.rollouts, 200, encodeProblems(state.problems))
-    },
-    checkFilter,
-  )
+  app.addRoute(listRollouts, async (c) => {
+    const state = await inspect(c, c.req.query())
+    if (!state.reachable && state.problems.length > 0) refuseAsUnreadable(state)
+    return c.json(state.rollouts, 200, encodeProblems(state.problems))
+  })
 
-  app.openapi(getRollout, async (c) => {
-    const { kind, name, namespace: given } = c.req.valid('param')
-    const cluster = requireCluster(config.clusters, c.req.valid('param').cluster)
+  app.addRoute(getRollout, async (c) => {
+    const { kind, name, namespace: given } = c.req.param()
     const namespace = NO_NAMESPACE.includes(given) ? undefined : given
-    const query = requireValid(rolloutQuerySchema.safeParse({ namespace, name }), QUERY_RULE)
-    const state = await inspect(c.env, cluster.name, query)
+    const state = await inspect(c, { namespace, name })
     const rollout = state.rollouts.find(
       (found) => isKind(controllers, found.kind, kind) && found.namespace === (namespace ?? null),
     )

@@ -1,29 +1,27 @@
 /** The `/metrics` route, which reads the clusters afresh for each scrape. */
-import { createRoute } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import type { Deployment } from '../deployment.ts'
-import type { App } from './context.ts'
 import { createInspector, READ_TIMEOUT } from './inspect.ts'
-import { describeText, FAILURE } from './openapi.ts'
 import { clustersQuerySchema, pickClusters } from './params.ts'
 import { formatMetrics } from './prometheus.ts'
+import type { App, Route } from './route.ts'
 
 /** A scrape reads its clusters all at once, in one invocation's memory and with its six connections. */
 const MOST_CLUSTERS = 20
 const DEFAULT_SCRAPE_TIMEOUT = 10_000
 
-const getMetrics = createRoute({
+const getMetrics = {
   method: 'get',
   path: '/metrics',
   operationId: 'getMetrics',
   summary: 'Prometheus gauges',
-  request: { query: clustersQuerySchema },
-  responses: { 200: describeText('text/plain'), default: FAILURE },
-})
+  query: clustersQuerySchema,
+  reply: { status: 200, type: 'text/plain' },
+} as const satisfies Route
 
 export function addMetricsRoute(app: App, deployment: Deployment): void {
-  app.openapi(getMetrics, async (c) => {
-    const clusters = pickClusters(deployment.config.clusters, c.req.valid('query').cluster)
+  app.addRoute(getMetrics, async (c) => {
+    const clusters = pickClusters(deployment.config.clusters, c.req.queries('cluster'))
     if (clusters.length > MOST_CLUSTERS) {
       throw new HTTPException(400, {
         message: `one scrape reads at most ${MOST_CLUSTERS} clusters; name them with ?cluster=`,

@@ -4,15 +4,9 @@ import * as z from 'zod'
 import { describeIssues } from '../../kube/errors.ts'
 import type { Cluster } from '../../protocol/config.ts'
 
-/** `/{cluster}` in a path. */
-export const clusterParamSchema = z.object({ cluster: z.string() })
-
-/** `?cluster=`, any number of times. Hono gives a string for one, and an array for more. */
+/** `?cluster=`, any number of times. */
 export const clustersQuerySchema = z.object({
-  cluster: z
-    .preprocess((given) => [given].flat(), z.array(z.string()))
-    .optional()
-    .describe('Default: all'),
+  cluster: z.array(z.string()).optional().describe('Default: all'),
 })
 
 /** The cluster with this name. If there is none, the request ends with a 404. */
@@ -28,10 +22,8 @@ export function pickClusters(clusters: Cluster[], names: string[] = []): Cluster
   return Array.from(new Set(names), (name) => requireCluster(clusters, name))
 }
 
-export type Parsed<T> = { success: true; data: T } | { success: false; error: z.ZodError }
-
 /** The parsed input. If it did not parse, the request ends with a 400 that gives `rule` and the fields that break it. */
-export function requireValid<T>(result: Parsed<T>, rule: string): T {
+export function requireValid<T>(result: z.ZodSafeParseResult<T>, rule: string): T {
   if (result.success) return result.data
   throw new HTTPException(400, { message: `${rule}: ${describeIssues(result.error)}` })
 }

@@ -1,43 +1,39 @@
 /** The two routes that ask for a pass now: one takes the API token, and the other a signature. */
-import { createRoute } from '@hono/zod-openapi'
 import { HTTPException } from 'hono/http-exception'
 import { parseJson } from '../../kube/json.ts'
-import { resyncSchema } from '../../protocol/api.ts'
+import { acceptedSchema, resyncSchema } from '../../protocol/api.ts'
 import type { Scope } from '../../protocol/message.ts'
 import { isSignedWith, type Signed } from '../../protocol/signature.ts'
 import type { Deployment } from '../deployment.ts'
 import { deriveTokens, type Env, type Secrets } from '../env.ts'
 import { createPassRequester, type PassRequest } from '../schedule/request-passes.ts'
-import type { App } from './context.ts'
-import { describeJson, FAILURE, SCHEMAS, SIGNATURE_HEADERS } from './openapi.ts'
+import { SIGNATURE_HEADERS } from './openapi.ts'
 import { clustersQuerySchema, pickClusters, requireValid } from './params.ts'
+import type { App, Route } from './route.ts'
 
 export const WEBHOOK_PATH = '/webhooks/resync'
 
-const responses = { 202: describeJson(SCHEMAS.Accepted), default: FAILURE }
+const reply = { status: 202, type: 'application/json', schema: acceptedSchema } as const
 
-const resync = createRoute({
+const resync = {
   method: 'post',
   path: '/api/v1/resync',
   operationId: 'resync',
   summary: 'Asks for a pass now',
-  // The handler parses the body itself. Given the zod schema here, the library would refuse JSON
-  // that comes under another Content-Type, as it does from `curl -d`.
-  request: {
-    body: { content: { 'application/json': { schema: { $ref: '#/components/schemas/Resync' } } } },
-  },
-  responses,
-})
+  body: { type: 'application/json', schema: resyncSchema },
+  reply,
+} as const satisfies Route
 
-const resyncByWebhook = createRoute({
+const resyncByWebhook = {
   method: 'post',
   path: WEBHOOK_PATH,
   operationId: 'resyncByWebhook',
   summary: 'Asks for a pass now. A body that is not a Resync narrows nothing',
-  security: Object.keys(SIGNATURE_HEADERS).map((scheme) => ({ [scheme]: [] })),
-  request: { query: clustersQuerySchema, body: { content: { '*/*': { schema: {} } } } },
-  responses,
-})
+  security: Object.keys(SIGNATURE_HEADERS),
+  query: clustersQuerySchema,
+  body: { type: '*/*' },
+  reply,
+} as const satisfies Route
 
 export function addResyncRoutes(app: App, deployment: Deployment): void {
   const requestPasses = createPassRequester(deployment)
@@ -45,9 +41,9 @@ export function addResyncRoutes(app: App, deployment: Deployment): void {
     await requestPasses(env, request)
     return { clusters: request.clusters.map(({ name }) => name) }
   }
-  app.openAPIRegistry.register('Resync', SCHEMAS.Resync)
 
-  app.openapi(resync, async (c) => {
+  app.addRoute(resync, async (c) => {
+    // Whatever its Content-Type says, because `curl -d` labels JSON as a form.
     const text = await c.req.text()
     const { cluster, ...scope } = requireValid(
       resyncSchema.safeParse(text.trim() ? parseJson(text) : {}),
@@ -57,9 +53,9 @@ export function addResyncRoutes(app: App, deployment: Deployment): void {
     return c.json(await accept(c.env, { clusters, scope, cause: 'resync' }), 202)
   })
 
-  app.openapi(resyncByWebhook, async (c) => {
+  app.addRoute(resyncByWebhook, async (c) => {
     const request = await verifyWebhook(deployment, c.get('secrets'), {
-      named: c.req.valid('query').cluster ?? [],
+      named: c.req.queries('cluster') ?? [],
       header: (name) => c.req.header(name),
       body: new Uint8Array(await c.req.arrayBuffer()),
     })
