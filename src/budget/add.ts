@@ -7,12 +7,15 @@ import type { Move } from './types.ts'
  * Picks the members to create now. A place counts as free only once its last holder is seen to
  * have left, never because this same decision deletes it: that delete may not land.
  */
-export function chooseCreates(counts: Counts, goal: Goal): Move[] {
+export function chooseCreates(counts: Counts, goal: Goal, updates = 0): Move[] {
   const { policy, refused } = counts
   const open = counts.candidates.filter(({ gate }) => !gate)
   const { spares } = policy
   const nameAt = typeof spares === 'function' ? spares : (index: number) => open[index]?.id
-  const room = Math.min(counts.ceiling - counts.total, startingRoom(counts))
+  const room = Math.min(
+    counts.ceiling - counts.total,
+    startingRoom(counts) - (policy.startsIncludeUpdates ? updates : 0),
+  )
 
   const moves: Move[] = []
   const add = (wanted: number, revision: string | undefined): void => {

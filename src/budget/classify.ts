@@ -41,7 +41,9 @@ export function classifyMembers(situation: Situation): ClassifiedMember[] {
       standing: member.standing,
       state,
       update: member.update ?? policy.update,
-      free: state === 'down' || state === 'failed' || member.health === 'starting',
+      free:
+        !member.mayServe &&
+        (state === 'down' || state === 'failed' || member.health === 'starting'),
       gate: backoff ? backoffGate(backoff) : member.gate,
     }
     const move = reserved.get(member.id)

@@ -25,6 +25,11 @@ export interface Counts extends Limits {
   /** The backoffs that have yet to end. */
   refused: Backoff[]
   available: number
+  /**
+   * What the floor may also count on when a member that may be serving is to go: the members like
+   * it, and until some revision has been good, the places that are yet to be filled.
+   */
+  presumed: number
   total: number
   floor: number
   ceiling: number
@@ -62,6 +67,8 @@ export function countMembers(situation: Situation): Counts {
   const writeOffs = Math.min(failed.length, maxFailures)
   const excused =
     Math.max(0, writeOffs - limits.maxSurge) + setAside.length + (policy.deferred ?? 0)
+  const unfilled =
+    policy.lastGood === undefined ? policy.target - total - (policy.deferred ?? 0) : 0
   return {
     ...limits,
     policy,
@@ -78,6 +85,10 @@ export function countMembers(situation: Situation): Counts {
     refused,
     total,
     available: count(members, (one) => one.state === 'available'),
+    presumed:
+      count(outdated, isPresumedServing) +
+      count(unwanted, isPresumedServing) +
+      Math.max(0, unfilled),
     floor: Math.max(0, policy.target - limits.maxUnavailable - excused),
     ceiling: policy.target + limits.maxSurge,
     stopped: failed.length > maxFailures,
@@ -89,6 +100,18 @@ export function setAsideAt({ member, standing, state }: ClassifiedMember, policy
   const qualifies =
     standing === 'outdated' && state === 'unknown' && member.health === 'unreachable'
   return qualifies ? member.since + (policy.unreachableTimeout ?? Infinity) : Infinity
+}
+
+/** Silence is no sign of life, and a member that is gated or reserved is accounted for elsewhere. */
+export function isPresumedServing({ member, state, gate, grant }: ClassifiedMember): boolean {
+  const isSilent = member.health === 'unknown' || member.health === 'unreachable'
+  return member.mayServe === true && state !== 'available' && !isSilent && !gate && !grant
+}
+
+/** The members that a rollout goes on without: written off, or set aside. Once it has stopped, none is written off. */
+export function listExcused(situation: Situation): Set<string> {
+  const { failed, setAside, stopped } = countMembers(situation)
+  return new Set([...(stopped ? [] : failed), ...setAside].map(({ member }) => member.id))
 }
 
 export function count(

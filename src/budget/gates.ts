@@ -22,12 +22,15 @@ export function applyGates(situation: Situation): Situation {
     .sort()
     .slice(0, deferring.length)
   const inherited = new Map(replaced.map((id, index) => [id, deferring[index]]))
+  const held = members.map((member) => ({ member, ...findGate(member, rules) }))
+  // Otherwise a later stage's failure would use up the room that its fix needs in the first.
+  const awaitingFix = held.filter(({ member, defers }) => defers && member.awaitsFix).length
   return {
     ...situation,
     gates: [],
-    members: members.map((member) => ({
+    members: held.map(({ member, gate }) => ({
       ...member,
-      gate: findGate(member, rules).gate ?? inherited.get(member.id),
+      gate: gate ?? inherited.get(member.id),
     })),
     policy: {
       ...policy,
@@ -35,7 +38,7 @@ export function applyGates(situation: Situation): Situation {
         listed.length > 0
           ? candidates.map(({ candidate, gate }) => ({ ...candidate, gate }))
           : policy.spares,
-      deferred: (policy.deferred ?? 0) + deferring.length - replaced.length,
+      deferred: (policy.deferred ?? 0) + deferring.length - replaced.length + awaitingFix,
     },
   }
 }

@@ -10,7 +10,7 @@ import type { Decision, Move, Situation } from './types.ts'
 
 export * from './aliases.ts'
 export { type ClassifiedMember, classifyMembers, classifyState, hasSoaked } from './classify.ts'
-export { setAsideAt } from './counts.ts'
+export { listExcused, setAsideAt } from './counts.ts'
 export { bareLedger, earliest } from './ledger.ts'
 export { strictestAmount, updateQuota } from './limits.ts'
 export {
@@ -47,16 +47,17 @@ export function decide(asked: Situation): Decision {
   const goal = chooseGoal(counts)
   const { revision } = situation.policy
   const isFrozen = counts.refused.some(({ member, revision }) => !member && !revision)
-  const moves: Move[] = isFrozen
-    ? []
-    : [
-        ...chooseResends(situation, counts),
-        ...chooseCreates(counts, goal),
-        ...chooseTakeDowns(counts, goal).map(({ action, target: { member } }) =>
-          action === 'update'
-            ? { action, member: member.id, revision }
-            : { action, member: member.id },
-        ),
-      ]
+  if (isFrozen) return { moves: [], ledger: writeLedger(counts, goal, []) }
+
+  const takeDowns = chooseTakeDowns(counts, goal).map(
+    ({ action, target: { member } }): Move =>
+      action === 'update' ? { action, member: member.id, revision } : { action, member: member.id },
+  )
+  const updates = takeDowns.filter(({ action }) => action === 'update').length
+  const moves = [
+    ...chooseResends(situation, counts),
+    ...chooseCreates(counts, goal, updates),
+    ...takeDowns,
+  ]
   return { moves, ledger: writeLedger(counts, goal, moves) }
 }

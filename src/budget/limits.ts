@@ -7,6 +7,8 @@ export interface Limits {
   maxSurge: number
   partition: number
   maxStarting: number
+  /** Whether a higher `maxSurge` would make any room. */
+  canSurge: boolean
   /** Where these differ from what was asked for. */
   notes: BudgetCause[]
 }
@@ -21,10 +23,12 @@ export function resolveLimits(policy: Policy, canSurge: boolean): Limits {
   const maxSurge = canSurge ? askedSurge : 0
   const round = policy.rounding === 'down-when-surging' && maxSurge > 0 ? Math.floor : Math.ceil
   const askedUnavailable = scale(policy.maxUnavailable, target, round)
-  const hasNoRoom = target > 0 && askedUnavailable + maxSurge === 0
+  const hasNoRoom =
+    policy.zeroCountsAsOne !== false && target > 0 && askedUnavailable + maxSurge === 0
   return {
     maxUnavailable: hasNoRoom ? 1 : askedUnavailable,
     maxSurge,
+    canSurge,
     partition: resolvePartition(policy.partition ?? 0, target),
     maxStarting: scale(policy.maxStarting ?? Infinity, target, Math.ceil),
     notes: hasNoRoom ? [{ type: 'ZeroCountsAsOne', noun, askedForSurge: askedSurge > 0 }] : [],

@@ -23,13 +23,17 @@ export const updateOrder: Order = leastUsefulFirst(({ cost = 0, updateRank = cos
 /** The order is total, so the order of the input changes nothing. */
 function leastUsefulFirst(rank: (member: Member) => number): Order {
   return (a, b) =>
-    (a.state === b.state ? 0 : USEFULNESS[a.state] - USEFULNESS[b.state]) ||
+    usefulness(a) - usefulness(b) ||
     Number(b.free) - Number(a.free) ||
     rank(a.member) - rank(b.member) ||
     b.member.changedAt - a.member.changedAt ||
     // Timestamps have whole seconds: in a tie, the member of the newer revision is the newer.
     Number(b.standing === 'current') - Number(a.standing === 'current') ||
     compareIds(a.member.id, b.member.id)
+}
+
+function usefulness({ state, member }: ClassifiedMember): number {
+  return member.mayServe ? Math.max(USEFULNESS[state], USEFULNESS.unknown) : USEFULNESS[state]
 }
 
 export function compareIds(a: string, b: string): number {

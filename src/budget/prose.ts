@@ -57,7 +57,9 @@ export function describeBudgetCause(cause: BudgetCause): string {
     case 'NoRoomToStart':
       return `No ${cause.noun} may be started.`
     case 'NoRoom':
-      return 'Floor and ceiling leave no room.'
+      return cause.canSurge
+        ? 'Floor and ceiling leave no room.'
+        : `The floor leaves no room, and no extra ${cause.noun} can be added to make any.`
     case 'ZeroCountsAsOne':
       return `${cause.askedForSurge ? `No ${cause.noun} can be added, so ` : ''}maxSurge is 0; maxUnavailable is 0 too, and counts as 1 so that there is room to move.`
     case 'Abandoned':

@@ -55,6 +55,6 @@ function wantedTakeDowns(
     const move = byMember.get(takeDown.target.member.id)
     if (move?.action !== takeDown.action) return []
     if (move.action === 'update' && move.revision !== counts.policy.revision) return []
-    return floorAllows(takeDown, counts.available, counts.floor) ? [move] : []
+    return floorAllows(takeDown, counts, counts.floor) ? [move] : []
   })
 }

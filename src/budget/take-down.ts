@@ -1,6 +1,6 @@
 /** Chooses the members to delete or update, above the floor. */
 import type { ClassifiedMember } from './classify.ts'
-import { type Counts, count } from './counts.ts'
+import { type Counts, count, isPresumedServing } from './counts.ts'
 import { chooseGoal, type Goal, isHeld } from './goal.ts'
 import { deleteOrder, firstInOrder, type Order, updateOrder } from './order.ts'
 
@@ -11,13 +11,22 @@ export interface TakeDown {
   excess: boolean
 }
 
-/** The floor rule: whether a member may go, given how many would be available without it. */
+/** How many members would be available, and how many presumed to serve, without the one that goes. */
+export type Remaining = Pick<Counts, 'available' | 'presumed'>
+
+/**
+ * The floor rule. Take three clusters with a floor of 2, each of which has refused a release and
+ * still runs the old one. None is available, and none is free. One may be given the fix, since the
+ * other two are presumed to serve, and the next must wait until that one is available.
+ */
 export function floorAllows(
   { target, excess }: TakeDown,
-  availableAfter: number,
+  { available, presumed }: Remaining,
   floor: number,
 ): boolean {
-  return target.free || (excess && target.state !== 'available') || availableAfter >= floor
+  if (target.free || (excess && target.state !== 'available')) return true
+  const isDoubtful = target.member.mayServe && target.state !== 'available'
+  return available + (isDoubtful ? presumed : 0) >= floor
 }
 
 /**
@@ -30,7 +39,7 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
     preference ? (a, b) => preference(a, b) || order(a, b) : order
   const order = prefer(deleteOrder)
   const chosen = new Map<ClassifiedMember, TakeDown>()
-  let available = counts.available
+  let left: Remaining = counts
 
   /** Takes one member down, if its gate and the floor allow it. */
   const takeOne = (
@@ -41,10 +50,13 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
     if (chosen.has(target) || target.gate) return false
     if (action === 'update' && target.member.health === 'unreachable') return false
     const takeDown = { target, action, excess }
-    const availableAfter = available - Number(target.state === 'available')
-    if (!floorAllows(takeDown, availableAfter, floor)) return false
+    const after = {
+      available: left.available - Number(target.state === 'available'),
+      presumed: left.presumed - Number(target.standing !== 'current' && isPresumedServing(target)),
+    }
+    if (!floorAllows(takeDown, after, floor)) return false
     chosen.set(target, takeDown)
-    available = availableAfter
+    left = after
     return true
   }
   /** Deletes up to `quota` of the members, in the order given, and returns how many. */
@@ -68,9 +80,9 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
   if (goal.update + goal.retire > 0) {
     const open = (): ClassifiedMember[] => outdated.filter((one) => !one.gate && !chosen.has(one))
     const { surplus, ...quota } = outdatedQuotas(counts, goal, chosen)
-    if (surplus > 0) remove(shortlist(open(), available - floor, order), surplus, false)
+    if (surplus > 0) remove(shortlist(open(), left.available - floor, order), surplus, false)
     const updatable = open().filter(({ update }) => update !== 'on-delete')
-    for (const member of shortlist(updatable, available - floor, prefer(updateOrder))) {
+    for (const member of shortlist(updatable, left.available - floor, prefer(updateOrder))) {
       const action = member.update === 'in-place' ? 'update' : 'delete'
       if (quota[action] > 0 && takeOne(member, action)) quota[action]--
     }

@@ -86,6 +86,13 @@ export interface Member {
   changedAt: number
   /** It has served since `changedAt`, so being down now is an outage and not a failed update. */
   hasServed?: boolean
+  /**
+   * Whatever its health, there is no evidence that it has stopped serving, so it is never free. It
+   * goes only while the floor holds with the other outdated members like it counted as serving.
+   */
+  mayServe?: boolean
+  /** An earlier release left it broken. While a deferring gate keeps the fix from it, it lowers the floor. */
+  awaitsFix?: boolean
   /** Why it does not serve, in a few words. */
   detail?: string
   gate?: Gate
@@ -116,6 +123,10 @@ export interface Policy {
   partition?: Amount
   /** Adds members only while fewer than this many are on their way up. */
   maxStarting?: Amount
+  /** Whether the members that a decision updates in place count against that at once. */
+  startsIncludeUpdates?: boolean
+  /** Default true: where nothing could ever move otherwise, a `maxUnavailable` of 0 counts as 1. */
+  zeroCountsAsOne?: boolean
   /** How a percentage of `maxUnavailable` rounds. Every other percentage rounds up. */
   rounding: 'up' | 'down-when-surging'
   /** For members that do not name a method of their own. */
@@ -214,7 +225,7 @@ export type BudgetCause =
   | { type: 'OutdatedKept'; count: number; noun: string; by: 'partition' | 'on-delete' }
   | { type: 'TooFewCandidates'; missing: number; noun: string }
   | { type: 'NoRoomToStart'; noun: string }
-  | { type: 'NoRoom' }
+  | { type: 'NoRoom'; noun: string; canSurge: boolean }
   | { type: 'ZeroCountsAsOne'; noun: string; askedForSurge: boolean }
   | { type: 'Abandoned'; members: string[] }
 

@@ -126,7 +126,7 @@ function blocked(counts: Counts, goal: Goal, holds: Hold[]): Judgement {
     return stalled(
       'MembersFailed',
       [cause],
-      suggest(counts, 'ReleaseFix', 'RaiseMaxSurge', 'RaiseMaxUnavailable'),
+      [...suggest(counts, 'ReleaseFix'), ...moreRoom(counts)],
     )
   }
   if (holds[0]) {
@@ -137,13 +137,15 @@ function blocked(counts: Counts, goal: Goal, holds: Hold[]): Judgement {
       remedies[0] ? remedies : suggest(counts, 'OpenGate'),
     )
   }
-  return startingRoom(counts) <= 0
-    ? stalled('NoRoom', [{ type: 'NoRoomToStart', noun }], suggest(counts, 'RaiseMaxStarting'))
-    : stalled(
-        'NoRoom',
-        [{ type: 'NoRoom' }],
-        suggest(counts, 'RaiseMaxSurge', 'RaiseMaxUnavailable'),
-      )
+  if (startingRoom(counts) <= 0)
+    return stalled('NoRoom', [{ type: 'NoRoomToStart', noun }], suggest(counts, 'RaiseMaxStarting'))
+  return stalled('NoRoom', [{ type: 'NoRoom', noun, canSurge: counts.canSurge }], moreRoom(counts))
+}
+
+function moreRoom(counts: Counts): Remedy[] {
+  return counts.canSurge
+    ? suggest(counts, 'RaiseMaxSurge', 'RaiseMaxUnavailable')
+    : suggest(counts, 'RaiseMaxUnavailable')
 }
 
 function stalled(reason: string, causes: BudgetCause[], remedies: Remedy[]): Judgement {

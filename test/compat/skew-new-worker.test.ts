@@ -66,6 +66,9 @@ function expectRefusal(plane, path, refusal) {
     const ready = status.conditions.find(({ type }) => type === 'Ready')
     expect(ready.status).toBe('False')
     expect(ready.message).toContain(refusal)
+    expect(ready.message).toContain(
+      'the CRDs, RBAC or proxy need an upgrade (run: headroom doctor)',
+    )
   })
 }
 

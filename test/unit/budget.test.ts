@@ -520,3 +520,42 @@ describe('a list of gates', () => {
     expect([floorUnder(true), floorUnder(false)]).toEqual([0, 2])
   })
 })
+
+describe('members that have failed and may still serve', () => {
+  const inPlace = { maxUnavailable: 1, update: 'in-place', spares: [], zeroCountsAsOne: false }
+  const refused = (count) => members('refused', count, { health: 'failed', mayServe: true })
+
+  test('take a fix one at a time', () => {
+    const model = rollout(refused(3), { ...inPlace, target: 3 })
+    expect(model.settle().verdict).toBe('Complete')
+    expect(model.waves.map(({ length }) => length)).toEqual([1, 1, 1])
+  })
+
+  test('lend nothing to the floor of a member that is available', () => {
+    const gate = { reason: 'Held', message: 'waits' }
+    const model = rollout([...refused(2).map((one) => ({ ...one, gate })), ...members('well', 1)], {
+      ...inPlace,
+      target: 3,
+    })
+    expect(model.decide().moves).toEqual([])
+  })
+
+  test('wait while one that is known to be down has the slot', () => {
+    const model = rollout([...refused(2), ...members('down', 1, { health: 'down' })], {
+      ...inPlace,
+      target: 3,
+    })
+    expect(model.decide().moves.map(({ member }) => member)).toEqual(['down0'])
+  })
+})
+
+test('a maxUnavailable of 0 stalls, where the policy says that it is never overridden', () => {
+  const { moves, ledger } = rollout(members('well', 2), {
+    update: 'in-place',
+    spares: [],
+    zeroCountsAsOne: false,
+    target: 2,
+    maxSurge: 1,
+  }).decide()
+  expect([moves, ledger.verdict, ledger.waysOut]).toEqual([[], 'Stalled', ['raise maxUnavailable']])
+})

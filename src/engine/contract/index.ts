@@ -18,6 +18,7 @@ export {
   classifyState,
   earliest,
   hasSoaked,
+  listExcused,
   listSome,
   plural,
   setAsideAt,

@@ -136,7 +136,7 @@ export const RESERVATION_MUTATIONS = [
   },
   {
     rule: 'A move is sent again only if the floor holds with every reserved move made',
-    edits: [['budget/resend.ts', 'floorAllows(takeDown, counts.available, counts.floor)', 'true']],
+    edits: [['budget/resend.ts', 'floorAllows(takeDown, counts, counts.floor)', 'true']],
     race: 'maxUnavailable falls with two deletes on their way',
     check: 'floor',
   },
