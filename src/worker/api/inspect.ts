@@ -1,6 +1,6 @@
 /**
  * Reads a cluster's heartbeat and rollouts for the API, the metrics and the dashboard. It runs the
- * same code as a pass, and writes nothing.
+ * same code as a pass, and changes nothing: its only writes are dry runs.
  */
 import type { Sources } from '../../engine/index.ts'
 import {
@@ -34,6 +34,8 @@ export function createInspector(deployment: Deployment, env: Env, timeout = READ
     bytes: Infinity,
     deadline: Infinity,
   })
+  // A reader stores no status, so it has no need to keep requests back for one.
+  meter.useHeldBack()
   const deadline = AbortSignal.timeout(timeout)
 
   return async (cluster, query) => {
