@@ -286,15 +286,16 @@ describe('a fleet', { timeout: LONG }, () => {
     const now = Date.now()
     const sources = { site: { cluster: config.clusters[1], config }, cluster, hub: onHub, now }
     const [group] = await fleetMember.read(sources, { name: 'race' })
-    const turn = { now, granted: [], refused: [], rejected: [], seed: 'delayed' }
-    const { prepare } = fleetMember.step((await group.load())[0], turn)
+    const { prerequisites = [], housekeeping = [] } = fleetMember.plan((await group.load())[0], now)
 
     await rollout.edit({ manifests: both('v2') })
     worker = await startFleet()
     await rollout.reaches('Complete')
     await worker.stop()
     const writer = new Writer('delayed', { cluster }, systemRuntime)
-    const outcomes = await Promise.all(prepare.map((write) => writer.send(write)))
+    const outcomes = await Promise.all(
+      [...prerequisites, ...housekeeping].map((write) => writer.send(write)),
+    )
     expect(outcomes.map(({ result }) => result)).toEqual(['conflict', 'conflict'])
     for (const name of ['race-a', 'race-b'])
       expect(await readValues(name, [eu])).toEqual({ eu: 'v2' })

@@ -1,7 +1,6 @@
 /** The Worker's JSON API, its metrics and its OpenAPI document, against mock clusters. */
 import { readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { bareLedger } from '../../src/budget/index.ts'
 import { sendJson } from '../rig/http.ts'
 import { emptyCluster, NOW, openWorker, serve } from './worker.ts'
 
@@ -119,18 +118,33 @@ describe('a cluster that cannot be read', () => {
 
 describe('a cluster-scoped rollout with odd names, among groups that fail', () => {
   const name = 'a"\\\n<b>'
-  const failing = (key) => ({ key, load: () => Promise.reject(new Error(key + 'é'.repeat(500))) })
-  const subject = { kind: 'Odd', name, versions: new Map() }
+  const failing = (key) => ({
+    key,
+    list: () => [],
+    load: () => Promise.reject(new Error(key + 'é'.repeat(500))),
+  })
+  const object = { kind: 'Odd', name, versions: new Map() }
   const controllers = [
     {
       name: 'fleet',
       kinds: [],
       read: async () => [
-        { key: 'own', load: async () => [subject] },
+        { key: 'own', list: () => [object], load: async () => [object] },
         ...['1', '2', '3', '4', '5'].map(failing),
       ],
-      step: () => ({
-        ledger: { ...bareLedger('Stalled', name, name), revision: name, waysOut: [name] },
+      parse: () => ({}),
+      observe: () => ({
+        members: [],
+        policy: { revision: name, target: 0, maxUnavailable: 1, spares: [] },
+      }),
+      write: () => undefined,
+      remedies: () => ({}),
+      explain: (_, status) => ({
+        ...status,
+        verdict: 'Stalled',
+        reason: name,
+        causes: [{ type: 'StoredMessage', message: name }],
+        remedies: [{ action: 'EditSpec', advice: name, field: name, command: name }],
         stages: [{ name, state: 'rolling', updated: 1, total: 2 }],
       }),
     },
