@@ -101,9 +101,12 @@ test('shows the stuck rollout first while a dead cluster is still being waited f
   expect(await health(page, 'dead')).toBe('loading')
   expect(await health(page, 'live')).toBe('ok')
   expect(await page.title()).toBe('(1 stuck) Headroom')
-  expect(await card(page, 'broken').textContent()).toMatch(
-    /CrashLoopBackOff.*Way out release a fix/s,
-  )
+  expect(await card(page, 'broken').textContent()).toContain('CrashLoopBackOff')
+  expect(await card(page, 'broken').locator('.way-out code').allTextContents()).toEqual([
+    'spec.template',
+    'headroom undo cloneset/broken -n broken',
+    'annotation kube-headroom.dev/max-failures',
+  ])
 
   await expect.poll(() => health(page, 'dead')).toBe('unreachable')
   expect(await page.locator('#summary').textContent()).toContain('1 cluster unreachable')

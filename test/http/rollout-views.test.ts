@@ -1,5 +1,6 @@
-/** What the metrics and the dashboard's card make of a rollout's JSON. */
+/** What the metrics, the dashboard's card and `explain` make of a rollout's JSON. */
 import { describe, expect, test } from 'vitest'
+import { explainRollout } from '../../src/cli/output/explanation.ts'
 import { rolloutSchema } from '../../src/protocol/api.ts'
 import { formatMetrics } from '../../src/worker/api/prometheus.ts'
 import { renderRolloutCard } from '../../src/worker/dashboard/rollout.ts'
@@ -76,5 +77,40 @@ describe("a rollout's card", () => {
   test('shows the summary, or the whole message if there is none', () => {
     expect(render({ ...ROLLOUT, summary: 'No room.' })).toContain('</b> No room.</p>')
     expect(render(ROLLOUT)).toContain(`</b> ${ROLLOUT.message}</p>`)
+  })
+})
+
+describe("a rollout's explanation", () => {
+  const explain = (changes) => explainRollout({ ...ROLLOUT, ...changes }, 0).split('\n')
+
+  test('gives each way out a line, and each command a line with nothing else on it', () => {
+    const remedies = [
+      { action: 'RollBack', advice: 'go back', command: 'headroom undo cloneset/web' },
+      { action: 'LowerTarget', advice: 'shrink', field: 'spec.replicas', costsAvailability: true },
+    ]
+    expect(explain({ remedies }).slice(-4)).toEqual([
+      'Ways out:',
+      '  - go back:',
+      '      headroom undo cloneset/web',
+      '  - shrink (spec.replicas; costs availability)',
+    ])
+  })
+
+  test('lists the ways out of a Worker that gives no remedies', () => {
+    expect(explain({}).slice(-2)).toEqual(['Way out:', '  - add room'])
+  })
+
+  test('adds the notes that the summary lacks, up to ten', () => {
+    const others = Array.from({ length: 12 }, (_, index) => `Note ${index}.`)
+    const lines = explain({ summary: 'No room. Said.', notes: ['Said.', ...others] })
+    expect(lines.slice(1, 13)).toEqual(['No room. Said.', ...others.slice(0, 10), 'and 2 more'])
+  })
+
+  test.for([
+    [{ reason: 'NoRoom' }, 'Next: nothing, until somebody acts.'],
+    [{ reason: 'ReadFailed' }, 'Next: Headroom tries again by itself.'],
+    [{ reason: 'ReadFailed', observed: 'it is told to' }, 'Next: nothing, until somebody acts.'],
+  ])('says what comes next for %j', ([changes, next]) => {
+    expect(explain(changes)).toContain(next)
   })
 })

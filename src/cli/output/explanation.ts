@@ -2,26 +2,29 @@
  * What `headroom explain` and `headroom plan` print for one rollout: its verdict, the arithmetic of
  * its budget, the members that hold it up, what happens next, and the ways out.
  */
-import { listSome, plural } from '../../budget/index.ts'
+import { describeRemedy, listSome, plural } from '../../budget/index.ts'
+import { RETRIED_REASONS } from '../../engine/index.ts'
 import type { Rollout } from '../../protocol/api.ts'
 import { areKnown } from './figures.ts'
 import { printable } from './terminal.ts'
 
-const HOLDERS_SHOWN = 10
+const MOST_LINES = 10
 
 export function explainRollout(rollout: Rollout, now: number): string {
-  const { cluster, verdict, reason, holders, stages, waysOut, observed } = rollout
+  const { cluster, verdict, reason, holders, stages, notes, waysOut, observed } = rollout
+  // The summary leaves out the holders and ways out, which get lines of their own below.
+  const summary = rollout.summary ?? rollout.message
   const lines = [
     `${formatTitle(rollout)} in ${cluster}: ${verdict}${reason === verdict ? '' : ` (${reason})`}`,
-    // The summary leaves out the holders and ways out, which get lines of their own below.
-    rollout.summary ?? rollout.message,
+    summary,
+    ...shorten(notes.filter((note) => !summary.includes(note))),
     rollout.revision && describeBudget(rollout),
     stages.length > 0 &&
       `Stages: ${stages.map(({ name, state, updated, total }) => `${name} ${state} (${updated}/${total})`).join(', ')}.`,
     holders.length > 0 && listHolders(rollout, now),
     describeNextStep(rollout),
     observed && `Headroom only observes it, because ${observed}.`,
-    waysOut.length > 0 && `Way out: ${waysOut.join(', or ')}.`,
+    waysOut.length > 0 && listWaysOut(rollout),
   ]
   return printable(lines.filter(Boolean).join('\n'))
 }
@@ -45,15 +48,30 @@ function describeBudget(rollout: Rollout): string {
 }
 
 function listHolders({ holders }: Rollout, now: number): string {
-  const lines = holders.slice(0, HOLDERS_SHOWN).map(({ member, reason, until }) => {
+  const lines = holders.map(({ member, reason, until }) => {
     const end = until ? ` until ${until} (${formatTimeLeft(Date.parse(until) - now)})` : ''
     return `${member} ${reason}${end}`
   })
-  if (holders.length > HOLDERS_SHOWN) lines.push(`and ${holders.length - HOLDERS_SHOWN} more`)
-  return ['Held by:', ...lines].join('\n  ')
+  return ['Held by:', ...shorten(lines)].join('\n  ')
 }
 
-function describeNextStep({ moves, holders, verdict, observed }: Rollout): string {
+function shorten(lines: string[]): string[] {
+  const more = lines.length - MOST_LINES
+  return more > 0 ? [...lines.slice(0, MOST_LINES), `and ${more} more`] : lines
+}
+
+/** A command stands alone on its line, so that it can be copied. An older Worker gives no `remedies`. */
+function listWaysOut({ remedies, waysOut }: Rollout): string {
+  const lines =
+    remedies?.map(({ command, ...remedy }) =>
+      command
+        ? `${remedy.advice}${remedy.costsAvailability ? ' (costs availability)' : ''}:\n      ${command}`
+        : describeRemedy(remedy),
+    ) ?? waysOut
+  return [lines.length === 1 ? 'Way out:' : 'Ways out:', ...lines].join('\n  - ')
+}
+
+function describeNextStep({ moves, holders, verdict, reason, observed }: Rollout): string {
   if (moves.length > 0) {
     const listed = listSome(moves, ({ action, member }) => `${action} ${member}`)
     return observed
@@ -62,8 +80,9 @@ function describeNextStep({ moves, holders, verdict, observed }: Rollout): strin
   }
   if (verdict === 'Complete') return 'Nothing is left to do.'
   const [soonest] = holders.flatMap(({ until }) => until ?? []).sort()
-  return soonest
-    ? `Next: nothing until one of these changes, at ${soonest} at the latest.`
+  if (soonest) return `Next: nothing until one of these changes, at ${soonest} at the latest.`
+  return !observed && RETRIED_REASONS.includes(reason)
+    ? 'Next: Headroom tries again by itself.'
     : 'Next: nothing, until somebody acts.'
 }
 

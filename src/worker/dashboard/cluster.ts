@@ -40,7 +40,7 @@ function describeHealth(state: ClusterState | undefined): {
       : 'Silent: no heartbeat yet'
     return { health: 'silent', words }
   }
-  if (problems.length > 0) return { health: 'partial', words: 'Read only in part' }
+  if (problems.length > 0) return { health: 'partial', words: 'Partly unreadable' }
   const words = heartbeat?.at
     ? html`Heartbeat ${renderTime(heartbeat.at)}`
     : 'Reachable, observe mode'

@@ -30,7 +30,7 @@ export function renderRolloutCard(rollout: Rollout): Markup {
     <p class="message">${reason !== verdict && html`<b>${reason}</b> `}${rollout.summary ?? rollout.message}</p>
     ${rollout.observed !== null && renderObservedNote(rollout)}
     ${renderHolders(rollout)}
-    ${rollout.waysOut.length > 0 && html`<p class="way-out"><b>Way out</b> ${rollout.waysOut.join(', or ')}</p>`}
+    ${renderWaysOut(rollout)}
   </div>
   <div class="figures">
     ${renderGauge(rollout)}
@@ -54,6 +54,15 @@ function renderHolders({ holders }: Rollout): Markup | undefined {
         html`<li class="${state}"><span><code>${member}</code> ${reason}</span>${until !== null && renderTime(until)}</li>`,
     )
   return html`<ul class="holders">${items}${more > 0 && html`<li class="more">and ${more} more</li>`}</ul>`
+}
+
+function renderWaysOut({ remedies = [] }: Rollout): Markup | undefined {
+  if (remedies.length === 0) return undefined
+  const items = remedies.map(({ advice, command, field, costsAvailability }) => {
+    const how = command ?? field
+    return html`<li>${advice}${costsAvailability && ' (costs availability)'}${how && html`: <code>${how}</code>`}</li>`
+  })
+  return html`<div class="way-out"><b>${items.length === 1 ? 'Way out' : 'Ways out'}</b> <ul>${items}</ul></div>`
 }
 
 function renderStage({ name, state, updated, total }: Stage): Markup {

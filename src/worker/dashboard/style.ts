@@ -77,8 +77,10 @@ article header { display: flex; align-items: center; gap: 2px 10px }
 .words { padding-top: 4px }
 .message, .observed { color: var(--muted) }
 .message b, .observed b { color: var(--text) }
-.message b, .way-out b { margin-right: 4px }
+.message b { margin-right: 4px }
 .way-out b { color: var(--tone) }
+.way-out ul { padding-left: 18px }
+.way-out code { user-select: all }
 .holders { list-style: none; border: 1px solid var(--line); border-radius: 7px; color: var(--muted) }
 .holders li { display: flex; align-items: baseline; padding: 4px 10px }
 .holders li + li { border-top: 1px solid var(--line) }
