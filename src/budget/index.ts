@@ -12,7 +12,7 @@ export * from './aliases.ts'
 export { type ClassifiedMember, classifyMembers, classifyState, hasSoaked } from './classify.ts'
 export { listExcused, setAsideAt } from './counts.ts'
 export { bareLedger, earliest } from './ledger.ts'
-export { strictestAmount, updateQuota } from './limits.ts'
+export { scaleAmount, strictestAmount, updateQuota } from './limits.ts'
 export {
   composeMessage,
   describeBudgetCause,

@@ -40,6 +40,11 @@ export function updateQuota(target: number, partition: Amount): number {
   return target - resolvePartition(partition, target)
 }
 
+/** An amount as a count, where a percentage of the total rounds up. */
+export function scaleAmount(amount: Amount, total: number): number {
+  return scale(amount, total, Math.ceil)
+}
+
 /** A percentage under 100 always lets one member through, however it rounds. */
 function resolvePartition(partition: Amount, target: number): number {
   const held = Math.min(scale(partition, target, Math.ceil), target)

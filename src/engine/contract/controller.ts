@@ -50,7 +50,7 @@ export interface RolloutController<
   gates?: readonly RolloutGate<Observed<O, Spec, Seen>>[]
 
   /** Sent first, one by one. */
-  prerequisites?(rollout: Observed<O, Spec, Seen>): Prerequisite[]
+  prerequisites?(rollout: Observed<O, Spec, Seen>, decision: Decision): Prerequisite[]
   /** The write that makes a move, or undefined to pass it over. Asked only of moves about to be sent. */
   write(rollout: Observed<O, Spec, Seen>, move: Move): PlannedWrite | undefined
   /** Writes that cost no availability. There must be none once the cluster is as it should be. */

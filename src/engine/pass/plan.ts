@@ -68,7 +68,7 @@ export function planObject(snapshot: Snapshot, seed: string): ObjectPlan {
     finalizer: finalizer && 'held',
     prerequisites: [
       ...(finalizer && object.owner ? setFinalizer(object.owner, finalizer.name, true) : []),
-      ...(controller.prerequisites?.(rollout) ?? []),
+      ...(controller.prerequisites?.(rollout, decision) ?? []),
     ],
     moves: decision.moves.map((move) => {
       const isCreate = move.action === 'create'

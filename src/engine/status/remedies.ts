@@ -18,6 +18,7 @@ const ADVICE = {
   AwaitUpgrades: 'let those end',
   SetProgressDeadline: 'set a progress deadline',
   RecreateOp: 'fix the cause and create the op again, which leaves out the updated sandboxes',
+  ReplaceOp: 'delete the op and create it again, since that field cannot be edited',
   InstallAgents: 'install OpenKruise Agents',
   // Sandbox protection.
   DeleteClaim: 'delete the claim',
