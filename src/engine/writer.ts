@@ -102,10 +102,10 @@ export class Writer {
   }
 
   #judge(write: PlannedWrite, reply: Reply): Outcome {
-    const { status, text, inDoubt } = reply
+    const { text, inDoubt } = reply
     if (isSuccess(reply)) return { result: 'landed', text, inDoubt }
     const failure = replyFailure(reply)
-    const isRace = isConflict(write, status)
+    const isRace = isConflict(write, reply)
     // A race changes the target. The same conflict on the same version is a refusal in disguise.
     const key = `${write.on} ${describeWrite(write)} ${write.version}`
     if (isRace && !this.#conflicts.has(key)) {

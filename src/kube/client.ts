@@ -2,8 +2,9 @@
 import * as z from 'zod'
 import { Coalescer, MAX_BATCH } from './coalesce.ts'
 import { type Failure, hasCode } from './errors.ts'
-import { canonicalJson } from './json.ts'
-import type { Resource } from './object.ts'
+import { canonicalJson, isRecord, parseJson } from './json.ts'
+import { isUndiscovered } from './not-found.ts'
+import { formatApiVersion, type Resource } from './object.ts'
 import { apiPath } from './path.ts'
 import type { Query, Reader } from './reader.ts'
 import { formatSelector } from './selector.ts'
@@ -15,6 +16,7 @@ import {
   type Runtime,
   replyFailure,
   send,
+  strayReply,
 } from './transport.ts'
 import { isConflict, type Write } from './write.ts'
 
@@ -25,6 +27,8 @@ const WIDTH = 16
 export const KEEP_HEADER = 'headroom-keep'
 
 const pageSchema = z.object({
+  apiVersion: z.string().optional(),
+  kind: z.string().optional(),
   metadata: z.object({ continue: z.string().optional() }),
   items: z.array(z.unknown()).nullable(),
 })
@@ -46,6 +50,7 @@ export class Client implements Reader {
    * request fails at once: a dead cluster costs one timeout, and a busy one is left alone.
    */
   #outage: Error | undefined
+  readonly #discovery = new Map<string, Promise<Reply>>()
 
   constructor(connection: Connection) {
     const coalescer = new Coalescer(connection.url, connection.runtime)
@@ -74,7 +79,9 @@ export class Client implements Reader {
 
   async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
     try {
-      return await this.#read(apiPath(resource, namespace, name))
+      const object = await this.#read(resource, apiPath(resource, namespace, name))
+      if (readMetadata(object)?.name !== name) throw strayReply(200)
+      return object
     } catch (error) {
       if (hasCode(error, 'NotFound')) return undefined
       throw error
@@ -91,7 +98,7 @@ export class Client implements Reader {
     // A delete with a body takes its options from there alone.
     const body = write.verb === 'delete' ? { ...write.body, dryRun: ['All'] } : write.body
     const reply = await this.#write({ ...write, body }, { isDryRun: true })
-    return isSuccess(reply) || isConflict(write, reply.status) ? undefined : replyFailure(reply)
+    return isSuccess(reply) || isConflict(write, reply) ? undefined : replyFailure(reply)
   }
 
   async #write(
@@ -118,7 +125,19 @@ export class Client implements Reader {
       sendBy,
     })
     if (reply.status === 429) this.#outage = replyFailure(reply)
-    return reply
+    // A sign-in page, for one. Whether the write got past it is not known.
+    if (isSuccess(reply) && !readMetadata(parseJson(reply.text)))
+      return { status: 0, text: strayReply(reply.status).message, inDoubt: true }
+    const isUnserved = reply.origin === 'unknown' && (await this.#isUnserved(write))
+    return isUnserved ? { ...reply, origin: 'API server' } : reply
+  }
+
+  /** Our proxy marks only the reads that it relays, so a read settles a write's bare 404. */
+  async #isUnserved({ resource, namespace }: Write): Promise<boolean> {
+    return this.#read(resource, `${apiPath(resource, namespace)}?limit=1`).then(
+      () => false,
+      (error) => hasCode(error, 'NotFound'),
+    )
   }
 
   async #listPages<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
@@ -130,21 +149,46 @@ export class Client implements Reader {
     const headers = query.keep && { [KEEP_HEADER]: query.keep.join(',') }
     const items: T[] = []
     for (;;) {
-      const page = pageSchema.parse(
-        await this.#read(`${apiPath(resource, query.namespace)}?${search}`, headers),
-      )
+      const path = `${apiPath(resource, query.namespace)}?${search}`
+      const page = parsePage(resource, await this.#read(resource, path, headers))
       for (const item of page.items ?? []) items.push(parse(item))
       if (!page.metadata.continue) return items
       search.set('continue', page.metadata.continue)
     }
   }
 
-  async #read(path: string, headers?: Record<string, string>): Promise<unknown> {
+  async #read(
+    resource: Resource,
+    path: string,
+    headers?: Record<string, string>,
+  ): Promise<unknown> {
     if (this.#outage) throw this.#outage
     const reply = await send(this.#connection, { method: 'GET', path, headers })
-    if (isSuccess(reply)) return JSON.parse(reply.text)
-    const error = replyFailure(reply)
+    if (isSuccess(reply)) return parseJson(reply.text)
+    const isUnserved =
+      reply.origin === 'unknown' && (await isUndiscovered(resource, (path) => this.#discover(path)))
+    const error = replyFailure(isUnserved ? { ...reply, origin: 'API server' } : reply)
     if (error.code === 'Unreachable' || error.code === 'Throttled') this.#outage = error
     throw error
   }
+
+  /** Each discovery document is asked for once. */
+  async #discover(path: string): Promise<unknown> {
+    const reply = this.#discovery.get(path) ?? send(this.#connection, { method: 'GET', path })
+    this.#discovery.set(path, reply)
+    return parseJson((await reply).text)
+  }
+}
+
+function parsePage(resource: Resource, body: unknown): z.infer<typeof pageSchema> {
+  const page = pageSchema.safeParse(body).data
+  const asked = formatApiVersion(resource)
+  // A CRD may name its list's kind, so the ending is left open.
+  const { apiVersion = asked, kind = resource.kind } = page ?? {}
+  if (page && apiVersion === asked && kind.startsWith(resource.kind)) return page
+  throw strayReply(200, `it is no list of ${resource.plural}`)
+}
+
+function readMetadata(body: unknown): Record<string, unknown> | undefined {
+  return isRecord(body) && isRecord(body.metadata) ? body.metadata : undefined
 }

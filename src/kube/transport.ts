@@ -1,6 +1,8 @@
 /** Sends one request, with retries, and keeps track of whether a copy of it may still land. */
 import * as z from 'zod'
-import { errorMessage, type Failure, httpFailure, shorten } from './errors.ts'
+import { errorMessage, Failure, httpFailure, shorten } from './errors.ts'
+import { parseJson } from './json.ts'
+import { judge404, type NotFoundOrigin } from './not-found.ts'
 
 /** Everything about the world that a test may want to replace. */
 export interface Runtime {
@@ -44,6 +46,8 @@ export interface Reply {
   text: string
   /** Some attempt went unanswered, so a copy of the request may have landed or may still land. */
   inDoubt: boolean
+  /** Who a 404 came from. */
+  origin?: NotFoundOrigin
 }
 
 /** How long one attempt may take. */
@@ -51,9 +55,13 @@ export const REQUEST_TIMEOUT = 10_000
 const ATTEMPTS = 3
 /** A longer `Retry-After` is left to a later pass, since this one must be short. */
 const LONGEST_PAUSE = 3000
-const RETRIED = new Set([0, 429, 502, 503])
+const RETRIED = new Set([0, 429, 500, 502, 503])
 
-/** Sends a request, and again after a lost connection, a 429, a 502 or a 503. Never after a timeout. */
+/**
+ * Sends a request, and again after a lost connection, a 429, 500, 502 or 503, or a gateway's 404.
+ * Never after a timeout. A write that met a 5xx may have landed, so it stays in doubt, and its
+ * retry then meets a conflict.
+ */
 export async function send(connection: Connection, call: Call): Promise<Reply> {
   const { runtime, meter } = connection
   let inDoubt = false
@@ -65,11 +73,12 @@ export async function send(connection: Connection, call: Call): Promise<Reply> {
       if (inDoubt) return { status: 0, text: errorMessage(error), inDoubt }
       throw error
     }
-    const { status, text, pause = 50 * 4 ** attempt } = await sendOnce(connection, call)
+    const { status, text, origin, pause = 50 * 4 ** attempt } = await sendOnce(connection, call)
     meter?.received(text.length)
     inDoubt ||= status === 0 || status === 408 || status >= 500
-    const reply = { status, text, inDoubt }
-    if (!RETRIED.has(status) || attempt === ATTEMPTS || pause > LONGEST_PAUSE) return reply
+    const reply = { status, text, inDoubt, origin }
+    const isRetried = RETRIED.has(status) || origin === 'gateway'
+    if (!isRetried || attempt === ATTEMPTS || pause > LONGEST_PAUSE) return reply
     await runtime.sleep(pause)
     if (runtime.now() >= (call.sendBy ?? Infinity)) return reply
   }
@@ -78,7 +87,7 @@ export async function send(connection: Connection, call: Call): Promise<Reply> {
 async function sendOnce(
   { url, headers, runtime }: Connection,
   call: Call,
-): Promise<{ status: number; text: string; pause?: number }> {
+): Promise<Omit<Reply, 'inDoubt'> & { pause?: number }> {
   try {
     const response = await runtime.fetch(url + call.path, {
       method: call.method,
@@ -96,7 +105,9 @@ async function sendOnce(
       signal: AbortSignal.timeout(REQUEST_TIMEOUT),
     })
     const pause = retryAfter(response.headers.get('retry-after'), runtime.now())
-    return { status: response.status, text: await response.text(), pause }
+    const [status, text] = [response.status, await response.text()]
+    const origin = status === 404 ? judge404(text, response.headers) : undefined
+    return { status, text, origin, pause }
   } catch (error) {
     const timedOut = error instanceof Error && error.name === 'TimeoutError'
     if (timedOut)
@@ -118,15 +129,18 @@ export function isSuccess({ status }: Pick<Reply, 'status'>): boolean {
 const statusSchema = z.object({ message: z.string() })
 
 /** What a reply that is not a success stands for. */
-export function replyFailure({ status, text }: Reply): Failure {
+export function replyFailure({ status, text, origin = 'API server' }: Reply): Failure {
+  if (origin !== 'API server') return strayReply(status, messageIn(text))
   const message = status === 0 ? text : (messageIn(text) ?? `HTTP ${status}`)
   return httpFailure(status, shorten(message, 600))
 }
 
+/** Something on the way has answered in the API server's place. That says nothing of any object. */
+export function strayReply(status: number, message?: string): Failure {
+  const words = message ? `: ${shorten(message, 300)}` : ''
+  return new Failure('transient', `HTTP ${status}, but not from the Kubernetes API${words}`)
+}
+
 function messageIn(text: string): string | undefined {
-  try {
-    return statusSchema.parse(JSON.parse(text)).message
-  } catch {
-    return undefined
-  }
+  return statusSchema.safeParse(parseJson(text)).data?.message
 }

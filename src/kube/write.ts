@@ -1,6 +1,7 @@
 /** Writes as data. Each patch and delete is conditional on the object as it was read. */
 import type { JsonObject } from './json.ts'
 import { formatApiVersion, type Metadata, type Resource } from './object.ts'
+import type { Reply } from './transport.ts'
 
 /** One request that changes a cluster, as data. */
 export interface Write {
@@ -58,8 +59,8 @@ export function describeWrite({ verb, resource, namespace, name, subresource }: 
   return `${action} ${resource.kind} ${path}`
 }
 
-/** Whether an HTTP status means only that the target is not as it was read. */
-export function isConflict({ verb }: Write, status: number): boolean {
+/** Whether a reply means only that the target is not as it was read. */
+export function isConflict({ verb }: Write, { status, origin }: Reply): boolean {
   // For a write that can create its object, a 404 means that the namespace or the kind is missing.
-  return status === 409 || (status === 404 && verb !== 'create' && verb !== 'apply')
+  return status === 409 || (origin === 'API server' && verb !== 'create' && verb !== 'apply')
 }

@@ -27,7 +27,7 @@ export function createRuntime(clusters, clock, { requests = [], delay = undefine
       requests.push(request)
       await delay?.(request)
       const { status, text } = answer(cluster, call, request)
-      return new Response(text, { status })
+      return new Response(text, { status, headers: { 'audit-id': 'fake' } })
     },
   }
 }

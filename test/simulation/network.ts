@@ -2,6 +2,7 @@ import { serve, statusReply } from '../fake/api.ts'
 import { drawFate } from './faults.ts'
 
 const UNREACHABLE = { lands: [], failure: 'reset', wait: 5, fault: 'outage' }
+const STRAY_404 = { status: 404, text: '404 page not found', isStray: true }
 const ERRORS = {
   reset: new TypeError('injected: the connection was lost'),
   timeout: Object.assign(new Error('injected: timed out'), { name: 'TimeoutError' }),
@@ -33,6 +34,7 @@ export function runtimeOf(sim, invocation) {
         }
         if (failure === 'death') invocation.isDead = true
         else if (failure in ERRORS) resume(wait, () => reject(ERRORS[failure]))
+        else if (failure === 'gateway') answer(STRAY_404)
         else if (failure) answer(statusReply(failure, `injected: HTTP ${failure}`))
       }),
   }
@@ -90,7 +92,7 @@ export function describe({ by, cluster, method, path }) {
 }
 
 /** As much of a `Response` as the client uses. A real one reads its body on the real event loop. */
-function responseOf({ status, text }) {
-  const header = (name) => (name === 'retry-after' && status === 429 ? '1' : null)
-  return { status, headers: { get: header }, text: async () => text }
+function responseOf({ status, text, isStray = false }) {
+  const headers = { 'retry-after': status === 429 ? '1' : null, 'audit-id': isStray ? null : 'id' }
+  return { status, headers: { get: (name) => headers[name] ?? null }, text: async () => text }
 }
