@@ -21,6 +21,7 @@ export function runtimeOf(sim, invocation) {
         const request = requestOf(url, init, invocation)
         const { lands, failure, wait, fault } = fateOf(sim, request)
         if (fault) sim.inject(fault, request)
+        if (failure === 409) invocation.hasMetFalseConflict = true
         const delay = request.path.includes('/leases') ? wait : Math.max(...lands)
         if (delay > 2000 && mayMove(request)) sim.onStraggler?.(delay)
         const answer = (reply) => resume(wait, () => resolve(responseOf(reply)))

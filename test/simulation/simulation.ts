@@ -13,6 +13,8 @@ import { createRandom } from './random.ts'
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */
 const EXPECTED_PROBLEM = /injected|no answer in|subrequests/
+/** A pass reports the second conflict on one version, and the first may have been injected. */
+const CONFLICT = /already exists|has changed|not found/
 
 /** Clusters, a queue and any number of Workers, all on one fake clock. Only the Workers are real. */
 export class Simulation {
@@ -145,12 +147,13 @@ export class Simulation {
     deliver(random.pick([weather.latency, 5000]))
   }
 
-  #checkLog({ id }, { event, moves = 0, problem, problems = [problem] }) {
+  #checkLog({ id, hasMetFalseConflict }, { event, moves = 0, problem, problems = [problem] }) {
     this.moves += moves
     this.count('passes')
     for (const text of problems) {
       this.note?.(`#${id} logs: ${text}`)
-      if (!EXPECTED_PROBLEM.test(text)) this.fail('crash', `${event}: ${text}`)
+      const isSecondConflict = hasMetFalseConflict && CONFLICT.test(text)
+      if (!EXPECTED_PROBLEM.test(text) && !isSecondConflict) this.fail('crash', `${event}: ${text}`)
     }
   }
 
