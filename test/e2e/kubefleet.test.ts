@@ -92,7 +92,12 @@ describe.concurrent('bindings that a finalizer keeps from being deleted', () => 
     await withTwoDeleting(placement, { placementType: 'PickFixed', clusterNames: [...'abcde'] })
     await placement.reaches('Deleting')
     await placement.set('deletion-timeout-seconds', 0)
-    await placement.reaches('NoSpare', /add a cluster, or lower the target, or raise maxUnav/)
+    await placement.reaches('NoSpare')
+    expect((await fetchLedger('short')).remedies).toMatchObject([
+      { action: 'AddMember' },
+      { action: 'LowerTarget', field: 'spec.policy' },
+      { action: 'RaiseMaxUnavailable', field: 'annotation kube-headroom.dev/max-unavailable' },
+    ])
     const state = async () => [await plane.api.get(placement.path), await versions(placement)]
     const before = await state()
     await worker.sweeps(3)
