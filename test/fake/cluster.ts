@@ -36,16 +36,22 @@ const asJson = (value) => value && JSON.parse(JSON.stringify(value))
 
 /**
  * Clusters that share a configuration and a clock, by name. Each serves the custom `resources`.
- * Passes and reports cover one `controller`, or all if none is named. The other options are
- * Headroom's configuration.
+ * Passes and reports cover one `controller`, or all if none is named. `controllers` takes the place
+ * of Headroom's own list. The other options are Headroom's configuration.
  */
-export function createClusters({ controller = undefined, resources, clusters, ...settings }) {
+export function createClusters({
+  controller = undefined,
+  controllers = CONTROLLERS,
+  resources,
+  clusters,
+  ...settings
+}) {
   const manage = controller ? [controller] : [...new Set(CONTROLLERS.map(({ name }) => name))]
   const config = configSchema.parse({
     ...settings,
     clusters: clusters.map((one) => ({ url: `http://${one.name}.invalid`, manage, ...one })),
   })
-  const shared = { controller, config, clock: new Clock(), clusters: {}, passes: 0 }
+  const shared = { controller, controllers, config, clock: new Clock(), clusters: {}, passes: 0 }
   for (const { name } of clusters) shared.clusters[name] = new FakeCluster(name, resources, shared)
   return shared.clusters
 }
@@ -201,7 +207,7 @@ class FakeCluster {
   async ledgers(site = this.site) {
     const sources = { site, cluster: this.#connect(), now: this.clock.now }
     const scope = { controller: this.#shared.controller }
-    const { rollouts, problems } = await report(CONTROLLERS, sources, scope)
+    const { rollouts, problems } = await report(this.#shared.controllers, sources, scope)
     if (problems.length > 0) throw new Error(`the report failed: ${problems.join('; ')}`)
     return rollouts
   }
@@ -211,7 +217,7 @@ class FakeCluster {
   /** Sends what `headroom uninstall` would in one round, and resolves to those writes. */
   async uninstall() {
     const client = this.#connect()
-    const writes = await planUninstall(CONTROLLERS, client)
+    const writes = await planUninstall(this.#shared.controllers, client)
     for (const write of writes) {
       const { status, text } = await client.write(write, 'uninstall')
       if (status !== 200) throw new Error(`uninstalling failed: ${text}`)
@@ -233,7 +239,7 @@ class FakeCluster {
         expiresAt: this.clock.now + A_YEAR,
       },
       site: this.site,
-      controllers: CONTROLLERS,
+      controllers: this.#shared.controllers,
       locate: async ({ url }) => ({ url, headers: {} }),
       runtime: createRuntime(clusters, this.clock, { requests, delay }),
       share: { requests: 10_000, bytes: Infinity },
