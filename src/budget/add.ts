@@ -6,6 +6,7 @@ import type { Move } from './types.ts'
 /**
  * Picks the members to create now. A place counts as free only once its last holder is seen to
  * have left, never because this same decision deletes it: that delete may not land.
+ * `updates` is how many members this same decision updates in place.
  */
 export function chooseCreates(counts: Counts, goal: Goal, updates = 0): Move[] {
   const { policy, refused } = counts

@@ -12,7 +12,7 @@ export interface Goal {
   update: number
   /** Outdated members to delete. */
   retire: number
-  /** How many of those are deleted to make way for a replacement. The rest are one too many. */
+  /** How many of those are deleted to make way for a replacement. The rest are surplus. */
   replace: number
 }
 

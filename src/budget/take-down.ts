@@ -107,7 +107,7 @@ function outdatedQuotas(
   return { surplus, delete: deletes - surplus, update }
 }
 
-/** In order, less the available members that the floor would not let go anyway. */
+/** In order, without the available members that the floor would keep anyway. */
 function shortlist(members: ClassifiedMember[], room: number, order: Order): ClassifiedMember[] {
   const affordable = firstInOrder(members.filter(isAvailable), room, order)
   return [...members.filter((one) => !isAvailable(one)), ...affordable].sort(order)

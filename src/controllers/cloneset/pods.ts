@@ -100,7 +100,7 @@ function findShutGates({ spec, status }: Pod): string[] | undefined {
     ?.map((gate) => gate.conditionType)
     .filter((type) => {
       const condition = findCondition(status?.conditions, type)
-      // A false KruisePodReady is somebody's wish to keep the pod out of service.
+      // A false KruisePodReady means that somebody is keeping the pod out of service.
       return type === KRUISE_GATE
         ? !condition
         : type === IN_PLACE_GATE && condition?.status !== 'True'
