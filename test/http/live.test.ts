@@ -1,9 +1,10 @@
 /** The Worker in workerd, with the proxy and its notifier, against a real API server. */
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { rolloutSchema } from '../../src/protocol/api.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import { install, startControlPlane, startHeadroom, startKubelet, until } from '../rig/index.ts'
-import { SECRETS, SIGNERS } from './worker.ts'
+import { startProxy } from '../rig/proxy.ts'
+import { openWorker, SECRETS, SIGNERS } from './worker.ts'
 
 let plane
 let kubelet
@@ -125,4 +126,32 @@ test('the notifier survives a restart of the API server, during which the API sa
   await set.release('app:v2')
   await set.reaches('Complete')
   expect(await set.images()).toEqual({ 'app:v2': 2 })
+})
+
+describe('with no pass running, the dry run of a read', () => {
+  let set
+  beforeAll(async () => {
+    await worker.stop()
+    set = cloneSetIn(plane, 'untouched')
+    await set.create({ replicas: 2 })
+  })
+
+  test.for([
+    ['finds nothing wrong where writes are allowed', ['--manage', 'cloneset'], 'Progressing'],
+    ['finds that the proxy allows no write', [], 'WriteRefused'],
+  ])('%s, and stores nothing', async ([, args, reason]) => {
+    const proxy = await startProxy(plane, SECRETS.HEADROOM_SECRET, args)
+    onTestFinished(() => proxy.stop())
+    const reader = await openWorker({
+      clusters: [{ name: plane.name, url: proxy.origin + proxy.path, manage: ['cloneset'] }],
+    })
+    reader.clock.now = Date.now()
+    const before = await set.get()
+
+    const response = await reader.api('/api/v1/clusters/rig/rollouts/cloneset/untouched/untouched')
+    expect(await response.json()).toMatchObject({ reason, observed: null })
+    expect(await set.get()).toEqual(before)
+    const kinds = 'pods,controllerrevisions,leases,events'
+    expect(await plane.kubectl(['get', kinds, '-n', 'untouched', '-o', 'name'])).toBe('')
+  })
 })
