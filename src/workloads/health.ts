@@ -1,6 +1,7 @@
 /** Whether an object is healthy, and if not, why. It follows kstatus. */
 import * as z from 'zod'
-import { type Condition, conditionSchema, findCondition } from '../kube/conditions.ts'
+import { findCondition } from '../kube/conditions.ts'
+import { describeIssues } from '../kube/errors.ts'
 import type { KubeObject, Resource } from '../kube/object.ts'
 
 /** Why an object is not healthy. `Down` needs evidence that nothing of it serves. */
@@ -15,55 +16,90 @@ export const HEALTH_FIELDS = [
   'status',
   'spec.replicas',
   'spec.type',
+  'spec.paused',
   'spec.suspend',
   'spec.updateStrategy',
 ]
 
-const tally = z.number().catch(0)
-const specSchema = z.object({
-  replicas: z.number().catch(1),
-  type: z.string().catch(''),
-  suspend: z.boolean().catch(false),
-  updateStrategy: z
+/** Controllers write null for what they lack, and some write a condition's status as a boolean. */
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? undefined)
+const generation = z.union([z.number(), z.string().regex(/^\d+$/).transform(Number)]).nullish()
+const conditionSchema = z.object({
+  type: z.string(),
+  status: z.union([z.string(), z.boolean().transform((value) => (value ? 'True' : 'False'))]),
+  reason: text,
+  message: text,
+  observedGeneration: generation,
+})
+type Condition = z.infer<typeof conditionSchema>
+
+/** What any kind may have. A custom resource's other fields are its own, whatever they are called. */
+const commonSchema = z.object({
+  observedGeneration: generation,
+  conditions: z
+    .array(conditionSchema)
+    .nullish()
+    .transform((list) => list ?? []),
+})
+
+const tally = z.number().default(0)
+const builtInSchema = z.object({
+  spec: z
     .object({
-      type: z.string().catch(''),
-      rollingUpdate: z.object({ partition: tally }).catch({ partition: 0 }),
+      replicas: z.number().default(1),
+      type: text,
+      paused: z.boolean().optional(),
+      suspend: z.boolean().optional(),
+      updateStrategy: z
+        .object({
+          type: text,
+          rollingUpdate: z.object({ partition: z.unknown().optional() }).optional(),
+        })
+        .optional(),
     })
-    .optional()
-    .catch(undefined),
+    .prefault({}),
+  status: commonSchema
+    .extend({
+      replicas: tally,
+      readyReplicas: tally,
+      updatedReplicas: tally,
+      availableReplicas: tally,
+      expectedUpdatedReplicas: z.number().optional(),
+      desiredNumberScheduled: tally,
+      updatedNumberScheduled: tally,
+      numberAvailable: tally,
+      numberReady: tally,
+      phase: text,
+      loadBalancer: z.object({ ingress: z.array(z.unknown()).default([]) }).prefault({}),
+    })
+    .prefault({}),
 })
-const statusSchema = z.object({
-  observedGeneration: z.number().optional().catch(undefined),
-  conditions: z.array(conditionSchema).catch([]),
-  replicas: tally,
-  readyReplicas: tally,
-  updatedReplicas: tally,
-  availableReplicas: tally,
-  expectedUpdatedReplicas: z.number().optional().catch(undefined),
-  desiredNumberScheduled: tally,
-  updatedNumberScheduled: tally,
-  numberAvailable: tally,
-  numberReady: tally,
-  phase: z.string().catch(''),
-  loadBalancer: z.object({ ingress: z.array(z.unknown()) }).catch({ ingress: [] }),
-})
-type WorkloadSpec = z.infer<typeof specSchema>
-type WorkloadStatus = z.infer<typeof statusSchema>
+const customSchema = z.object({ status: commonSchema.nullish() })
+type WorkloadSpec = z.infer<typeof builtInSchema>['spec']
+type WorkloadStatus = z.infer<typeof builtInSchema>['status']
 type Check = (status: WorkloadStatus, spec: WorkloadSpec) => Trouble | undefined
 
 /** These have a controller that always reports, so no report means that it has not looked yet. */
 const WORKLOADS: Record<string, Check> = {
-  'apps/Deployment': (status, { replicas }) => {
+  'apps/Deployment': (status, { replicas, paused }) => {
     const progress = findCondition(status.conditions, 'Progressing')
     const trouble = pods(status, replicas, replicas)
     if (!trouble) return undefined
+    if (paused)
+      return {
+        ...trouble,
+        message: `${trouble.message}, and is paused; kubectl rollout resume lets it go on`,
+      }
     const refusal = holding(status.conditions, 'ReplicaFailure')
     if (refusal) return { ...trouble, message: `${trouble.message}: ${describeCondition(refusal)}` }
     const isOverdue = progress?.reason === 'ProgressDeadlineExceeded'
     return isOverdue && trouble.state !== 'Down' ? failed(progress) : trouble
   },
   'apps/StatefulSet': (status, { replicas, updateStrategy }) => {
-    const held = updateStrategy?.rollingUpdate.partition ?? 0
+    const held = Number(updateStrategy?.rollingUpdate?.partition ?? 0)
     return pods(status, replicas, updateStrategy?.type === 'OnDelete' ? 0 : replicas - held)
   },
   'apps/DaemonSet': (status, { updateStrategy }) => {
@@ -102,22 +138,44 @@ export function isWorkload({ group, kind }: Resource): boolean {
   return `${group}/${kind}` in WORKLOADS
 }
 
-/** Follows kstatus. Undefined if the object is healthy on its present generation. */
+/** Undefined if the object is healthy on its present generation. One that cannot be read never is. */
 export function findTrouble({ group, kind }: Resource, object: KubeObject): Trouble | undefined {
-  const { deletionTimestamp, generation } = object.metadata
-  if (deletionTimestamp) return waiting('is being deleted')
-  const status = statusSchema.safeParse(object.status).data ?? statusSchema.parse({})
-  const spec = specSchema.safeParse(object.spec).data ?? specSchema.parse({})
-  const workload = WORKLOADS[`${group}/${kind}`]
+  if (object.metadata.deletionTimestamp) return waiting('is being deleted')
+  const check = WORKLOADS[`${group}/${kind}`] ?? OTHERS[`${group}/${kind}`]
+  if (!check) {
+    const { data, error } = customSchema.safeParse(object)
+    if (error) return unreadable(error)
+    return (
+      findLag(object, data.status ?? { conditions: [] }, false) ??
+      byConditions(data.status?.conditions ?? [])
+    )
+  }
+  const { data, error } = builtInSchema.safeParse(object)
+  if (error) return unreadable(error)
+  return (
+    findLag(object, data.status, `${group}/${kind}` in WORKLOADS) ?? check(data.status, data.spec)
+  )
+}
+
+function findLag(
+  { metadata }: KubeObject,
+  status: z.infer<typeof commonSchema>,
+  alwaysReports: boolean,
+): Trouble | undefined {
   const observed =
     status.observedGeneration ??
     findCondition(status.conditions, 'Ready')?.observedGeneration ??
-    (workload ? 0 : Infinity)
-  if (observed < (generation ?? 0)) return waiting('has not been seen by its controller yet')
-  return (workload ?? OTHERS[`${group}/${kind}`] ?? byConditions)(status, spec)
+    (alwaysReports ? 0 : Infinity)
+  return observed < (metadata.generation ?? 0)
+    ? waiting('has not been seen by its controller yet')
+    : undefined
 }
 
-function byConditions({ conditions }: WorkloadStatus): Trouble | undefined {
+function unreadable(error: z.ZodError): Trouble {
+  return waiting(`cannot be judged: ${describeIssues(error)}`)
+}
+
+function byConditions(conditions: Condition[]): Trouble | undefined {
   const stalled = holding(conditions, 'Stalled')
   if (stalled) return failed(stalled)
   const ready = findCondition(conditions, 'Ready')
