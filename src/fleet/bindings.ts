@@ -8,6 +8,7 @@ import {
   type BindingStatus,
   bindingSchema,
   CLUSTER_LABEL,
+  SERVING,
 } from './schema.ts'
 
 /** Undefined if the hub lacks our CRDs. */
@@ -36,4 +37,11 @@ export function selectableLabels({
   labels,
 }: Pick<Cluster, 'name' | 'labels'>): Cluster['labels'] {
   return { ...labels, [CLUSTER_LABEL]: name }
+}
+
+/** The cluster was unreachable or occupied when it was first bound, and so has been given nothing. */
+export function hasNeverBegun({ metadata, status }: Binding): boolean {
+  if (metadata.generation !== 1 || status?.healthyGeneration !== undefined) return false
+  const hasBeenRead = status?.conditions?.some(({ type }) => type === SERVING)
+  return status?.state === 'Occupied' || (status?.state === 'Unreachable' && !hasBeenRead)
 }

@@ -24,6 +24,8 @@ export const MAX_CONTENT_BYTES = 512 * 1024
 export const ROLLOUT_LABEL = `${GROUP}/rollout`
 export const CLUSTER_LABEL = `${GROUP}/cluster`
 export const REVISION_LABEL = `${GROUP}/revision`
+/** The condition of a binding that says what serves in its cluster. */
+export const SERVING = 'Serving'
 export const FINALIZER = `${GROUP}/fleet`
 
 /*
@@ -174,7 +176,9 @@ export const bindingSpecSchema = z.object({
   takeOver: z
     .enum(['Nothing', 'Own', 'Any'])
     .default('Nothing')
-    .describe('Which existing objects it may change. Only a move that cost a slot raises this.'),
+    .describe(
+      'Which existing objects it may change. It counts only for the generation that a move made.',
+    ),
   changedAt: z.string().describe('When it was given the revision.'),
   withdrawnAt: z.string().optional().describe('When the cluster was told to remove the objects.'),
 })

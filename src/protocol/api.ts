@@ -26,6 +26,7 @@ export const VERDICTS = [
 export const stageSchema = z.object({
   name: z.string(),
   state: z.enum(['pending', 'awaiting-approval', 'rolling', 'soaking', 'passed']),
+  failed: z.boolean().optional().describe('The release has failed here, and stays rolling'),
   updated: z.int().describe('Members that are healthy on the revision'),
   total: z.int(),
 })

@@ -47,8 +47,8 @@ describe('deleting bindings', () => {
     const { world } = await twoDeleting(7, { numberOfClusters: 5 })
     expect(await world.settle()).toEqual([])
     world.hub.wait(300)
-    expect((await nextMoves(world)).map((move) => move.split(' ')[0])).toEqual(['create', 'create'])
-    expect(await world.settle()).toEqual([2, 1, 1, 1])
+    expect((await nextMoves(world)).map((move) => move.split(' ')[0])).toEqual(['create'])
+    expect(await world.settle()).toEqual([1, 1, 1, 1, 1])
     expect(world.values().match(/v2/g)).toHaveLength(5)
     expect(world.values()).not.toContain('v1')
   })
@@ -113,19 +113,21 @@ describe('the budget', () => {
     ])
   })
 
-  test('goes one at a time, and says why, when there is nowhere to surge', async () => {
+  test('stalls on a maxUnavailable of 0 when there is nowhere to surge', async () => {
     const world = await settledFleet(4, { strategy: { maxUnavailable: 0, maxSurge: '25%' } })
     world.edit(release('v2'))
-    await world.wave()
-    expect((await world.ledger()).message).toContain('No cluster can be added')
-    expect(await world.settle()).toEqual([1, 1, 1])
+    expect([await world.settle(), world.values()]).toEqual([[], 'v1 v1 v1 v1'])
+    expect(await world.ledger()).toMatchObject({
+      verdict: 'Stalled',
+      remedies: [{ action: 'RaiseMaxUnavailable', field: 'spec.strategy.maxUnavailable' }],
+    })
   })
 
   test('does not take clusters for free because they have turned unhealthy', async () => {
     const world = await settledFleet(3)
     for (const cluster of world.bound()) world.report(cluster, 'Failed')
     world.edit(release('v2'))
-    expect(await nextMoves(world)).toEqual([])
+    expect(await nextMoves(world)).toEqual(['update a'])
   })
 
   test('calls a cluster with no ready pod starting, unless it has been healthy', async () => {
@@ -174,12 +176,12 @@ describe('the budget', () => {
     for (const member of Object.values(world.members)) member.add(release('theirs').manifests[0])
     await world.wave()
     expect(world.values()).toBe('theirs theirs theirs')
-    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1], 'v1 v1 v1'])
+    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1, 1, 1], 'v1 v1 v1'])
 
     world.hub.delete('FleetRollout', 'web')
     await world.settle()
     world.create(release('v2'))
-    expect([await world.settle(), world.values()]).toEqual([[3, 1, 1, 1], 'v2 v2 v2'])
+    expect([await world.settle(), world.values()]).toEqual([[1, 1, 1, 1, 1, 1], 'v2 v2 v2'])
   })
 })
 

@@ -1,48 +1,70 @@
 /** Turns a binding, and what its cluster has reported on it, into a member of the budget. */
-import type { Member } from '../../engine/contract/index.ts'
-import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
+import { findRequestError, type Member } from '../../engine/contract/index.ts'
+import { freshStatus, hasNeverBegun, leavingSince } from '../../fleet/bindings.ts'
 import type { Binding, BindingSpec } from '../../fleet/schema.ts'
+import { readServingLevel } from '../../fleet/serving.ts'
 import { parseTime } from '../../kube/object.ts'
 
 /** What the rollout would give a cluster today. */
 export type WantedRelease = Pick<BindingSpec, 'revision' | 'overrides'> & { adopt: boolean }
 
-/** A binding as the budget sees it. `wanted` is absent if the rollout should leave the cluster. */
+/**
+ * `wanted` is absent if the rollout should leave the cluster. `isProven` says that the revision
+ * that the binding has now has been complete at some time.
+ */
 export function toMember(
   binding: Binding,
   wanted: WantedRelease | undefined,
-  isListed: boolean,
+  isProven: boolean,
 ): Member {
-  const { metadata, spec, status } = binding
+  const { spec, status } = binding
   const changedAt = parseTime(spec.changedAt) ?? 0
-  const since = parseTime(status?.since) ?? changedAt
   const report = freshStatus(binding)
-  // Existing objects may be serving, so taking them over is an update and costs a slot.
-  const awaitsSlot = report?.occupant?.needs === 'Own' || (report?.occupant && wanted?.adopt)
+  // Existing objects may be serving, so changing them is an update and costs a slot.
+  const { occupant } = report ?? {}
+  const awaitsSlot = occupant ? occupant.needs === 'Own' || wanted?.adopt : hasNeverBegun(binding)
   const isCurrent =
     spec.revision === wanted?.revision && spec.overrides.join() === wanted.overrides.join()
-  const member: Omit<Member, 'health'> = {
+  const standing = !wanted ? 'unwanted' : isCurrent && !awaitsSlot ? 'current' : 'outdated'
+  const serving = readServingLevel(binding)
+  const member = {
     id: spec.cluster,
-    standing: !wanted ? 'unwanted' : isCurrent && !awaitsSlot ? 'current' : 'outdated',
-    since,
+    standing,
+    since: parseTime(status?.since) ?? changedAt,
     changedAt,
     detail: report?.message,
-  }
+    mayServe: serving !== 'NothingServes',
+  } as const
 
   const left = leavingSince(binding)
   if (left !== undefined) return { ...member, health: 'leaving', since: left }
-  if (!isListed) return { ...member, health: 'unreachable', detail: 'not in the configuration' }
   if (status?.state === 'Unreachable')
-    return { ...member, health: 'unreachable', detail: status.message }
+    return { ...member, health: 'unreachable', mayServe: true, detail: status.message }
   if (!report?.state) return { ...member, health: 'unknown', since: changedAt }
-  if (awaitsSlot)
-    return { ...member, health: report.occupant?.serving ? 'serving' : 'down', hasServed: true }
-  if (report.state === 'Healthy') return { ...member, health: 'serving' }
+  if (report.state === 'Healthy') return { ...member, health: 'serving', mayServe: false }
+  // It has no leave to change anything, so what serves there goes on serving.
+  if (occupant && standing !== 'current')
+    return { ...member, health: serving === 'Healthy' ? 'serving' : 'down', hasServed: true }
+  return {
+    ...member,
+    ...judgeTrouble(binding, member.since, isProven),
+    awaitsFix: standing === 'outdated' && !isProven,
+  }
+}
 
-  const hasServed = report.healthyGeneration === metadata.generation
-  if (report.state === 'Down')
-    return { ...member, health: hasServed ? 'down' : 'starting', hasServed }
-  // Trouble after it has been healthy is no evidence that it has stopped serving.
-  if (hasServed) return { ...member, health: 'changing', hasServed, changedAt: since }
-  return { ...member, health: report.state === 'Progressing' ? 'changing' : 'failed' }
+function judgeTrouble(
+  { metadata, status = {} }: Binding,
+  since: number,
+  isProven: boolean,
+): Pick<Member, 'health'> & Partial<Member> {
+  const { state, healthyGeneration, conditions } = status
+  const wasHealthy = healthyGeneration === metadata.generation
+  if (state === 'Progressing') {
+    // The deadline is for a release that does not come up, and not for an API server in trouble.
+    const isExcused = findRequestError(conditions) !== undefined || (wasHealthy && isProven)
+    return { health: 'changing', hasServed: isExcused, ...(wasHealthy && { changedAt: since }) }
+  }
+  // Trouble on a revision that has worked everywhere is an outage. On any other, it has failed.
+  if (wasHealthy && isProven) return { health: 'down', hasServed: true }
+  return { health: state === 'Down' && !wasHealthy ? 'starting' : 'failed' }
 }

@@ -11,6 +11,7 @@ import {
   type Policy,
 } from '../../engine/contract/index.ts'
 import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
+import { listRunRevisions } from '../../fleet/moved.ts'
 import {
   type Approval,
   type Binding,
@@ -26,11 +27,13 @@ import { pickClusters } from './pick.ts'
 import type { FleetRollout } from './read.ts'
 import type { ParsedSpec } from './spec.ts'
 import { followStages, type Staging } from './stages.ts'
+import { findUnlisted, type Unlisted } from './unlisted.ts'
 
 export interface FleetObservation extends Observation {
   before: FleetStatus
-  /** By cluster. */
+  /** By cluster, for those in the configuration. */
   bindings: ReadonlyMap<string, Binding>
+  unlisted: Unlisted[]
   staging: Staging
   /** What would approve today's mass removal, if there is one, and whether that has been given. */
   removal?: { approval: Approval; isApproved: boolean }
@@ -49,17 +52,27 @@ export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
 
 export function observe(
   rollout: FleetRollout,
-  spec: ParsedSpec,
+  asked: ParsedSpec,
   { now, reserved }: ObserveContext,
 ): FleetObservation {
-  const { revision, strategy } = spec
+  const { revision, strategy } = asked
   const before = readStatus(rollout)
   const annotations = rollout.owner.metadata.annotations ?? {}
-  const stored = [revision, ...rollout.revisions.map(({ metadata }) => metadata.name)]
-  const lastGood = stored.find((name) => name === before.lastGoodRevision)
-  const isRollback = revision === lastGood || annotations[UNDO] === revision
+  const unlisted = findUnlisted(
+    rollout.bindings,
+    rollout.clusters,
+    strategy.unreachableTimeoutSeconds * 1000,
+    now,
+  )
+  const { numberOfClusters: count } = asked
+  const spec = { ...asked, numberOfClusters: count && Math.max(0, count - unlisted.length) }
+  const listed = rollout.bindings.filter(
+    (binding) => !unlisted.some((one) => one.binding === binding),
+  )
+  const bindings = new Map(listed.map((binding) => [binding.spec.cluster, binding]))
 
-  const bindings = new Map(rollout.bindings.map((binding) => [binding.spec.cluster, binding]))
+  const proven = [before.lastGoodRevision, before.previousGoodRevision]
+  const isReturn = revision === before.lastGoodRevision || annotations[UNDO] === revision
   const picked = pickClusters(rollout.name, spec, bindings)
   const wanted = new Map(
     picked.map(({ name, labels }) => [
@@ -68,20 +81,51 @@ export function observe(
     ]),
   )
   const members = Array.from(bindings, ([name, binding]) => ({
-    ...toMember(binding, wanted.get(name), rollout.clusters.has(name)),
-    isRollback,
+    ...toMember(binding, wanted.get(name), proven.includes(binding.spec.revision)),
+    isRollback:
+      isReturn &&
+      binding.spec.revision !== revision &&
+      listRunRevisions(binding, before).includes(revision),
   }))
+  const stored = [revision, ...rollout.revisions.map(({ metadata }) => metadata.name)]
   const policy: Policy = {
+    ...readLimits(spec, proven.includes(revision)),
     target: countTarget(rollout, spec, now),
     revision,
-    lastGood,
-    spares: picked
-      .filter(({ name }) => !bindings.has(name))
-      .map(({ name }) => ({ id: name, isRollback })),
-    paused: spec.paused,
-    maxUnavailable: strategy.maxUnavailable,
-    maxSurge: strategy.maxSurge,
-    maxFailures: strategy.maxFailures,
+    lastGood: stored.find((name) => name === before.lastGoodRevision),
+    spares: picked.filter(({ name }) => !bindings.has(name)).map(({ name }) => ({ id: name })),
+  }
+  const situation = { members, policy, granted: reserved, now }
+  const approval = findMassRemoval(asked, members)
+  return {
+    members,
+    policy,
+    before,
+    bindings,
+    unlisted,
+    staging: followStages(strategy.stages ?? [], picked, situation, { annotations, isReturn }),
+    removal: approval && {
+      approval,
+      isApproved: annotations[approval.annotation] === approval.value,
+    },
+  }
+}
+
+function readLimits(
+  { paused, strategy }: ParsedSpec,
+  isProven: boolean,
+): Omit<Policy, 'target' | 'revision' | 'spares'> {
+  const { maxUnavailable, maxSurge, maxFailures } = strategy
+  // A first install can break a cluster too. It takes nothing down, so a limit of 0 still admits one.
+  const firstInstalls = Number.parseInt(String(maxUnavailable), 10) > 0 ? maxUnavailable : 1
+  return {
+    paused,
+    maxUnavailable,
+    maxSurge,
+    maxFailures,
+    maxStarting: isProven ? undefined : firstInstalls,
+    startsIncludeUpdates: true,
+    zeroCountsAsOne: false,
     minReady: strategy.minReadySeconds * 1000,
     progressDeadline: strategy.progressDeadlineSeconds * 1000,
     deletionTimeout: strategy.deletionTimeoutSeconds * 1000,
@@ -89,19 +133,6 @@ export function observe(
     rounding: 'down-when-surging',
     update: 'in-place',
     noun: 'cluster',
-  }
-  const situation = { members, policy, granted: reserved, now }
-  const approval = findMassRemoval(spec, members)
-  return {
-    members,
-    policy,
-    before,
-    bindings,
-    staging: followStages(strategy.stages ?? [], picked, situation, { annotations, isRollback }),
-    removal: approval && {
-      approval,
-      isApproved: annotations[approval.annotation] === approval.value,
-    },
   }
 }
 
@@ -122,13 +153,15 @@ function countTarget({ bindings }: FleetRollout, spec: ParsedSpec, now: number):
 
 /** The approval's value stays the same while the removal goes on, and fits no other selection. */
 function findMassRemoval(
-  { selected, revision }: ParsedSpec,
+  { selected, revision, numberOfClusters }: ParsedSpec,
   members: Member[],
 ): Approval | undefined {
   const staying = new Set(selected.map(({ name }) => name))
   const placed = members.filter(({ health }) => health !== 'leaving').map(({ id }) => id)
   const losing = placed.filter((name) => !staying.has(name)).sort()
-  if (losing.length <= 1 || losing.length <= placed.length / 2) return undefined
+  const isMost = losing.length > 1 && losing.length > placed.length / 2
+  const isLastCopy = losing.length > 0 && selected.length === 0 && numberOfClusters !== 0
+  if (!isMost && !isLastCopy) return undefined
   return {
     annotation: REMOVAL_APPROVAL,
     value: fnv1(canonicalJson([revision, [...staying].sort()])).toString(16),

@@ -19,6 +19,7 @@ import { hasLabel } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { type FleetRevision, REVISION_FIELDS, revisionSchema } from './revisions.ts'
 import { type FleetCluster, type ParsedSpec, parseSpec } from './spec.ts'
+import { UNLISTED_SINCE } from './unlisted.ts'
 
 export interface FleetRollout extends LoadedObject {
   owner: Owner
@@ -95,5 +96,7 @@ function describeRollout({ metadata, status }: KubeObject): ListedObject & { own
 /** Without the configuration, the bindings are the best account of the fleet. */
 function recordedClusters(bindings: Binding[], site: Site): FleetCluster[] {
   if (bindings.length === 0) return [site.cluster]
-  return bindings.map(({ spec }) => ({ name: spec.cluster, labels: spec.clusterLabels }))
+  return bindings
+    .filter(({ metadata }) => !metadata.annotations?.[UNLISTED_SINCE])
+    .map(({ spec }) => ({ name: spec.cluster, labels: spec.clusterLabels }))
 }

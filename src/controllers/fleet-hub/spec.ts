@@ -1,5 +1,5 @@
 /** Checks a FleetRollout's spec, and names the revision that its content makes. */
-import { annotationSettings, Failure, rejected } from '../../engine/contract/index.ts'
+import { Failure, ownKindAnnotations, rejected } from '../../engine/contract/index.ts'
 import {
   type FleetSpec,
   MAX_CONTENT_BYTES,
@@ -37,7 +37,7 @@ export async function parseSpec(
     return rejected(`spec: is nested deeper than ${MAX_NESTING} levels`)
   const misnamed = rolloutName.safeParse(name).error
   if (misnamed) return rejected(describeIssues(misnamed, ['metadata', 'name']))
-  const misplaced = annotationSettings().safeParse(annotations).error
+  const misplaced = ownKindAnnotations.safeParse(annotations).error
   if (misplaced) return rejected(describeIssues(misplaced, ['metadata', 'annotations']))
   const { data: spec, error } = specSchema.safeParse(rollout.spec)
   if (error) return rejected(describeIssues(error, ['spec']))

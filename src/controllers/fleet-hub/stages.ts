@@ -1,5 +1,10 @@
 /** Follows a release through its stages, and finds the first that holds the later ones back. */
-import { classifyMembers, plural, type Situation, setAsideAt } from '../../engine/contract/index.ts'
+import {
+  classifyMembers,
+  listExcused,
+  plural,
+  type Situation,
+} from '../../engine/contract/index.ts'
 import { type Approval, type FleetSpec, STAGE_APPROVAL_PREFIX } from '../../fleet/schema.ts'
 import { matches } from '../../kube/selector.ts'
 import type { Stage } from '../../protocol/api.ts'
@@ -29,14 +34,12 @@ export function stageIndex(stages: readonly StageSpec[], { labels }: FleetCluste
   return index < 0 ? stages.length : index
 }
 
+/** `isReturn` says that the release goes back to a revision that was complete before. */
 export function followStages(
   declared: readonly StageSpec[],
   wanted: readonly FleetCluster[],
   situation: Situation,
-  {
-    annotations,
-    isRollback,
-  }: { annotations: Readonly<Record<string, string>>; isRollback: boolean },
+  { annotations, isReturn }: { annotations: Readonly<Record<string, string>>; isReturn: boolean },
 ): Staging {
   const staging: Staging = { stages: [], waitsFor: new Map(), pending: [] }
   if (declared.length === 0) return staging
@@ -44,52 +47,72 @@ export function followStages(
   const byStage = Map.groupBy(wanted, (cluster) => stageIndex(declared, cluster))
   const stages = byStage.has(declared.length) ? [...declared, REST] : declared
   const measure = progressMeter(situation)
+  // Where every cluster that is left goes through the gates anyway, there is nothing to wait for.
+  const skipsGates = isReturn && measure(wanted).gated === 0
   let open: OpenStage | undefined
 
   for (const [index, spec] of stages.entries()) {
     const clusters = byStage.get(index) ?? []
-    const { updated, doneAt } = measure(clusters)
+    const { updated, gated, hasFailed, doneAt } = measure(clusters)
     const approval = describeApproval(spec, clusters.length, policy.revision)
-    const isApproved = annotations[approval.annotation] === approval.value
-    const soak = isRollback ? 0 : spec.soakSeconds * 1000
+    const needsApproval =
+      spec.approval && gated > 0 && annotations[approval.annotation] !== approval.value
+    const soak = skipsGates ? 0 : spec.soakSeconds * 1000
     const until = doneAt === undefined ? undefined : doneAt + soak
     const isSoaking = soak > 0 && until !== undefined && now < until
 
     let state: Stage['state'] = doneAt === undefined ? 'rolling' : isSoaking ? 'soaking' : 'passed'
     if (open) state = 'pending'
-    else if (spec.approval && !isApproved && !isRollback && updated < clusters.length)
-      state = 'awaiting-approval'
-    const stage = { name: spec.name, state, updated, total: clusters.length }
-    staging.stages.push(stage)
-    if (state === 'awaiting-approval') {
-      open = stage
-      staging.pending.push(approval)
+    else if (needsApproval && !hasFailed) state = 'awaiting-approval'
+    const stage = {
+      name: spec.name,
+      state,
+      updated,
+      total: clusters.length,
+      ...(hasFailed && { failed: true }),
     }
+    staging.stages.push(stage)
+    if (!open && needsApproval) open = { ...stage, state: 'awaiting-approval' }
+    if (state === 'awaiting-approval') staging.pending.push(approval)
     if (open) for (const { name } of clusters) staging.waitsFor.set(name, open)
-    if (state !== 'passed' && !isRollback) open ??= { ...stage, until }
+    if (state !== 'passed' && !skipsGates) open ??= { ...stage, until }
   }
   return staging
+}
+
+interface StageProgress {
+  /** Clusters that are available on the revision. */
+  updated: number
+  /** Clusters that have yet to be given it, and that must wait at the gates for that. */
+  gated: number
+  /** One of them has failed, and the rollout has stopped. */
+  hasFailed: boolean
+  doneAt?: number
 }
 
 /**
  * A stage is done when at least one of its clusters is available on this very revision, and each
  * of the others is too, or is one that the budget goes on without.
  */
-function progressMeter(
-  situation: Situation,
-): (clusters: FleetCluster[]) => { updated: number; doneAt?: number } {
-  const { policy, now } = situation
+function progressMeter(situation: Situation): (clusters: readonly FleetCluster[]) => StageProgress {
   const members = new Map(classifyMembers(situation).map((one) => [one.member.id, one]))
+  const excused = listExcused(situation)
   return (clusters) => {
     const own = clusters.flatMap(({ name }) => members.get(name) ?? [])
     const current = own.filter(({ standing }) => standing === 'current')
     const healthy = current.filter(({ state }) => state === 'available')
-    const excused =
-      current.filter(({ state }) => state === 'failed').length +
-      own.filter((one) => now >= setAsideAt(one, policy)).length
-    const isDone = healthy.length > 0 && healthy.length + excused === clusters.length
-    const since = healthy.map(({ member }) => member.since)
-    return { updated: healthy.length, doneAt: isDone ? Math.max(...since) : undefined }
+    const returning = own.filter(
+      ({ standing, member }) => standing !== 'current' && member.isRollback,
+    )
+    const isDone =
+      healthy.length > 0 &&
+      healthy.length + own.filter(({ member }) => excused.has(member.id)).length === clusters.length
+    return {
+      updated: healthy.length,
+      gated: clusters.length - current.length - returning.length,
+      hasFailed: current.some(({ state, member }) => state === 'failed' && !excused.has(member.id)),
+      doneAt: isDone ? Math.max(...healthy.map(({ member }) => member.since)) : undefined,
+    }
   }
 }
 

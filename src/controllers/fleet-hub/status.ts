@@ -1,14 +1,12 @@
-/** A FleetRollout's own status fields, what its status adds to the budget's, and its ways out. */
+/** A FleetRollout's own status fields, and the fields and commands behind its ways out. */
 import {
-  type Cause,
   commandLine,
   type Remedies,
-  remedy,
   type Status,
   type StatusFields,
   type StatusFormat,
 } from '../../engine/contract/index.ts'
-import { undoTarget } from '../../fleet/schema.ts'
+import { UNDO } from '../../fleet/schema.ts'
 import type { ObservedFleet } from './observe.ts'
 
 export const STATUS_FORMAT: StatusFormat = {
@@ -45,39 +43,16 @@ export function statusFields(
   }
 }
 
-/** Adds what the budget cannot know: that a target of none is a mistake, and what was left behind. */
-export function explain({ object, spec, staging }: ObservedFleet, decided: Status): Status {
-  const status = { ...decided, stages: staging.stages }
-  if (status.verdict === 'Complete' && spec.selected.length === 0 && spec.numberOfClusters !== 0) {
-    const remedies = [
-      remedy('CorrectSelector', { field: 'spec.clusterSelector' }),
-      remedy('LabelCluster'),
-    ]
-    return {
-      ...status,
-      verdict: 'Stalled',
-      reason: 'NoClusters',
-      causes: [{ type: 'NoClusters' }],
-      remedies,
-    }
-  }
-  const clusters = object.tombstones
-    .filter(({ isAbandoned, cluster }) => isAbandoned && object.clusters.has(cluster))
-    .map(({ cluster }) => cluster)
-  if (clusters.length === 0) return status
-  const cause: Cause = { type: 'LeftBehind', clusters: clusters.sort() }
-  return { ...status, causes: [...status.causes, cause], notes: [...status.notes, [cause]] }
-}
-
-export function remedies({ object: { name }, spec, before }: ObservedFleet): Remedies {
-  const canUndo =
-    spec.revision !== before.lastGoodRevision && undoTarget({ ...before, revision: spec.revision })
+export function remedies({ object: { name, owner }, spec, before }: ObservedFleet): Remedies {
+  const { lastGoodRevision } = before
+  const isUndone = owner.metadata.annotations?.[UNDO] === spec.revision
+  const canUndo = lastGoodRevision !== undefined && lastGoodRevision !== spec.revision && !isUndone
   return {
     Resume: { command: commandLine('headroom', 'resume', name) },
     RollBack: canUndo ? { command: commandLine('headroom', 'undo', name) } : undefined,
     ReleaseFix: { field: 'spec.manifests' },
-    RepairMember: {},
-    AddMember: {},
+    RepairMember: { field: 'spec.clusterSelector' },
+    AddMember: { field: 'spec.clusterSelector' },
     LowerTarget:
       spec.numberOfClusters === undefined ? undefined : { field: 'spec.numberOfClusters' },
     RaiseMaxUnavailable: { field: 'spec.strategy.maxUnavailable' },

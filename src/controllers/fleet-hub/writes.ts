@@ -1,6 +1,7 @@
 /** The hub's writes: giving a cluster a revision, withdrawing it, and tidying up after both. */
 import type { Decision, Move, PlannedWrite } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
+import { noteMove } from '../../fleet/moved.ts'
 import {
   BINDINGS,
   type Binding,
@@ -13,13 +14,14 @@ import {
   UNDO,
 } from '../../fleet/schema.ts'
 import { ensureTombstone } from '../../fleet/tombstone.ts'
-import { timestamp } from '../../kube/object.ts'
+import { parseTime, timestamp } from '../../kube/object.ts'
 import { LEASES } from '../../kube/resources.ts'
 import { create, patch, remove, type Write } from '../../kube/write.ts'
 import { chooseOverrides } from '../../release/render.ts'
 import type { ObservedFleet } from './observe.ts'
 import type { FleetRollout } from './read.ts'
 import { ensureRevision, pruneRevisions } from './revisions.ts'
+import { trackUnlisted } from './unlisted.ts'
 
 export function prerequisites({ object, spec }: ObservedFleet): Write[] {
   return ensureRevision(object.owner.metadata, spec, object.revisions)
@@ -43,6 +45,7 @@ export function housekeeping(fleet: ObservedFleet, { ledger }: Decision): Planne
   ])
   return [
     ...abandon(object, ledger.abandoned),
+    ...trackUnlisted(object.bindings, fleet.unlisted, fleet.now),
     ...forgetTombstones(object),
     ...dropSpentApprovals(fleet),
     ...pruneRevisions(object.revisions, inUse),
@@ -63,7 +66,7 @@ export function requeueing(
  * away before its cluster had learnt what to do.
  */
 function bind(
-  { object, spec: wanted, now }: ObservedFleet,
+  { object, spec: wanted, before, now }: ObservedFleet,
   move: Move,
   binding: Binding | undefined,
 ): Write {
@@ -78,19 +81,23 @@ function bind(
     rolloutUid: object.owner.metadata.uid,
     revision,
     overrides: chooseOverrides(content?.overrides, labels),
-    changedAt: timestamp(now),
+    // It always differs, so that every move makes the new generation that its leave is for.
+    changedAt: new Date(Math.max(now, (parseTime(binding?.spec.changedAt) ?? 0) + 1)).toISOString(),
   }
+  const annotations = noteMove(binding, before)
   if (!binding) {
     return create(BINDINGS, {
       metadata: {
         name: bindingName(object.name, cluster),
         labels: { [ROLLOUT_LABEL]: object.name, [CLUSTER_LABEL]: cluster },
+        annotations,
       },
       spec: { ...spec, rollout: object.name, cluster, clusterLabels },
     })
   }
   const dropped = Object.keys(binding.spec.clusterLabels).map((key) => [key, null])
   return patch(BINDINGS, binding.metadata, {
+    metadata: { annotations },
     spec: {
       ...spec,
       clusterLabels: { ...Object.fromEntries(dropped), ...clusterLabels },

@@ -1,10 +1,13 @@
 /** Applies a binding's revision to its cluster, and prunes once that is healthy. */
 import type { Plan } from '../../engine/contract/index.ts'
 import { freshStatus } from '../../fleet/bindings.ts'
-import { type Binding, ROLLOUT_LABEL } from '../../fleet/schema.ts'
+import { BINDINGS, type Binding } from '../../fleet/schema.ts'
 import { parseTime } from '../../kube/object.ts'
-import { findTrouble, isWorkload } from '../../workloads/health.ts'
+import { remove } from '../../kube/write.ts'
+import { discard } from './discard.ts'
 import { hasDrifted } from './drift.ts'
+import { judgeHealth, judgeServing } from './health.ts'
+import { findWanting } from './intentions.ts'
 import { APPLY_WINDOW, record, STRAGGLERS } from './inventory.ts'
 import type { ListedLive } from './lister.ts'
 import {
@@ -14,34 +17,60 @@ import {
   buildBody,
   type Desired,
   describe,
-  discard,
   type Live,
   objectKey,
 } from './objects.ts'
-import { type ClusterReport, report } from './report.ts'
+import { findLaterGeneration, findOccupants, findOtherOwner } from './ownership.ts'
+import { type ClusterReport, report, routeToHub } from './report.ts'
 import type { ApplyView, BoundRollout } from './view.ts'
 
 export function planApply(
-  { name, inventory, neighbours }: BoundRollout,
-  { binding, desired, objects }: ApplyView,
+  { name, site, inventory, neighbours }: BoundRollout,
+  view: ApplyView,
   now: number,
 ): Plan {
+  const { binding, desired, refusal, objects, intentions } = view
+  const rollout = intentions.find((one) => one.name === name)
   const byKey = new Map(objects.map((live) => [objectKey(live), live]))
   const existing = desired.flatMap((object) => byKey.get(objectKey(object)) ?? [])
-  const obstacle = findOtherOwner(existing, binding, neighbours) ?? findOccupant(existing, binding)
-  if (obstacle) return report(binding, obstacle, now)
-
-  const due = findDue(desired, objects, binding)
-  const found: ClusterReport = due[0]
-    ? { state: 'Progressing', cause: { type: 'Applying', object: describe(due[0]) } }
-    : judgeHealth(existing)
   const stale = objects.filter((live) => belongsTo(name, live) && !existing.includes(live))
-  const pruned = found.state === 'Healthy' ? stale : []
-  const before = freshStatus(binding)
-  const isLongSettled =
-    due.length + stale.length === 0 &&
-    before?.state === 'Healthy' &&
-    now > (parseTime(before.since) ?? now) + STRAGGLERS
+  const serving = judgeServing([...existing, ...stale], desired)
+  const say = (found: ClusterReport): Plan => report(binding, { ...found, serving }, now)
+
+  if (refusal)
+    return say({ state: 'Failed', cause: { type: 'ReleaseRefused', problem: refusal.message } })
+  const later = findLaterGeneration(objects, binding)
+  if (later) {
+    // Deleting a binding removes nothing. The hub makes a new one, which has to wait for a slot.
+    const housekeeping = [{ ...remove(BINDINGS, binding.metadata), ...routeToHub(site) }]
+    return {
+      housekeeping,
+      ...say({ state: 'Failed', cause: { type: 'LaterGeneration', object: describe(later) } }),
+    }
+  }
+  const otherOwner = findOtherOwner(existing, binding, neighbours)
+  if (otherOwner) return say({ state: 'Failed', cause: otherOwner })
+  const occupants = findOccupants(binding, { existing, stale }, rollout)
+  if (occupants) {
+    const cause = {
+      needs: occupants.needs,
+      objects: occupants.objects.map(describe),
+      serving: serving !== 'NothingServes',
+    }
+    return say({ state: 'Occupied', cause: { type: 'Occupied', ...cause } })
+  }
+
+  const { due = [], left = [] } = Object.groupBy(findDue(desired, objects, binding), (object) =>
+    rollout?.paused && isRepair(byKey.get(objectKey(object)), binding) ? 'left' : 'due',
+  )
+  const health = judgeHealth(existing, serving)
+  const isSettled = due.length + left.length === 0 && health.state === 'Healthy'
+  // The spec may have moved on to a revision that has the object again.
+  const pruned =
+    isSettled && !rollout?.paused
+      ? stale.filter((live) => !findWanting(intentions, live).includes(name))
+      : []
+  const isLongSettled = isSettled && stale.length === 0 && now > healthySince(binding) + STRAGGLERS
   const scopes = [...(isLongSettled ? [] : (inventory?.scopes ?? [])), ...desired]
   // A kind is served only a moment after its CRD is applied.
   const mayBeEarly = desired.some(({ resource }) => resource.kind === 'CustomResourceDefinition')
@@ -54,11 +83,14 @@ export function planApply(
         mayBeEarly,
       })),
     ],
-    housekeeping: discard(pruned),
-    ...report(
-      binding,
-      pruned[0] ? { ...found, cause: { type: 'Pruning', object: describe(pruned[0]) } } : found,
-      now,
+    housekeeping: discard(name, pruned, intentions),
+    ...say(
+      describeProgress(binding, health, {
+        due,
+        left,
+        pruned,
+        isWhole: existing.length === desired.length,
+      }),
     ),
   }
 }
@@ -66,83 +98,46 @@ export function planApply(
 /** The objects to apply: those that are missing, from another generation of the binding, or drifted. */
 export function findDue(desired: Desired[], objects: ListedLive[], binding: Binding): Desired[] {
   const byKey = new Map(objects.map((live) => [objectKey(live), live]))
-  return desired.filter((object) => isDue(object, byKey.get(objectKey(object)), binding))
-}
-
-function isDue(desired: Desired, live: ListedLive | undefined, binding: Binding): boolean {
-  if (!live) return true
-  if (live.object.metadata.deletionTimestamp) return false
-  const { binding: uid, generation } = appliedByFor(binding)
-  if (live.appliedBy?.binding !== uid || live.appliedBy.generation !== generation) return true
-  return hasDrifted(buildBody(desired, binding), live.object, live.owned)
-}
-
-/** An object that no setting may take: another bound rollout's, or one from a later generation. */
-function findOtherOwner(
-  existing: Live[],
-  binding: Binding,
-  neighbours: ReadonlySet<string>,
-): ClusterReport | undefined {
   const ours = appliedByFor(binding)
-  for (const live of existing) {
-    const { appliedBy } = live
-    if (appliedBy?.binding === ours.binding && appliedBy.generation > ours.generation)
-      return { state: 'Failed', cause: { type: 'LaterGeneration', object: describe(live) } }
-    if (appliedBy && appliedBy.rollout !== ours.rollout && neighbours.has(appliedBy.rollout))
-      return {
-        state: 'Failed',
-        cause: { type: 'OtherRollout', object: describe(live), rollout: appliedBy.rollout },
-      }
-  }
-  return undefined
-}
-
-/** Objects that this binding did not apply may be serving, and change only with the hub's leave. */
-function findOccupant(existing: Live[], binding: Binding): ClusterReport | undefined {
-  const { takeOver, rollout } = binding.spec
-  const ours = appliedByFor(binding)
-  const foreign = existing.filter(
-    ({ appliedBy, object }) =>
-      (appliedBy?.rollout ?? object.metadata.labels?.[ROLLOUT_LABEL]) !== rollout,
-  )
-  const wouldChange = existing.filter(
-    ({ appliedBy }) => appliedBy?.binding !== ours.binding && appliedBy?.content !== ours.content,
-  )
-  const needs = foreign.length > 0 ? 'Any' : 'Own'
-  const isAllowed =
-    takeOver === 'Any' || (needs === 'Own' && (takeOver === 'Own' || wouldChange.length === 0))
-  if (isAllowed) return undefined
-  const objects = (needs === 'Any' ? foreign : wouldChange).map(describe)
-  return {
-    state: 'Occupied',
-    cause: { type: 'Occupied', objects, needs, serving: mayServe(existing) },
-  }
-}
-
-/** The cluster is down, and so free to be updated, only if all of its workloads are. */
-function judgeHealth(objects: Live[]): ClusterReport {
-  const troubles = objects.flatMap((live): ClusterReport[] => {
-    const trouble = findTrouble(live.resource, live.object)
-    return trouble
-      ? [
-          {
-            state: trouble.state,
-            cause: { type: 'Unhealthy', object: describe(live), trouble: trouble.message },
-          },
-        ]
-      : []
+  return desired.filter((object) => {
+    const live = byKey.get(objectKey(object))
+    if (!live) return true
+    if (live.object.metadata.deletionTimestamp) return false
+    const { binding: uid, generation, content } = live.appliedBy ?? {}
+    if (uid !== ours.binding || generation !== ours.generation || content !== ours.content)
+      return true
+    return hasDrifted(buildBody(object, binding), live.object, live.owned)
   })
-  const worst = ['Failed', 'Down', 'Progressing'].flatMap((state) =>
-    troubles.filter((trouble) => trouble.state === state),
-  )[0]
-  if (worst?.state !== 'Down') return worst ?? { state: 'Healthy' }
-  return mayServe(objects) ? { ...worst, state: 'Progressing' } : worst
 }
 
-function mayServe(objects: Live[]): boolean {
-  const workloads = objects.filter(({ resource }) => isWorkload(resource))
-  return (
-    workloads.length === 0 ||
-    workloads.some(({ resource, object }) => findTrouble(resource, object)?.state !== 'Down')
-  )
+/** A pause lets a move that has been made finish. It stops whatever would only undo somebody's edit. */
+function isRepair(live: Live | undefined, binding: Binding): boolean {
+  return live ? live.appliedBy?.content === appliedByFor(binding).content : hasBeenHealthy(binding)
+}
+
+function describeProgress(
+  binding: Binding,
+  health: ClusterReport,
+  {
+    due,
+    left,
+    pruned,
+    isWhole,
+  }: { due: Desired[]; left: Desired[]; pruned: Live[]; isWhole: boolean },
+): ClusterReport {
+  if (due[0]) return { state: 'Progressing', cause: { type: 'Applying', object: describe(due[0]) } }
+  if (health.state !== 'Healthy') return health
+  // A release that works only since somebody mended it by hand has not proved itself.
+  if (left[0] && !(isWhole && hasBeenHealthy(binding)))
+    return { state: 'Progressing', cause: { type: 'LeftWhilePaused', object: describe(left[0]) } }
+  return pruned[0] ? { ...health, cause: { type: 'Pruning', object: describe(pruned[0]) } } : health
+}
+
+function hasBeenHealthy({ metadata, status }: Binding): boolean {
+  return status?.healthyGeneration === metadata.generation
+}
+
+function healthySince(binding: Binding): number {
+  const status = freshStatus(binding)
+  return (status?.state === 'Healthy' && parseTime(status.since)) || Infinity
 }

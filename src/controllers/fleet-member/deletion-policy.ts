@@ -1,41 +1,58 @@
-/** Decides what becomes of a rollout's objects in a cluster that has no binding for it. */
-import * as z from 'zod'
-import { freshStatus, leavingSince, listBindings, selectableLabels } from '../../fleet/bindings.ts'
-import { ROLLOUT_LABEL, ROLLOUTS, specSchema } from '../../fleet/schema.ts'
-import { metadataSchema } from '../../kube/object.ts'
+/** Decides what becomes of a rollout's objects in a cluster whose binding is withdrawn or gone. */
+import { freshStatus, leavingSince, listBindings } from '../../fleet/bindings.ts'
+import { type Binding, ROLLOUT_LABEL } from '../../fleet/schema.ts'
+import type { Tombstone } from '../../fleet/tombstone.ts'
 import type { Reader } from '../../kube/reader.ts'
-import { matches } from '../../kube/selector.ts'
-import type { Cluster } from '../../protocol/config.ts'
+import type { Intention } from './intentions.ts'
 import type { Inventory } from './inventory.ts'
 
-/** What becomes of objects that no binding asks for. */
-export type DeletionPolicy = 'remove' | 'orphan' | 'keep'
+/** `reinstate` takes a withdrawal back, because the rollout wants the cluster again. */
+export type DeletionPolicy = 'remove' | 'orphan' | 'keep' | 'reinstate'
 
-const rolloutSchema = z.object({ metadata: metadataSchema, spec: z.unknown() })
+interface Records {
+  binding?: Binding
+  tombstone?: Tombstone
+  inventory?: Inventory
+}
 
-/**
- * For objects whose binding went without a word. That alone removes nothing, since a hub that was
- * wiped or misnamed has no bindings either: the very rollout that applied them must no longer want them.
- */
-export async function findDeletionPolicy(
+export async function decideDeletion(
   hub: Reader,
-  cluster: Cluster,
-  inventory: Inventory,
+  records: Records,
+  rollout: Intention | undefined,
 ): Promise<DeletionPolicy> {
-  const rollout = rolloutSchema
-    .optional()
-    .parse(await hub.get(ROLLOUTS, undefined, inventory.rollout))
-  if (rollout?.metadata.uid !== inventory.rolloutUid) return 'orphan'
-  const spec = specSchema.safeParse(rollout.spec).data
-  if (!spec) return 'keep'
-  if (rollout.metadata.deletionTimestamp)
-    return spec.deletionPolicy === 'Delete' ? 'remove' : 'orphan'
-  if (!matches(spec.clusterSelector ?? {}, selectableLabels(cluster))) return 'remove'
-  if (spec.numberOfClusters === undefined) return 'keep'
+  const { binding, tombstone, inventory } = records
+  // Whoever can write to the inventory's namespace can forge it, so only the hub can order a removal.
+  const isOrdered = tombstone && (tombstone.isAbandoned || !inventory || inventory.removingSince)
+  const isWithdrawn = Boolean(binding?.spec.withdrawnAt)
+  if (isWithdrawn || isOrdered) {
+    if (!rollout || rollout.isDeleting) return 'remove'
+    if (await isWanted(hub, rollout, () => true))
+      return isWithdrawn && !binding?.metadata.deletionTimestamp ? 'reinstate' : 'keep'
+    return rollout.paused ? 'keep' : 'remove'
+  }
 
-  const bindings = await listBindings(hub, { [ROLLOUT_LABEL]: inventory.rollout })
-  const serving = (bindings ?? []).filter(
-    (binding) => leavingSince(binding) === undefined && freshStatus(binding)?.state === 'Healthy',
+  // A binding that went without a word removes nothing, since a hub that was wiped or misnamed has
+  // none either. The very rollout that applied the objects must no longer want them.
+  if (!inventory) return 'keep'
+  if (rollout?.uid !== inventory.rolloutUid) return 'orphan'
+  if (rollout.isDeleting) return rollout.deletionPolicy === 'Delete' ? 'remove' : 'orphan'
+  // No move has been made for this, so it waits until neither the budget nor an approval is at stake.
+  if (rollout.paused || !rollout.isComplete) return 'keep'
+  const isHealthy = (other: Binding): boolean => freshStatus(other)?.state === 'Healthy'
+  return (await isWanted(hub, rollout, isHealthy)) ? 'keep' : 'remove'
+}
+
+/** Whether the rollout selects this cluster, and has too few others that `count`. */
+async function isWanted(
+  hub: Reader,
+  rollout: Intention,
+  counts: (other: Binding) => boolean,
+): Promise<boolean> {
+  const { name, selects, numberOfClusters } = rollout
+  if (!selects || numberOfClusters === undefined) return selects
+  const bindings = (await listBindings(hub, { [ROLLOUT_LABEL]: name })) ?? []
+  return (
+    bindings.filter((other) => leavingSince(other) === undefined && counts(other)).length <
+    numberOfClusters
   )
-  return serving.length >= spec.numberOfClusters ? 'remove' : 'keep'
 }

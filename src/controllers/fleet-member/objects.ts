@@ -11,16 +11,10 @@ import {
 import { AnnotationCodec } from '../../kube/annotation.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
 import { findController, type KubeObject, type Resource } from '../../kube/object.ts'
-import { patch, remove, type Write } from '../../kube/write.ts'
+import { patch, type Write } from '../../kube/write.ts'
 import { GROUP } from '../../protocol/names.ts'
 import { render } from '../../release/render.ts'
-import {
-  type Allowed,
-  acceptsNamespace,
-  findResource,
-  isNamespace,
-  isRemovable,
-} from './allowed.ts'
+import { type Allowed, acceptsNamespace, findResource, isNamespace } from './allowed.ts'
 
 /** What others need comes first. Kinds that are not listed follow, in the order of the manifests. */
 const ORDER = [
@@ -88,29 +82,39 @@ export function inOrder<T extends ListScope>(objects: readonly T[]): T[] {
   return objects.toSorted((a, b) => rank(a) - rank(b))
 }
 
-/** A revision's objects in the order to apply them, or why this cluster takes none of them. */
+export interface RenderedRelease {
+  /** The objects that the cluster accepts, in the order to apply them. */
+  desired: Desired[]
+  /** Why it does not accept them all. It then applies none. */
+  refusal?: Failure
+}
+
 export function renderDesired(
   content: ReleaseContent,
   { spec }: Binding,
   allowed: Allowed,
-): Desired[] | Failure {
+): RenderedRelease {
   const rendered = render(content, spec.overrides)
-  if (rendered instanceof Failure) return rendered
-  const desired: Desired[] = []
-  for (const manifest of rendered) {
-    const { apiVersion, kind, metadata } = manifest
-    const { name } = metadata
-    const resource = findResource(allowed, apiVersion, kind)
-    const refusal = (what: string, flag: string): Failure =>
-      rejected(`${kind} ${name}: ${what} is not allowed in this cluster; see ${flag}`)
-    if (!resource) return refusal(`the kind ${kind} of ${apiVersion}`, '--fleet-kinds')
-    const namespace = resource.namespaced ? (metadata.namespace ?? 'default') : undefined
-    const place = isNamespace(resource) ? name : namespace
-    if (!acceptsNamespace(allowed, place))
-      return refusal(`the namespace ${place}`, '--fleet-namespaces')
-    desired.push({ resource, namespace, name, manifest })
+  if (rendered instanceof Failure) return { desired: [], refusal: rendered }
+  const judged = rendered.map((manifest) => accept(manifest, allowed))
+  return {
+    desired: inOrder(judged.flatMap((one) => (one instanceof Failure ? [] : one))),
+    refusal: judged.find((one) => one instanceof Failure),
   }
-  return inOrder(desired)
+}
+
+function accept(manifest: Manifest, allowed: Allowed): Desired | Failure {
+  const { apiVersion, kind, metadata } = manifest
+  const { name } = metadata
+  const refuse = (what: string, flag: string): Failure =>
+    rejected(`${kind} ${name}: ${what} is not allowed in this cluster; see ${flag}`)
+  const resource = findResource(allowed, apiVersion, kind)
+  if (!resource) return refuse(`the kind ${kind} of ${apiVersion}`, '--fleet-kinds')
+  const namespace = resource.namespaced ? (metadata.namespace ?? 'default') : undefined
+  const place = isNamespace(resource) ? name : namespace
+  if (!acceptsNamespace(allowed, place))
+    return refuse(`the namespace ${place}`, '--fleet-namespaces')
+  return { resource, namespace, name, manifest }
 }
 
 export function toLive(scope: ListScope, object: KubeObject): Live {
@@ -177,17 +181,10 @@ export function apply(desired: Desired, binding: Binding, live: Live | undefined
   }
 }
 
-export function orphan({ resource, object }: Live): Write {
-  return patch(resource, object.metadata, { metadata: { labels: { [ROLLOUT_LABEL]: null } } })
+export function orphan(live: Live): Write {
+  return relabel(live, null)
 }
 
-/** Removes objects in the reverse of the order that they were applied in. */
-export function discard(objects: readonly Live[]): Write[] {
-  return inOrder(objects)
-    .reverse()
-    .flatMap((live) => {
-      if (!isRemovable(live.resource)) return [orphan(live)]
-      const { metadata } = live.object
-      return metadata.deletionTimestamp ? [] : [remove(live.resource, metadata)]
-    })
+export function relabel({ resource, object }: Live, rollout: string | null): Write {
+  return patch(resource, object.metadata, { metadata: { labels: { [ROLLOUT_LABEL]: rollout } } })
 }

@@ -1,12 +1,14 @@
 /** What a cluster does about one rollout: apply it, remove its objects, orphan them, or nothing. */
-import type { Plan, PlannedWrite } from '../../engine/contract/index.ts'
-import { BINDINGS } from '../../fleet/schema.ts'
+import type { Plan, PlannedWrite, Site } from '../../engine/contract/index.ts'
+import { BINDINGS, type Binding } from '../../fleet/schema.ts'
 import { ensureTombstone } from '../../fleet/tombstone.ts'
 import { LEASES } from '../../kube/resources.ts'
-import { remove, type Write } from '../../kube/write.ts'
+import { patch, remove, type Write } from '../../kube/write.ts'
 import { planApply } from './apply.ts'
+import { discard } from './discard.ts'
+import type { Intention } from './intentions.ts'
 import { type Inventory, record, STRAGGLERS } from './inventory.ts'
-import { belongsTo, describe, discard, type Live, orphan } from './objects.ts'
+import { belongsTo, describe, type Live, orphan } from './objects.ts'
 import { report, routeToHub } from './report.ts'
 import type { BoundRollout } from './view.ts'
 
@@ -15,20 +17,20 @@ export function plan(rollout: BoundRollout, now: number): Plan {
   switch (view.task) {
     case 'apply':
       return planApply(rollout, view, now)
-    case 'refuse':
-      return report(
-        view.binding,
-        { state: 'Failed', cause: { type: 'ReleaseRefused', problem: view.failure.message } },
-        now,
-      )
+    case 'reinstate':
+      return { housekeeping: rollout.binding && [reinstate(rollout.binding, rollout.site)] }
     case 'retry':
       return { poll: true }
     case 'keep':
       return {}
   }
   const own = view.objects.filter((live) => belongsTo(name, live))
-  if (view.task === 'remove') return planRemoval(rollout, own, now)
+  if (view.task === 'remove') return planRemoval(rollout, own, view.intentions, now)
   return { prerequisites: [...own.map(orphan), ...retire(inventory, now)] }
+}
+
+function reinstate({ metadata }: Binding, site: Site): PlannedWrite {
+  return { ...patch(BINDINGS, metadata, { spec: { withdrawnAt: null } }), ...routeToHub(site) }
 }
 
 /** An orphaned rollout's inventory stays a while, to catch an object that a delayed pass creates. */
@@ -41,16 +43,27 @@ function retire(inventory: Inventory | undefined, now: number): Write[] {
 }
 
 /** Removes the objects, and once they are gone, the binding. */
-function planRemoval(rollout: BoundRollout, objects: Live[], now: number): Plan {
-  const { site, binding, tombstone, inventory } = rollout
+function planRemoval(
+  rollout: BoundRollout,
+  objects: Live[],
+  intentions: Intention[],
+  now: number,
+): Plan {
+  const { name, site, binding, tombstone, inventory } = rollout
   const request = binding?.metadata.deletionTimestamp ? undefined : binding
   const { removingSince = now } = inventory ?? {}
   const isWatching = (inventory ?? request) !== undefined && now < removingSince + STRAGGLERS
   const prerequisites = isWatching ? watch(rollout, removingSince, objects.length > 0) : []
   if (objects[0]) {
     const cause = { type: 'Removing', object: describe(objects[0]) } as const
-    const status = binding && report(binding, { state: 'Progressing', cause }, now).status
-    return { prerequisites, housekeeping: discard(objects), status, poll: isWatching }
+    const status =
+      binding && report(binding, { state: 'Progressing', cause, serving: 'Degraded' }, now).status
+    return {
+      prerequisites,
+      housekeeping: discard(name, objects, intentions),
+      status,
+      poll: isWatching,
+    }
   }
   const onHub = routeToHub(site)
   return {

@@ -13,7 +13,7 @@ import {
   type ReleaseContent,
 } from '../../fleet/schema.ts'
 import { listTombstones } from '../../fleet/tombstone.ts'
-import { Failure, rejected } from '../../kube/errors.ts'
+import { Failure, rejected, toFailure } from '../../kube/errors.ts'
 import { formatApiVersion, metadataSchema } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
@@ -21,10 +21,11 @@ import { labelValue, type Selector } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { type Allowed, acceptsNamespace, allowedBy, findResource } from './allowed.ts'
 import { findDue } from './apply.ts'
-import { type DeletionPolicy, findDeletionPolicy } from './deletion-policy.ts'
+import { decideDeletion } from './deletion-policy.ts'
+import { readIntentions } from './intentions.ts'
 import { listInventories } from './inventory.ts'
 import { Lister } from './lister.ts'
-import { type Desired, type ListScope, renderDesired } from './objects.ts'
+import { type ListScope, objectKey, type RenderedRelease, renderDesired } from './objects.ts'
 import { routeToHub } from './report.ts'
 import type { BoundRollout, View } from './view.ts'
 
@@ -48,7 +49,7 @@ export async function read(
   const bindings = await listBindings(hub, own)
   if (!bindings) return []
   // If the cluster cannot be read, each group fails with that below, and so each binding says why.
-  const inventories = listInventories(cluster)
+  const inventories = listInventories(cluster).catch(asOutage)
   const [tombstones, [settled]] = await Promise.all([
     listTombstones(hub, own),
     Promise.allSettled([inventories]),
@@ -99,40 +100,39 @@ export async function read(
   })
 }
 
+/**
+ * The objects are read first, then the rollouts, and last the binding again. With each write
+ * conditional on its object's version, that order keeps a delayed pass from undoing a later one.
+ */
 async function look(sweep: SweepReads, known: Known): Promise<View> {
+  const { hub, site, allowed, lister } = sweep
   const { name, binding, inventory } = known
   const isBound = binding && !binding.spec.withdrawnAt && !binding.metadata.deletionTimestamp
-  const desired = isBound ? await readDesired(sweep, binding) : []
-  if (desired instanceof Failure)
-    return { task: 'refuse', binding: binding as Binding, failure: desired }
+  const { desired, refusal } = isBound ? await readDesired(sweep, binding) : { desired: [] }
+  const scopes = [...readable(inventory?.scopes ?? [], allowed), ...desired]
+  const objects = await lister.listObjects(name, scopes, desired)
 
-  const scopes = [...readable(inventory?.scopes ?? [], sweep.allowed), ...desired]
-  const objects = await sweep.lister.listObjects(name, scopes, desired)
-  const view: View = isBound
-    ? { task: 'apply', binding, desired, objects }
-    : { task: await decideDeletion(sweep, known), objects }
-
-  // Objects, then the binding: with each write conditional on its object's version, that order
-  // keeps a delayed pass from undoing a later one. Only a pass with no object to write skips it.
+  const wanted = new Set(desired.map(objectKey))
+  const mayDelete = objects.some((live) => !wanted.has(objectKey(live)))
   const isAtRest =
-    isBound && objects.length === desired.length && findDue(desired, objects, binding).length === 0
-  return isAtRest || (await isUnchanged(sweep, known)) ? view : { task: 'retry' }
+    isBound &&
+    (refusal !== undefined || (!mayDelete && findDue(desired, objects, binding).length === 0))
+  if (isAtRest) return { task: 'apply', binding, desired, refusal, objects, intentions: [] }
+
+  // Any rollout may want an object that this one is about to delete.
+  const intentions = await readIntentions(hub, site.cluster, mayDelete ? undefined : name)
+  const own = intentions.find((rollout) => rollout.name === name)
+  const view: View = isBound
+    ? { task: 'apply', binding, desired, objects, intentions }
+    : { task: await decideDeletion(hub, known, own), objects, intentions }
+  return (await isUnchanged(sweep, known)) ? view : { task: 'retry' }
 }
 
-async function readDesired(sweep: SweepReads, binding: Binding): Promise<Desired[] | Failure> {
+async function readDesired(sweep: SweepReads, binding: Binding): Promise<RenderedRelease> {
   const { revision } = binding.spec
   const content = (await sweep.contents()).get(revision)
-  return content
-    ? renderDesired(content, binding, sweep.allowed)
-    : rejected(`the hub has no readable revision ${revision}`)
-}
-
-async function decideDeletion({ hub, site }: SweepReads, known: Known): Promise<DeletionPolicy> {
-  const { binding, tombstone, inventory } = known
-  // Whoever can write to the inventory's namespace can forge it, so only the hub can order a removal.
-  const isOrdered = tombstone && (tombstone.isAbandoned || !inventory || inventory.removingSince)
-  if (binding?.spec.withdrawnAt || isOrdered) return 'remove'
-  return inventory ? findDeletionPolicy(hub, site.cluster, inventory) : 'keep'
+  if (content) return renderDesired(content, binding, sweep.allowed)
+  return { desired: [], refusal: rejected(`the hub has no readable revision ${revision}`) }
 }
 
 async function isUnchanged({ hub, site }: SweepReads, { name, binding }: Known): Promise<boolean> {
@@ -156,6 +156,14 @@ async function readContents(hub: Reader, bindings: Binding[]): ReturnType<SweepR
   return new Map(
     revisions.map(({ metadata, data }) => [metadata.name, contentSchema.safeParse(data).data]),
   )
+}
+
+/** A cluster that refuses even this read, as with a revoked token, says nothing of any release. */
+function asOutage(error: unknown): never {
+  const failure = toFailure(error)
+  throw failure.kind === 'rejected'
+    ? new Failure('transient', failure.message, { code: 'Unreachable' })
+    : failure
 }
 
 /** An inventory is only a hint of where to look: what the cluster allows today decides. */

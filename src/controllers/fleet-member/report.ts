@@ -8,9 +8,10 @@ import {
   type Status,
   type StatusFormat,
   summarize,
+  TRANSIENT_FOR,
 } from '../../engine/contract/index.ts'
-import { freshStatus } from '../../fleet/bindings.ts'
 import { type Binding, type BindingStatus, bindingStatusSchema } from '../../fleet/schema.ts'
+import { findServingCondition, type ServingLevel, servingCondition } from '../../fleet/serving.ts'
 import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
 
@@ -47,40 +48,59 @@ export function routeToHub({ cluster: { hub }, config }: Site): Route {
 
 /** The status for a binding. The pass looks again soon if that may change by itself. */
 export function report(
-  binding: Binding,
-  { state, cause }: ClusterReport,
+  { metadata: { generation }, status: stored }: Binding,
+  { state, cause, serving }: ClusterReport & { serving: ServingLevel },
   now: number,
-): Pick<Plan, 'status' | 'poll'> {
-  const before = freshStatus(binding)
-  const since = (before?.state === state && parseTime(before.since)) || now
+): Pick<Plan, 'status' | 'fields' | 'poll'> {
+  const since = findEntryTime(stored, generation, state, now)
+  const dated = state === 'Healthy' ? since : undefined
   return {
     status: makeStatus({ verdict: VERDICTS[state], reason: state, causes: cause ? [cause] : [] }),
-    poll: VERDICTS[state] === 'Progressing' && now < since + POLL_FOR,
+    fields: { conditions: [servingCondition(serving, generation, dated)] },
+    poll: VERDICTS[state] === 'Progressing' && now < (parseTime(since) ?? 0) + POLL_FOR,
   }
 }
 
 export const STATUS_FORMAT: StatusFormat = {
   baseFields({ metadata: { generation }, status: stored }, status, now) {
-    const before = bindingStatusSchema.parse(stored ?? {})
     const state = toBindingState(status)
-    const isSame =
-      before.state === state &&
-      (before.observedGeneration === generation || state === 'Unreachable')
     const [cause] = status.causes
     return {
       healthyGeneration: state === 'Healthy' ? generation : undefined,
       state,
-      // Rounded up, so that no soak or timeout is cut short.
-      since: (isSame && before.since) || timestamp(now + 999),
+      since: findEntryTime(bindingStatusSchema.optional().parse(stored), generation, state, now),
       message: cause ? shorten(summarize({ causes: [cause] }), LONGEST_MESSAGE) : null,
       occupant: cause?.type === 'Occupied' ? { needs: cause.needs, serving: cause.serving } : null,
     }
   },
 }
 
+/** When the binding entered this state. Soaks and timeouts run from there. */
+function findEntryTime(
+  before: BindingStatus | undefined,
+  generation: number | undefined,
+  state: BindingState,
+  now: number,
+): string {
+  const isSame =
+    before?.state === state && (before.observedGeneration === generation || state === 'Unreachable')
+  // A cluster that was healthy before a short outage and is healthy after it has been so throughout.
+  const wasBrief =
+    before?.state === 'Unreachable' && now < (parseTime(before.since) ?? 0) + TRANSIENT_FOR
+  const resumed =
+    wasBrief && state === 'Healthy' && findServingCondition(before, generation)?.lastUpdateTime
+  // Rounded up, so that no soak or timeout is cut short.
+  return (isSame && before.since) || resumed || timestamp(now + 999)
+}
+
 /** The engine may have put an error's reason in the place of the cluster's own. */
-function toBindingState({ reason, verdict, causes }: Status): BindingState {
-  if (reason === 'Unreachable' || reason in VERDICTS) return reason as BindingState
-  if (verdict !== 'Stalled' || causes.some(({ type }) => type === 'Removing')) return 'Progressing'
-  return causes.some(({ type }) => type === 'Pruning') ? 'Healthy' : 'Failed'
+function toBindingState({ reason, causes }: Status): BindingState {
+  const isDoing = (type: Cause['type']): boolean => causes.some((cause) => cause.type === type)
+  if (reason in VERDICTS) return reason as OwnState
+  if (reason === 'Unreachable' || reason === 'ReadFailed') return 'Unreachable'
+  // The release runs whether or not what it replaced can be deleted.
+  if (isDoing('Pruning')) return 'Healthy'
+  // Only a refusal is the release's failure. Any other error may pass.
+  const isRefused = reason === 'WriteRefused' || reason === 'ReadRefused'
+  return isRefused && !isDoing('Removing') ? 'Failed' : 'Progressing'
 }

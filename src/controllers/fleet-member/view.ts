@@ -1,11 +1,12 @@
 /** One rollout as one member cluster sees it. `read.ts` fills this in, and `plan.ts` acts on it. */
-import type { Failure, LoadedObject, Site } from '../../engine/contract/index.ts'
+import type { LoadedObject, Site } from '../../engine/contract/index.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import type { Tombstone } from '../../fleet/tombstone.ts'
 import type { DeletionPolicy } from './deletion-policy.ts'
+import type { Intention } from './intentions.ts'
 import type { Inventory } from './inventory.ts'
 import type { ListedLive } from './lister.ts'
-import type { Desired } from './objects.ts'
+import type { RenderedRelease } from './objects.ts'
 
 export interface BoundRollout extends LoadedObject {
   site: Site
@@ -17,17 +18,19 @@ export interface BoundRollout extends LoadedObject {
   view: View
 }
 
-export interface ApplyView {
+interface Seen {
+  objects: ListedLive[]
+  /** Read only if something is to be written. */
+  intentions: Intention[]
+}
+
+export interface ApplyView extends Seen, RenderedRelease {
   task: 'apply'
   binding: Binding
-  desired: Desired[]
-  objects: ListedLive[]
 }
 
 export type View =
   | ApplyView
-  /** The cluster does not accept the revision, and applies none of it. */
-  | { task: 'refuse'; binding: Binding; failure: Failure }
-  | { task: DeletionPolicy; objects: ListedLive[] }
+  | (Seen & { task: DeletionPolicy })
   /** The binding changed while the objects were being read. */
   | { task: 'retry' }

@@ -8,6 +8,7 @@ import {
   Failure,
   hasFinalizer,
   milliseconds,
+  ownKindAnnotations,
   rejected,
   toleratedFailures,
 } from '../../engine/contract/index.ts'
@@ -99,7 +100,7 @@ const name = z
   .refine((text) => labelValue.safeParse(text).success, 'must fit a label: at most 63 characters')
 
 const ours = z
-  .object({ metadata: z.object({ name, annotations: annotationSettings() }), spec: ourSpecSchema })
+  .object({ metadata: z.object({ name, annotations: ownKindAnnotations }), spec: ourSpecSchema })
   .transform(({ spec }) => spec)
 
 const annotations = annotationSettings(

@@ -134,6 +134,7 @@ export interface Plan {
   housekeeping?: PlannedWrite[]
   /** Stored last, when nothing else is left to write. */
   status?: Status
+  fields?: StatusFields
   /** Something is under way that only reading again can follow. */
   poll?: boolean
 }

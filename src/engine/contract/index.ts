@@ -48,6 +48,8 @@ export { isLeaseHeld } from '../pass/heartbeat.ts'
 export { backoffAfter } from '../reservation/backoff.ts'
 export type { Cause, EventCause, HoldCause } from '../status/causes.ts'
 export { findRequestError } from '../status/conditions.ts'
+export { isWriteError, TRANSIENT_FOR } from '../status/errors.ts'
+export { findStall } from '../status/quote.ts'
 export type { Reason } from '../status/reasons.ts'
 export {
   commandLine,

@@ -71,6 +71,15 @@ export function annotationSettings<Name extends Setting>(
     })
 }
 
+/** Our own kinds take no setting as an annotation, and there is no other controller to leave one to. */
+export const ownKindAnnotations = annotationSettings<'managed'>().refine(
+  ({ managed }) => managed !== false,
+  {
+    path: [MANAGED],
+    message: "cannot be false on a kind of Headroom's own; to hold it still, set spec.paused",
+  },
+)
+
 /** How many failures a policy tolerates. `Abort` tolerates none, whatever the number says. */
 export function toleratedFailures(
   policy: z.infer<typeof failurePolicy>,

@@ -9,7 +9,6 @@ import {
   isRolloutController,
   type Plan,
   type RolloutController,
-  type StatusFields,
 } from '../contract/controller.ts'
 import type { LoadedObject } from '../contract/objects.ts'
 import type { Dependent, PlannedWrite } from '../contract/writes.ts'
@@ -24,7 +23,6 @@ import type { Snapshot } from './snapshots.ts'
 
 export interface ObjectPlan extends Plan {
   moves?: PlannedMove[]
-  fields?: StatusFields
   /** The status is one that was stored for good, and is not written again. */
   isHistory?: boolean
   /** Absent if the owner neither has our finalizer nor is to get it. */

@@ -1,4 +1,5 @@
 /** Brings one object as far as it can go now: plan, take the next step, look again, and at last report. */
+import { hasCode } from '../../kube/errors.ts'
 import { isRolloutController } from '../contract/controller.ts'
 import type { Attempt } from '../reservation/backoff.ts'
 import { Reservation } from '../reservation/reservation.ts'
@@ -89,7 +90,13 @@ export async function reconcile(pass: PassContext, first: Snapshot): Promise<Res
     const advanced: Snapshot | undefined = isOnlyMoves
       ? applyMoves(snapshot, attempts, reservation, runtime.now())
       : undefined
-    snapshot = advanced ?? (await lookAgain(pass, snapshot, reservation))
+    try {
+      snapshot = advanced ?? (await lookAgain(pass, snapshot, reservation))
+    } catch (error) {
+      // A pass that got somewhere is not too costly. The next goes on from there.
+      if (hasCode(error, 'QuotaSpent') && writes.landed > 0) return { isUnfinished: true }
+      throw error
+    }
   }
   return undefined
 }

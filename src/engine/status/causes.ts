@@ -35,6 +35,11 @@ const COMMON = {
 const FLEET = {
   NoClusters: () => 'No cluster of this hub matches the selector.',
   LeftBehind: (c: { clusters: string[] }) => `Objects may be left behind on: ${names(c.clusters)}.`,
+  NotPruned: (c: { clusters: NamedMember[] }) =>
+    `Objects of an earlier revision are left on: ${listSome(c.clusters, describeMember)}.`,
+  Unlisted: (c: { clusters: string[] }) =>
+    `Not in the configuration, and left as they are: ${names(c.clusters)}.`,
+  InCluster: (c: { cluster: string }) => `In cluster ${c.cluster}:`,
   // These are a binding's. The hub quotes them after a cluster's name, so they are clauses.
   Applying: (c: { object: string }) => `applying ${c.object}`,
   Pruning: (c: { object: string }) => `pruning ${c.object}`,
@@ -42,13 +47,15 @@ const FLEET = {
   Unhealthy: (c: { object: string; trouble: string }) => `${c.object} ${c.trouble}`,
   ReleaseRefused: (c: { problem: string }) => c.problem,
   LaterGeneration: (c: { object: string }) =>
-    `${c.object} is from a later generation of this binding; if the hub was restored from a backup, delete the FleetBinding`,
+    `${c.object} is from a later generation of this binding, so the hub has been restored; it is bound afresh`,
+  LeftWhilePaused: (c: { object: string }) =>
+    `${c.object} differs from the release, and is left so while the rollout is paused`,
   OtherRollout: (c: { object: string; rollout: string }) =>
     `${c.object} belongs to FleetRollout ${c.rollout}`,
   Occupied: (c: { objects: string[]; needs: 'Own' | 'Any'; serving: boolean }) =>
     c.needs === 'Any'
       ? `already there and not ours: ${names(c.objects)}; spec.adopt takes such objects over`
-      : `placed by an earlier binding: ${names(c.objects)}`,
+      : `waits for a slot to change ${c.objects.length > 0 ? names(c.objects) : 'anything'}`,
 }
 
 const SANDBOX_UPDATE = {

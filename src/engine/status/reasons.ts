@@ -12,6 +12,7 @@ const OWN_REASONS = [
   'Retrying',
   // A fleet, and one of its bindings.
   'NoClusters',
+  'ObjectsLeft',
   'Healthy',
   'Down',
   'Failed',

@@ -10,6 +10,7 @@ const ADVICE = {
   // A fleet.
   Approve: 'approve it',
   CorrectSelector: 'correct the selector',
+  Adopt: 'take the existing objects over',
   RemoveStage: 'remove the stage',
   LabelCluster: 'label a cluster',
   // Sandbox upgrades.

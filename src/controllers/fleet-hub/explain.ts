@@ -1,0 +1,88 @@
+/** Adds to a FleetRollout's status what the budget cannot know. */
+import {
+  type Cause,
+  earliest,
+  findStall,
+  remedy,
+  type Status,
+} from '../../engine/contract/index.ts'
+import { freshStatus } from '../../fleet/bindings.ts'
+import type { ObservedFleet } from './observe.ts'
+
+export function explain(fleet: ObservedFleet, decided: Status): Status {
+  const status = { ...decided, stages: fleet.staging.stages }
+  return withLeftovers(fleet, withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status))
+}
+
+/** A selector that matches nothing is a mistake, and no target of none. */
+function withNoClusters(
+  { spec, members, unlisted }: ObservedFleet,
+  status: Status,
+): Status | undefined {
+  if (spec.selected.length > 0 || spec.numberOfClusters === 0 || unlisted.length > 0)
+    return undefined
+  const stalled = { ...status, verdict: 'Stalled', reason: 'NoClusters' } as const
+  if (status.verdict === 'Complete') {
+    const remedies = [
+      remedy('CorrectSelector', { field: 'spec.clusterSelector' }),
+      remedy('LabelCluster'),
+    ]
+    return { ...stalled, causes: [{ type: 'NoClusters' }], remedies }
+  }
+  const isLastCopy = status.reason === 'AwaitingRemovalApproval' && members.length === 1
+  return isLastCopy ? { ...stalled, causes: [{ type: 'NoClusters' }, ...status.causes] } : undefined
+}
+
+/** What stops a cluster's own pass stops the rollout that waits for that cluster. */
+function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Status): Status {
+  const held = status.holders.flatMap(({ member }) => bindings.get(member) ?? [])
+  const isOccupied =
+    !spec.adopt && held.some((binding) => freshStatus(binding)?.occupant?.needs === 'Any')
+  if (isOccupied && status.verdict === 'Failed')
+    return { ...status, remedies: [remedy('Adopt', { field: 'spec.adopt' }), ...status.remedies] }
+
+  for (const binding of held) {
+    const stall = findStall(freshStatus(binding)?.conditions, now)
+    // An unreachable cluster has a timeout of its own.
+    if (!stall || binding.status?.state === 'Unreachable' || status.verdict === 'Paused') continue
+    if (status.verdict === 'Failed')
+      return { ...status, remedies: [...stall.remedies, ...status.remedies] }
+    const others = status.causes.filter(({ type }) => type !== 'Holders')
+    const causes: Cause[] = [
+      { type: 'InCluster', cluster: binding.spec.cluster },
+      ...stall.causes,
+      ...others,
+    ]
+    return { ...status, ...stall, verdict: 'Stalled', causes }
+  }
+  return status
+}
+
+/** Objects that are, or may be, in clusters where the rollout no longer wants them or cannot tell. */
+function withLeftovers({ object, bindings, unlisted }: ObservedFleet, status: Status): Status {
+  const abandoned = object.tombstones.filter(
+    ({ isAbandoned, cluster }) => isAbandoned && object.clusters.has(cluster),
+  )
+  // A healthy cluster has nothing to say, unless something there has yet to be pruned.
+  const unpruned = [...bindings].flatMap(([id, binding]) => {
+    const { state, message: detail } = freshStatus(binding) ?? {}
+    return state === 'Healthy' && detail ? { id, detail } : []
+  })
+  const notes: Cause[] = []
+  if (abandoned.length > 0)
+    notes.push({ type: 'LeftBehind', clusters: abandoned.map(({ cluster }) => cluster).sort() })
+  if (unpruned.length > 0)
+    notes.push({ type: 'NotPruned', clusters: unpruned.sort((a, b) => (a.id < b.id ? -1 : 1)) })
+  if (unlisted.length > 0)
+    notes.push({
+      type: 'Unlisted',
+      clusters: unlisted.map(({ binding }) => binding.spec.cluster).sort(),
+    })
+  return {
+    ...status,
+    reason: status.reason === 'Complete' && unpruned.length > 0 ? 'ObjectsLeft' : status.reason,
+    causes: [...status.causes, ...notes],
+    notes: [...status.notes, ...notes.map((note) => [note])],
+    nextDeadline: earliest([status.nextDeadline, ...unlisted.map(({ until }) => until)]),
+  }
+}

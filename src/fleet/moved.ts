@@ -1,0 +1,52 @@
+/** What the hub notes on a binding with each move: the leave to apply, and what the cluster has run. */
+import * as z from 'zod'
+import { AnnotationCodec } from '../kube/annotation.ts'
+import { GROUP } from '../protocol/names.ts'
+import type { Binding, FleetStatus } from './schema.ts'
+
+/** Enough for an undo, which goes back one or two good revisions. */
+const REMEMBERED = 5
+
+const MOVED = new AnnotationCodec(
+  `${GROUP}/moved`,
+  z.object({
+    /** The binding and the generation that the move made. A create gives no leave. */
+    leave: z.object({ uid: z.string(), generation: z.number() }).optional(),
+    /** Revisions on which the cluster has been healthy, the latest first. */
+    hasRun: z.array(z.string()),
+  }),
+)
+
+/** The annotations for a move that creates a binding, or that updates this one. */
+export function noteMove(
+  binding: Binding | undefined,
+  status: FleetStatus,
+): Record<string, string> {
+  if (!binding) return { [MOVED.key]: MOVED.encode({ hasRun: [] }) }
+  const { uid, generation = 0 } = binding.metadata
+  const hasRun = listRunRevisions(binding, status).slice(0, REMEMBERED)
+  return { [MOVED.key]: MOVED.encode({ leave: { uid, generation: generation + 1 }, hasRun }) }
+}
+
+/**
+ * Whether this very generation came from a move, and so cost a slot. A binding that was restored
+ * from a backup has another uid, and one that was edited by hand has another generation.
+ */
+export function hasLeave({ metadata }: Binding): boolean {
+  const leave = MOVED.readOrDiscard(metadata)?.leave
+  return leave?.uid === metadata.uid && leave.generation === metadata.generation
+}
+
+export function listRunRevisions(
+  { metadata, spec, status }: Binding,
+  rollout: FleetStatus,
+): string[] {
+  const { generation = 0 } = metadata
+  // Format 1 kept no list. A binding that it has updated is taken to have run the good revisions.
+  const assumed = generation > 1 ? [rollout.lastGoodRevision, rollout.previousGoodRevision] : []
+  const earlier = metadata.annotations?.[MOVED.key]
+    ? (MOVED.readOrDiscard(metadata)?.hasRun ?? [])
+    : assumed
+  const present = status?.healthyGeneration === generation ? [spec.revision] : []
+  return [...new Set([...present, ...earlier])].filter((revision) => revision !== undefined)
+}
