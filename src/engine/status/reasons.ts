@@ -46,4 +46,10 @@ export const REASONS = [...BUDGET_REASONS, ...HOLD_REASONS, ...ERROR_REASONS, ..
 export type Reason = (typeof REASONS)[number]
 
 /** A rollout that is stalled for one of these goes on by itself once the cause has gone. */
-export const RETRIED_REASONS: readonly string[] = ['Refused', ...ERROR_REASONS] satisfies Reason[]
+export const RETRIED_REASONS: readonly string[] = [
+  'Refused',
+  ...ERROR_REASONS,
+  // An older Worker gives these two as the reason of a namespace's sandbox protection.
+  'BudgetRefused',
+  'PodRefused',
+] satisfies Reason[]
