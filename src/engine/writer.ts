@@ -72,7 +72,7 @@ export class Writer {
     this.requeues.push(...(write.requeues ?? []))
     // An event is a courtesy: the state that it announces is already stored.
     for (const event of listEvents(write)) {
-      const suffix = `${fnv1(this.#pass).toString(16)}${this.#sequence.toString(16)}`
+      const suffix = `${fnv1(this.#pass).toString(16)}-${this.#sequence.toString(16)}`
       await this.#write({ ...this.#eventWrite(event, suffix), on: write.on })
     }
     return outcome

@@ -4,13 +4,15 @@
  */
 export const REQUEST_LIFE = 25_000
 export const CLOCK_SKEW = 5000
+/** How long an error that may pass is given to do so. */
+export const TRANSIENT_FOR = 30_000
 const TIMEOUT = 10_000
 
 /**
  * What becomes of one request.
  * - `lands`: when each copy reaches the server, counted from when it was sent.
- * - `failure`: what the sender gets in place of the server's answer: `reset`, `timeout`, `death`
- *   or an HTTP status.
+ * - `failure`: what the sender gets in place of the server's answer: `reset`, `timeout`, `death`,
+ *   `gateway` for a 404 that is not the API server's, or an HTTP status.
  * - `wait`: how long the sender waits for a failure, or for the answer once the last copy has
  *   landed. So no copy lands after the server's answer has been delivered.
  */
@@ -34,6 +36,7 @@ export const REQUEST_FAULTS = {
     wait: soon(random),
   }),
   429: (random) => ({ lands: [], failure: 429, wait: soon(random) }),
+  "a gateway's 404": (random) => ({ lands: [], failure: 'gateway', wait: soon(random) }),
   refusal: (random, { method }) =>
     method === 'GET' ? PROMPT : { lands: [], failure: random.pick([403, 409]), wait: soon(random) },
   delay: (random) => ({ lands: [random.between(100, TIMEOUT - 100)], wait: soon(random) }),

@@ -21,6 +21,8 @@ export function runtimeOf(sim, invocation) {
         const request = requestOf(url, init, invocation)
         const { lands, failure, wait, fault } = fateOf(sim, request)
         if (fault) sim.inject(fault, request)
+        if (failure && mayTell(request)) sim.mayHaveLostEvent = true
+        if (failure === 403) sim.hasBeenRefused = true
         if (failure === 409) invocation.hasMetFalseConflict = true
         const delay = request.path.includes('/leases') ? wait : Math.max(...lands)
         if (delay > 2000 && mayMove(request)) sim.onStraggler?.(delay)
@@ -41,6 +43,10 @@ export function runtimeOf(sim, invocation) {
   }
 }
 
+const isDryRun = ({ path }) => path.includes('dryRun=All')
+/** An event, or the write of a status that one follows. */
+const mayTell = ({ path, body = '' }) => path.includes('/events') || holdsStatus(body)
+export const holdsStatus = (body) => /"conditions"|\\"verdict\\"|\/ledger"/.test(body)
 const mayMove = ({ method, path }) => method !== 'GET' && !/\/(events|status)\b/.test(path)
 
 function requestOf(url, { method, headers, body }, by) {
@@ -50,7 +56,7 @@ function requestOf(url, { method, headers, body }, by) {
 }
 
 function fateOf(sim, request) {
-  if (request.method !== 'GET') checkKey(sim, request)
+  if (request.method !== 'GET' && !isDryRun(request)) checkKey(sim, request)
   if (sim.unreachable.has(request.cluster)) return UNREACHABLE
   const index = sim.script.findIndex(({ pattern }) => pattern.test(describe(request)))
   if (index < 0) return drawFate(sim.random, sim.weather, request)
@@ -72,6 +78,11 @@ function checkKey(sim, request) {
 
 function land(sim, request) {
   const { random, weather } = sim
+  const early = answerEarly(sim, request)
+  if (early) {
+    sim.note?.(`${describe(request)} -> ${early.status}`, request.body)
+    return early
+  }
   const store = sim.stores[request.cluster]
   const quirks = {
     pageSize: weather.has('short pages') && random.chance(0.2) ? 2 : undefined,
@@ -85,6 +96,18 @@ function land(sim, request) {
   else if (quirks.pageSize && reply.text.includes('"continue"')) sim.inject('short pages', request)
   sim.note?.(`${describe(request)} -> ${reply.status}`, request.body)
   return reply
+}
+
+/** The answer to a request that does not get as far as the store. */
+function answerEarly(sim, request) {
+  if (request.path === '/apis') return statusReply(403, 'the proxy does not relay discovery')
+  sim.onRequest?.(request)
+  const { obstacle } = sim
+  if (obstacle?.stops(request)) {
+    obstacle.met.push(request)
+    return statusReply(obstacle.status, obstacle.words)
+  }
+  return isDryRun(request) ? { status: 200, text: '{"metadata":{}}' } : undefined
 }
 
 export function describe({ by, cluster, method, path }) {

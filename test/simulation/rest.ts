@@ -1,4 +1,5 @@
 /** Lets a simulation run on without faults, until nothing more will happen by itself. */
+import { renderMessage } from '../../src/engine/status/render.ts'
 import { describe } from './network.ts'
 import { INTERVAL } from './simulation.ts'
 
@@ -31,4 +32,18 @@ export async function comeToRest(sim) {
     else if (isQuiet) await clock.run(Math.max(0, deadline - clock.now))
   }
   sim.fail('restless', `not at rest after ${MOST_TICKS} ticks; last: ${describe(sim.lastWrite)}`)
+}
+
+/** Once requests get through again, no rollout may be left stalled or failed by one that did not. */
+export function checkErrorsHaveGone(sim) {
+  // A world may cut a cluster off for good.
+  if (sim.unreachable.size > 0) return
+  for (const [name, ledger] of sim.ledgers) {
+    const message = renderMessage(ledger)
+    if (/injected|not from the Kubernetes API/.test(message))
+      sim.fail(
+        'stuck',
+        `${name} still tells of an error that is over. ${ledger.verdict}: ${message}`,
+      )
+  }
 }

@@ -1,11 +1,17 @@
 import { hash } from 'node:crypto'
-import { CALM, drawWeather } from './faults.ts'
-import { comeToRest } from './rest.ts'
+import { CALM, CLOCK_SKEW, drawWeather, TRANSIENT_FOR } from './faults.ts'
+import { planObstacle } from './obstacles.ts'
+import { checkErrorsHaveGone, comeToRest } from './rest.ts'
 import { INTERVAL, Simulation } from './simulation.ts'
+import { outlastObstacle } from './stall.ts'
 import { followWaysOut } from './ways-out.ts'
 
+/** To outlast an obstacle costs about as much as the rest of a schedule. */
+const OBSTACLE_RATE = 0.12
+
 /**
- * Runs one schedule: a storm of faults and edits, then calm until everything is at rest.
+ * Runs one schedule: a storm of faults and edits, then calm until everything is at rest. An obstacle
+ * that came up in the storm stays until its stall has been checked.
  *
  * A world is a function that fills a simulation's clusters and starts its oracles. It returns
  * `release`, which starts a rollout; `disturbances`, the things that users and members may do in
@@ -17,7 +23,9 @@ export function runSchedule(world, seed, trace = undefined) {
     const running = await world(sim)
     await storm(sim, running)
     running.calm?.()
+    if (!sim.failure && sim.obstacle) await outlastObstacle(sim)
     if (!sim.failure) await comeToRest(sim)
+    if (!sim.failure) checkErrorsHaveGone(sim)
     if (!sim.failure) await running.checkRest()
     if (!sim.failure && running.waysOut) await followWaysOut(sim, running)
   })
@@ -60,6 +68,9 @@ async function storm(sim, { release, disturbances }) {
     race()
   }
   sim.weather = drawWeather(random)
+  // A stored time loses up to a second.
+  sim.patientUntil = clock.now + TRANSIENT_FOR - CLOCK_SKEW - 1000
+  if (random.chance(OBSTACLE_RATE)) planObstacle(sim)
   // Polls that find nothing are most of a schedule's cost, and the queue may lose any message.
   sim.delivers = ({ quiet = 0 }) => quiet < 2
 
@@ -85,6 +96,7 @@ async function storm(sim, { release, disturbances }) {
   sim.weather = { ...sim.weather, kinds: [] }
   await clock.run()
   sim.weather = CALM
+  sim.onRequest = undefined
   sim.unreachable.clear()
   sim.note?.('the faults stop')
 }

@@ -1,3 +1,4 @@
+import { isStuck, RETRIED_REASONS } from '../../src/engine/index.ts'
 import { renderMessage } from '../../src/engine/status/render.ts'
 import { EVENTS, LEASES, NAMESPACES } from '../../src/kube/resources.ts'
 import { configSchema } from '../../src/protocol/config.ts'
@@ -12,7 +13,7 @@ import { createRandom } from './random.ts'
 
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */
-const EXPECTED_PROBLEM = /injected|no answer in|subrequests/
+const EXPECTED_PROBLEM = /injected|no answer in|subrequests|not from the Kubernetes API/
 /** A pass reports the second conflict on one version, and the first may have been injected. */
 const CONFLICT = /already exists|has changed|not found/
 
@@ -28,6 +29,16 @@ export class Simulation {
   delivers = (_message) => true
   /** Told how long a write to a member, or the answer to a reservation, is going to take, if that is long. */
   onStraggler
+  /** What stops some requests until a user removes it. See obstacles.ts. */
+  obstacle
+  /** Told of each request as it reaches a cluster. */
+  onRequest
+  /** Some request has been turned down in a way that is a stall at once. */
+  hasBeenRefused = false
+  /** An event is sent once, so a fault may have cost it. */
+  mayHaveLostEvent = false
+  /** Until then, no error can have lasted long enough to be a stall. */
+  patientUntil = 0
   /** The first check that failed. */
   failure
   /** The last ledger of each rollout, by name. */
@@ -160,5 +171,10 @@ export class Simulation {
   #record({ name }, status) {
     this.ledgers.set(name, status)
     this.note?.(`  ${name}: ${status.verdict}. ${renderMessage(status)}`)
+    const isEarly = !this.hasBeenRefused && this.clock.now < this.patientUntil
+    if (isEarly && isStuck(status) && RETRIED_REASONS.includes(status.reason)) {
+      const message = renderMessage(status)
+      if (message.includes('injected')) this.fail('hasty', `${name} is stalled: ${message}`)
+    }
   }
 }

@@ -30,6 +30,8 @@ export interface CloneSet extends LoadedObject {
   revisions: SetRevision[]
 }
 
+type ListedSet = ListedObject & { owner: Owner }
+
 export async function read(
   { cluster, site, now }: Sources,
   selection: Selection,
@@ -44,18 +46,16 @@ export async function read(
   const mayFight = !site.partial && site.cluster.manage.includes('cloneset')
   let isKruiseLive: Promise<boolean> | undefined
 
-  const list = async ({
-    metadata,
-    status,
-  }: KubeObject): Promise<ListedObject & { owner: Owner }> => {
+  const describe = ({ metadata, status }: KubeObject, sign: string | undefined): ListedSet => ({
+    kind: resource.kind,
+    namespace: metadata.namespace,
+    name: metadata.name,
+    owner: { resource, metadata, status },
+    upstreamController: sign,
+  })
+  const list = async (set: KubeObject): Promise<ListedSet> => {
     if (mayFight) isKruiseLive ??= isLeaseHeld(cluster, 'kruise-system', 'kruise-manager', now)
-    return {
-      kind: resource.kind,
-      namespace: metadata.namespace,
-      name: metadata.name,
-      owner: { resource, metadata, status },
-      upstreamController: (await isKruiseLive) ? 'Kruise holds its Lease' : undefined,
-    }
+    return describe(set, (await isKruiseLive) ? 'Kruise holds its Lease' : undefined)
   }
   const load = async (namespace: string, sets: KubeObject[]): Promise<CloneSet[]> => {
     const parsed = sets.map((set) => ({ set, spec: parseSpec(set, resource) }))
@@ -87,7 +87,10 @@ export async function read(
       ...withVersions(podsByOwner.get(set.owner.metadata.uid) ?? []),
     }))
   }
-  return perNamespace(items, { list, load })
+  // A set that cannot be loaded is still listed, so that its ledger can say why.
+  const listAnyway = (set: KubeObject): Promise<ListedObject> =>
+    list(set).catch(() => describe(set, "Kruise's Lease cannot be read"))
+  return perNamespace(items, { list: listAnyway, load })
 }
 
 export function applyMoves(set: CloneSet, landed: LandedMove[]): CloneSet | undefined {

@@ -46,16 +46,22 @@ export async function read(
   { namespace }: Selection,
 ): Promise<Group<SandboxNamespace>[]> {
   const { cluster } = sources
-  const pdbs = await listOurPdbs(cluster, namespace)
-  const claims = await listClaims(cluster, namespace)
+  // If one list fails, the others still name namespaces, and the ledger of each then says why.
+  const failures: unknown[] = []
+  const noteFailure = (error: unknown): never[] => {
+    failures.push(error)
+    return []
+  }
+  const pdbs = await listOurPdbs(cluster, namespace).catch(noteFailure)
+  const claims = await listClaims(cluster, namespace).catch(noteFailure)
   const keep = ['metadata', 'spec.enableDisruptionControl']
   // A mark that was sent before a template opted out may land after everything else has gone.
   const marked = { namespace, selector: hasLabel(PROTECTED), keep: ['metadata'] }
   const [templates = [], markedPods = []] =
     claims.length > 0
       ? await Promise.all([
-          listObjects(cluster, TEMPLATES, { namespace, keep }),
-          listObjects(cluster, [PODS], marked),
+          listObjects(cluster, TEMPLATES, { namespace, keep }).catch(noteFailure),
+          listObjects(cluster, [PODS], marked).catch(noteFailure),
         ])
       : []
 
@@ -68,12 +74,14 @@ export async function read(
     ...templates.filter((template) => readTerms(template).enabled !== false),
   ])
   let cordoned: Promise<Set<string>> | undefined
-  return Array.from(inUse.keys())
-    .filter((key) => claimsIn.has(key) || pdbsIn.has(key))
-    .map((key) => ({
-      key,
-      list: () => [describeNamespace(key)],
-      load: async () => [
+  const keys = [...inUse.keys()].filter((key) => claimsIn.has(key) || pdbsIn.has(key))
+  if (failures.length > 0 && keys.length === 0) throw failures[0]
+  return keys.map((key) => ({
+    key,
+    list: () => [describeNamespace(key)],
+    async load() {
+      if (failures.length > 0) throw failures[0]
+      return [
         await load(sources, {
           namespace: key,
           pdb: pdbsIn.get(key)?.[0],
@@ -81,8 +89,9 @@ export async function read(
           templates: templatesIn.get(key) ?? [],
           cordoned: () => (cordoned ??= listCordoned(cluster)),
         }),
-      ],
-    }))
+      ]
+    },
+  }))
 }
 
 async function load(

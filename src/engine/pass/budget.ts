@@ -4,13 +4,12 @@ import type { Observation, Observed, RolloutController } from '../contract/contr
 import type { GateHold } from '../contract/gate.ts'
 import type { LoadedObject } from '../contract/objects.ts'
 import type { StoredBackoff } from '../reservation/lease.ts'
+import type { Cause } from '../status/causes.ts'
 import type { Reason } from '../status/reasons.ts'
 import { AFTER_REFUSAL, isBudgetAction, remedy, type WayOut } from '../status/remedies.ts'
 import { describeHold } from '../status/render.ts'
 import type { Status } from '../status/status.ts'
-
-/** Backoffs of 2, 4, 8 and 16 s make the half minute that a transient error is given to pass. */
-const TRANSIENT_ATTEMPTS = 4
+import { type AnyBackoff, hasLasted, showFailingMoves, withoutRetryTimes } from './failing-moves.ts'
 
 type AnyRollout = Observed<LoadedObject, unknown, Observation>
 
@@ -20,24 +19,32 @@ export function runBudget(
   backoffs: StoredBackoff[],
 ): { decision: Decision; status: Status } {
   const { members, policy, reserved, now } = rollout
-  const refused: Omit<StoredBackoff, 'attempts'>[] = [...backoffs, ...(rollout.backoffs ?? [])]
+  const refused: AnyBackoff[] = [...backoffs, ...(rollout.backoffs ?? [])]
   const gates = controller.gates?.map(({ holds, ...rule }) => ({
     ...rule,
     holds: (member: string) => toBudgetGate(holds(member, rollout)),
   }))
-  const decision = decide({ members, policy, gates, granted: reserved, refused, now })
-  const status = toStatus(decision.ledger)
-  if (status.reason !== 'Refused')
-    return {
-      decision,
-      status: { ...status, remedies: exactRemedies(controller, rollout, decision.ledger) },
-    }
-  const mayPass = new Set<unknown>(
-    backoffs.filter(({ transient, attempts }) => transient && attempts <= TRANSIENT_ATTEMPTS),
-  )
-  return refused.every((backoff) => backoff.retryAt <= now || mayPass.has(backoff))
-    ? { decision, status: { ...status, verdict: 'Waiting', reason: 'Retrying' } }
-    : { decision, status: { ...status, remedies: AFTER_REFUSAL } }
+  const situation = { members, policy, gates, granted: reserved, refused, now }
+  const decision = decide(situation)
+  const { ledger, shown } = showFailingMoves(situation, decision)
+  const status = toStatus(withoutRetryTimes(ledger, shown))
+  const lasting = shown.filter((backoff) => backoff.retryAt > now && hasLasted(backoff, now))
+  if (status.reason === 'Refused') {
+    return lasting.length === 0
+      ? { decision, status: { ...status, verdict: 'Waiting', reason: 'Retrying' } }
+      : { decision, status: { ...status, remedies: AFTER_REFUSAL } }
+  }
+  const told = { ...status, remedies: exactRemedies(controller, rollout, ledger) }
+  // A rollout that has failed still brings capacity back, and must say so if it cannot.
+  const unrestored = lasting.find(({ revision }) => revision && revision === policy.lastGood)
+  if (told.verdict !== 'Failed' || !unrestored) return { decision, status: told }
+  const { noun = 'member' } = policy
+  const causes: Cause[] = [
+    { type: 'CreateRefused', noun, error: unrestored.message },
+    ...told.causes,
+  ]
+  const remedies = [remedy('RemoveCause'), ...told.remedies]
+  return { decision, status: { ...told, reason: 'Refused', causes, remedies } }
 }
 
 function toBudgetGate(hold: GateHold | undefined): Gate | undefined {

@@ -1,7 +1,6 @@
 /** The end of a pass over one object: its status is stored, with whatever failed on the way. */
 import type { Failure } from '../../kube/errors.ts'
 import { describeWrite } from '../../kube/write.ts'
-import { isRolloutController } from '../contract/controller.ts'
 import {
   continuing,
   isWriteError,
@@ -101,7 +100,8 @@ async function store(
   pass.log(describeWrite(write), outcome.message)
   const { reason, message } = update.error ?? writeError(write, outcome.failure, now)
   const isTransient = outcome.failure.kind === 'transient'
-  if (!isTransient && isRolloutController(target.controller))
+  // Nothing can record how long this has lasted, so even an error that may pass is told of.
+  if (outcome.failure.code !== 'Unreachable')
     await pass.writer.emitOnce(
       { about: eventTarget(target.object), type: 'Warning', reason, message },
       write.on,

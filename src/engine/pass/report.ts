@@ -57,10 +57,11 @@ export async function report(
     if (failedRead) await fail(failedRead)
     if (!snapshot || !isAsked(snapshot)) continue
     try {
-      const plan = planWithBackoffs(snapshot)
+      const next = planObject(snapshot, 'plan')
+      const plan = withDueBackoffs(snapshot, next)
       const status = whyObserved(snapshot, sources.site)
         ? plan.status
-        : await withKnownError(snapshot, plan, sources.dryRun)
+        : await withKnownError(snapshot, plan, findDueWrite(snapshot, next), sources.dryRun)
       if (status) rollouts.push(toRollout(snapshot, status, plan, sources.site))
     } catch (error) {
       const where = `${snapshot.object.kind} ${snapshot.object.name}`
@@ -71,9 +72,8 @@ export async function report(
 }
 
 /** A refused move whose backoff has run out is still a refused move, until a pass has tried again. */
-function planWithBackoffs(snapshot: Snapshot): ObjectPlan {
+function withDueBackoffs(snapshot: Snapshot, plan: ObjectPlan): ObjectPlan {
   const { reservation, at } = snapshot
-  const plan = planObject(snapshot, 'plan')
   const due = currentBackoffs(snapshot).filter(
     (backoff) =>
       at < backoff.retryAt + FORGOTTEN_AFTER &&
@@ -88,26 +88,27 @@ function planWithBackoffs(snapshot: Snapshot): ObjectPlan {
 
 /**
  * The status with the error that passes are running into. As a rule the last one has stored it. If
- * every write fails it could not, so a dry run of the write that is due finds out.
+ * the status cannot be written, what is stored is old, so a dry run of the writes that are due finds out.
  */
 async function withKnownError(
   snapshot: Snapshot,
   plan: ObjectPlan,
+  work: Write | undefined,
   dryRun?: DryRun,
 ): Promise<Status | undefined> {
   const { status, fields } = plan
   const { at: now } = snapshot
   if (!status || plan.isHistory) return status
   const { error: stored, isOutdated } = openStatusStore(snapshot).record
-  const work = findDueWrite(snapshot, plan)
   // An edit may have been the fix of a write. It gives Headroom no right to read that it lacked.
-  if (stored && (!isWriteError(stored) || (work && !isOutdated)))
-    return withError(status, stored, now)
-
-  const due = work ?? statusWrite(snapshot, { status, fields }, now)
-  // A dry run that cannot be sent, for want of quota or of a connection, shows nothing.
-  const failure = due && (await dryRun?.(due).catch(() => undefined))
-  return due && failure ? withError(status, writeError(due, failure, LONG_AGO), now) : status
+  const known = stored && (!isWriteError(stored) || (work && !isOutdated)) ? stored : undefined
+  const due = [known ? undefined : work, statusWrite(snapshot, { status, fields }, now)]
+  for (const write of due.filter((one) => one !== undefined)) {
+    // A dry run that cannot be sent, for want of quota or of a connection, shows nothing.
+    const failure = await dryRun?.(write).catch(() => undefined)
+    if (failure) return withError(status, writeError(write, failure, known?.since ?? LONG_AGO), now)
+  }
+  return known ? withError(status, known, now) : status
 }
 
 /** The first write that a pass would send. The Lease as it is stands in for any move. */

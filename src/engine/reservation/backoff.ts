@@ -47,7 +47,7 @@ export function backoffAfter(attempts: number): number {
 }
 
 /** Whether a backoff is the one that a refusal of this move left. */
-export function isAbout({ member, revision }: StoredBackoff, move: Move): boolean {
+export function isAbout({ member, revision }: Attempt['holds'], move: Move): boolean {
   return member
     ? member === move.member
     : !revision || (move.action === 'create' && revision === move.revision)
@@ -69,7 +69,8 @@ function updateBackoffs(
     const attempts = (before.get(key(holds))?.attempts ?? 0) + 1
     const retryAt = now + backoffAfter(attempts)
     const transient = kind === 'transient' || undefined
-    backoffs.set(key(holds), { ...holds, message, retryAt, attempts, generation, transient })
+    const since = transient && (before.get(key(holds))?.since ?? now)
+    backoffs.set(key(holds), { ...holds, message, retryAt, attempts, generation, transient, since })
   }
   let latest: { message: string; failure: Failure } | undefined
   for (const { holds, move, outcome } of attempts) {

@@ -59,6 +59,8 @@ const storedBackoffSchema = z.object({
   generation: z.number().optional(),
   /** The error was one that may pass by itself. */
   transient: z.boolean().optional(),
+  /** When such errors began. */
+  since: z.number().optional(),
 })
 export type StoredBackoff = z.infer<typeof storedBackoffSchema>
 

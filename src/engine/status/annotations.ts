@@ -9,7 +9,7 @@ import { VERDICTS } from '../../protocol/api.ts'
 import { GROUP, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import type { ListedObject, Owner } from '../contract/objects.ts'
 import { RESERVATION_KEY } from '../reservation/lease.ts'
-import { requestErrorSchema } from './errors.ts'
+import { isStalledByRequest, requestErrorSchema } from './errors.ts'
 import { recordStatus, type StatusRecord, type StatusStore } from './record.ts'
 import { isStuck, type Status } from './status.ts'
 
@@ -54,10 +54,7 @@ export function leaseStore(
   return {
     record: toRecord(stored),
     save({ status, error }) {
-      const stall =
-        error && status?.reason === error.reason
-          ? { verdict: status.verdict, reason: status.reason }
-          : {}
+      const stall = status && isStalledByRequest(status) ? toStored(status) : {}
       const text = ON_LEASE.encode({ ...stall, error })
       if (text === (lease?.annotations?.[ON_LEASE.key] ?? '{}')) return undefined
       const annotations = { [ON_LEASE.key]: text }

@@ -4,7 +4,7 @@ import { earliest } from '../../budget/index.ts'
 import type { Failure } from '../../kube/errors.ts'
 import { describeWrite, type Write } from '../../kube/write.ts'
 import type { Cause } from './causes.ts'
-import { ERROR_REASONS } from './reasons.ts'
+import { ERROR_REASONS, RETRIED_REASONS } from './reasons.ts'
 import { AFTER_REFUSAL, remedy } from './remedies.ts'
 import { makeStatus, type Status } from './status.ts'
 
@@ -35,13 +35,19 @@ export function isWriteError({ reason }: RequestError): boolean {
 }
 
 /**
- * An error that follows a stored one is as old as that one. A transient error also keeps its first
- * words: one outage is told in many, and they are not worth a write each.
+ * An error that follows a stored one is as old as that one. One outage is told in many words, which
+ * are not worth a write each, so the first stand until it stalls. From then on the cause must be
+ * the true one, and only a change of a port, an address or another number is passed over.
  */
 export function continuing(error: RequestError, stored: RequestError | undefined): RequestError {
   if (!stored || stored.since > error.since) return error
-  const isSame = stored.reason === error.reason && !isRefusal(error)
+  const isStill = error.since < stallsAt(stored) || mask(stored.message) === mask(error.message)
+  const isSame = stored.reason === error.reason && !isRefusal(error) && isStill
   return isSame ? stored : { ...error, since: stored.since }
+}
+
+function mask(message: string): string {
+  return message.replace(/\d+/g, '0')
 }
 
 /** Until then the error may pass by itself, and the status that the object has stands. */
@@ -66,6 +72,11 @@ export function withError(own: Status | undefined, error: RequestError, now: num
     // A deadline ends nothing while the write that would act on it fails.
     holders: status.holders.map(({ until: _, ...holder }) => holder),
   }
+}
+
+/** Whether it is a request that fails, be it a move or any other, that stalls a rollout. */
+export function isStalledByRequest({ verdict, reason }: Status): boolean {
+  return verdict === 'Stalled' && RETRIED_REASONS.includes(reason)
 }
 
 function isRefusal({ reason }: RequestError): boolean {

@@ -7,6 +7,7 @@ import type { ObjectReference } from '../contract/writes.ts'
 import type { KubeEvent, OutgoingWrite } from '../writer.ts'
 import { annotationStore, leaseStore } from './annotations.ts'
 import { conditionStore } from './conditions.ts'
+import { isStalledByRequest } from './errors.ts'
 import type { Reason } from './reasons.ts'
 import { recordStatus, type StatusStore, type StatusUpdate } from './record.ts'
 import { makeStatus } from './status.ts'
@@ -49,9 +50,11 @@ export function statusWrite(
 
   // What a reconciler reports is an input to some rollout, whose events tell the story.
   const hasEvents =
-    status && isRolloutController(controller) && (owner || status.reason === error?.reason)
+    status && isRolloutController(controller) && (owner || isStalledByRequest(status))
   const phase = phaseEvent && typeof fields.phase === 'string' ? fields.phase : undefined
-  const changes = hasEvents ? transitions(store.record, { ...recordStatus(status), phase }) : []
+  const changes = hasEvents
+    ? transitions(store.record, { ...recordStatus(status), phase, error })
+    : []
   const kubeEvents = changes.map(
     ({ about, type, reason, message }): KubeEvent => ({
       about: eventTarget(object),

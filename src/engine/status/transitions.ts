@@ -12,7 +12,7 @@ export interface Transition {
 const ROUTINE = new Set<string | undefined>(['Progressing', 'Soaking', 'Deleting'])
 
 export function transitions(before: StatusRecord, after: StatusRecord): Transition[] {
-  const { reason = '', message = '', isStuck, abandoned, phase } = after
+  const { reason = '', message = '', isStuck, abandoned, phase, error } = after
   const found: Transition[] = []
   const isNewPhase = phase !== undefined && phase !== before.phase && phase !== 'Pending'
   if (isNewPhase) {
@@ -21,7 +21,9 @@ export function transitions(before: StatusRecord, after: StatusRecord): Transiti
   }
 
   const isRoutine = ROUTINE.has(before.reason) && ROUTINE.has(reason)
-  const isNewReason = (before.reason !== reason && !isRoutine) || before.isStuck !== isStuck
+  const isNewError = reason === error?.reason && error.message !== before.error?.message
+  const isNewReason =
+    (before.reason !== reason && !isRoutine) || before.isStuck !== isStuck || isNewError
   // A new phase has told the reason already, unless that made a stall sound normal.
   const isTold = isNewPhase && (!isStuck || phase === 'Failed')
   if (isNewReason && !isTold)
