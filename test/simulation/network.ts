@@ -23,7 +23,6 @@ export function runtimeOf(sim, invocation) {
         if (fault) sim.inject(fault, request)
         if (failure && mayTell(request)) sim.mayHaveLostEvent = true
         if (failure === 403) sim.hasBeenRefused = true
-        if (failure === 409) invocation.hasMetFalseConflict = true
         const delay = request.path.includes('/leases') ? wait : Math.max(...lands)
         if (delay > 2000 && mayMove(request)) sim.onStraggler?.(delay)
         const answer = (reply) => resume(wait, () => resolve(responseOf(reply)))

@@ -14,7 +14,7 @@ import { createRandom } from './random.ts'
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */
 const EXPECTED_PROBLEM = /injected|no answer in|subrequests|not from the Kubernetes API/
-/** A pass reports the second conflict on one version, and the first may have been injected. */
+/** A pass reports the second conflict on one version, as a storm can bring about, and then tries again. */
 const CONFLICT = /already exists|has changed|not found/
 
 /** Clusters, a queue and any number of Workers, all on one fake clock. Only the Workers are real. */
@@ -158,12 +158,12 @@ export class Simulation {
     deliver(random.pick([weather.latency, 5000]))
   }
 
-  #checkLog({ id, hasMetFalseConflict }, { event, moves = 0, problem, problems = [problem] }) {
+  #checkLog({ id }, { event, moves = 0, problem, problems = [problem] }) {
     this.moves += moves
     this.count('passes')
     for (const text of problems) {
       this.note?.(`#${id} logs: ${text}`)
-      const isSecondConflict = hasMetFalseConflict && CONFLICT.test(text)
+      const isSecondConflict = this.weather !== CALM && CONFLICT.test(text)
       if (!EXPECTED_PROBLEM.test(text) && !isSecondConflict) this.fail('crash', `${event}: ${text}`)
     }
   }

@@ -5,7 +5,7 @@ export const SANDBOX_DISRUPTION_MUTATIONS = [
     edits: [
       [
         'controllers/sandbox-disruption/read.ts',
-        'const pdbs = await listOurPdbs(cluster, namespace) const claims = await listClaims(cluster, namespace)',
+        'const pdbs = await listOurPdbs(cluster, namespace).catch(noteFailure) const claims = await listClaims(cluster, namespace).catch(noteFailure)',
         'const claims = await listClaims(cluster, namespace); const pdbs = await listOurPdbs(cluster, namespace)',
       ],
     ],
