@@ -178,8 +178,9 @@ function unreadable(error: z.ZodError): Trouble {
 function byConditions(conditions: Condition[]): Trouble | undefined {
   const stalled = holding(conditions, 'Stalled')
   if (stalled) return failed(stalled)
-  const ready = findCondition(conditions, 'Ready')
-  const unready = holding(conditions, 'Reconciling') ?? (ready?.status !== 'True' && ready)
+  const unready =
+    holding(conditions, 'Reconciling') ??
+    conditions.find(({ type, status }) => type === 'Ready' && status !== 'True')
   return unready ? waiting(`is not ready: ${describeCondition(unready)}`) : undefined
 }
 

@@ -42,9 +42,11 @@ export interface FleetObservation extends Observation {
 export type ObservedFleet = Observed<FleetRollout, ParsedSpec, FleetObservation>
 
 export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
-  const { owner, spec, bindings } = rollout
+  const { owner, spec, bindings, clusters } = rollout
   if (!(spec instanceof Failure)) return spec
-  const staying = bindings.filter((binding) => leavingSince(binding) === undefined)
+  const staying = bindings.filter(
+    (binding) => clusters.has(binding.spec.cluster) && leavingSince(binding) === undefined,
+  )
   const available = staying.filter((binding) => freshStatus(binding)?.state === 'Healthy').length
   const figures = { target: readStatus(rollout).clusters, available, total: bindings.length }
   return invalidSpec(owner, spec, { noun: 'clusters', figures })

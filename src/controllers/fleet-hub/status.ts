@@ -10,8 +10,14 @@ import { UNDO } from '../../fleet/schema.ts'
 import type { ObservedFleet } from './observe.ts'
 
 export const STATUS_FORMAT: StatusFormat = {
-  // These describe a release that is under way, so they go while the spec is refused or unread.
-  baseFields: () => ({ revision: null, stage: null, stages: null, pendingApprovals: null }),
+  baseFields: (_, { figures }) => ({
+    availableClusters: figures.available,
+    // These describe a release that is under way, so they go while the spec is refused or unread.
+    revision: null,
+    stage: null,
+    stages: null,
+    pendingApprovals: null,
+  }),
 }
 
 export function statusFields(
