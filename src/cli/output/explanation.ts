@@ -4,7 +4,7 @@
  */
 import { describeRemedy, listSome, plural } from '../../budget/index.ts'
 import { RETRIED_REASONS } from '../../engine/index.ts'
-import type { Rollout } from '../../protocol/api.ts'
+import type { Rollout, Stage } from '../../protocol/api.ts'
 import { areKnown } from './figures.ts'
 import { printable } from './terminal.ts'
 
@@ -19,8 +19,7 @@ export function explainRollout(rollout: Rollout, now: number): string {
     summary,
     ...shorten(notes.filter((note) => !summary.includes(note))),
     rollout.revision && describeBudget(rollout),
-    stages.length > 0 &&
-      `Stages: ${stages.map(({ name, state, updated, total }) => `${name} ${state} (${updated}/${total})`).join(', ')}.`,
+    stages.length > 0 && `Stages: ${stages.map(formatStage).join(', ')}.`,
     holders.length > 0 && listHolders(rollout, now),
     describeNextStep(rollout),
     observed && `Headroom only observes it, because ${observed}.`,
@@ -31,6 +30,10 @@ export function explainRollout(rollout: Rollout, now: number): string {
 
 function formatTitle({ kind, namespace, name }: Rollout): string {
   return `${kind} ${namespace && namespace !== name ? `${namespace}/` : ''}${name}`
+}
+
+function formatStage({ name, state, failed, updated, total }: Stage): string {
+  return `${name} ${failed ? 'failed' : state} (${updated}/${total})`
 }
 
 /** A sentence that would need an unknown figure is left out. */
@@ -78,10 +81,11 @@ function describeNextStep({ moves, holders, verdict, reason, observed }: Rollout
       ? `The budget allows ${plural(moves.length, 'move')} that nobody is making: ${listed}.`
       : `Next: ${listed}.`
   }
-  if (verdict === 'Complete') return 'Nothing is left to do.'
+  const isRetried = RETRIED_REASONS.includes(reason) || reason === 'ObjectsLeft'
+  if (verdict === 'Complete' && !isRetried) return 'Nothing is left to do.'
   const [soonest] = holders.flatMap(({ until }) => until ?? []).sort()
   if (soonest) return `Next: nothing until one of these changes, at ${soonest} at the latest.`
-  return !observed && RETRIED_REASONS.includes(reason)
+  return !observed && isRetried
     ? 'Next: Headroom tries again by itself.'
     : 'Next: nothing, until somebody acts.'
 }

@@ -65,6 +65,7 @@ function renderWaysOut({ remedies = [] }: Rollout): Markup | undefined {
   return html`<div class="way-out"><b>${items.length === 1 ? 'Way out' : 'Ways out'}</b> <ul>${items}</ul></div>`
 }
 
-function renderStage({ name, state, updated, total }: Stage): Markup {
-  return html`<li data-state="${state}"><b>${name}</b> <span>${updated}/${total} · ${state.replace('-', ' ')}</span></li>`
+function renderStage({ name, state, failed, updated, total }: Stage): Markup {
+  const shown = failed ? 'failed' : state
+  return html`<li data-state="${shown}"><b>${name}</b> <span>${updated}/${total} · ${shown.replace('-', ' ')}</span></li>`
 }

@@ -20,7 +20,7 @@ export const STYLE = `
 .starting, .moving, [data-verdict=Progressing], [data-state=rolling] { --tone: var(--blue) }
 .soaking, .waiting, .silent, [data-verdict=Waiting], [data-health=silent], [data-health=partial],
 [data-state=soaking], [data-state=awaiting-approval] { --tone: var(--amber) }
-.down, .failed, .stuck, .unreachable, [data-verdict=Stalled], [data-verdict=Failed],
+.down, .failed, .stuck, .unreachable, [data-verdict=Stalled], [data-verdict=Failed], [data-state=failed],
 [data-health=unreachable] { --tone: var(--red) }
 .unknown, .paused, [data-verdict=Paused] { --tone: var(--violet) }
 .outdated, .available, .absent, [data-state=pending] { --tone: var(--slate) }
