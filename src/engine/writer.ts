@@ -63,6 +63,11 @@ export class Writer {
     return this.#clients.cluster.width
   }
 
+  /** Objects that were listed together can each meet a true race on the same version of one target. */
+  forgetConflicts(): void {
+    this.#conflicts.clear()
+  }
+
   /** Never throws. Nothing is sent at or after `sendBy`. */
   async send(write: OutgoingWrite, sendBy = write.sendBy ?? Infinity): Promise<Outcome> {
     if (this.#runtime.now() >= sendBy) return UNSENT

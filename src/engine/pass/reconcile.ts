@@ -21,6 +21,7 @@ const STALE_AFTER = 3000
 /** Undefined if the object has gone. Throws if a read fails, or if the quota cannot cover a start. */
 export async function reconcile(pass: PassContext, first: Snapshot): Promise<Result | undefined> {
   const { quota, runtime, sources } = pass
+  pass.writer.forgetConflicts()
   const writes = new WriteLog(pass)
   const reservation = new Reservation(first.controller, first.reservation, {
     reader: sources.cluster,
