@@ -78,6 +78,7 @@ export function classifyState(member: Member, policy: Policy, now: number): Stat
       return hasSoaked(member.since, policy.minReady, now) ? 'available' : 'soaking'
     case 'unknown':
     case 'unreachable':
+      if (member.mayServe) return 'unknown'
       return member.standing === 'unwanted' && now >= member.since + deadline ? 'down' : 'unknown'
     case 'starting':
     case 'changing':

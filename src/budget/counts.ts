@@ -27,7 +27,7 @@ export interface Counts extends Limits {
   available: number
   /**
    * What the floor may also count on when a member that may be serving is to go: the members like
-   * it, and until some revision has been good, the places that are yet to be filled.
+   * it, and until some revision has been good, the places that `maxStarting` has yet to fill.
    */
   presumed: number
   total: number
@@ -67,8 +67,8 @@ export function countMembers(situation: Situation): Counts {
   const writeOffs = Math.min(failed.length, maxFailures)
   const excused =
     Math.max(0, writeOffs - limits.maxSurge) + setAside.length + (policy.deferred ?? 0)
-  const unfilled =
-    policy.lastGood === undefined ? policy.target - total - (policy.deferred ?? 0) : 0
+  const isFirstInstall = policy.lastGood === undefined && policy.maxStarting !== undefined
+  const unfilled = isFirstInstall ? policy.target - total - (policy.deferred ?? 0) : 0
   return {
     ...limits,
     policy,
