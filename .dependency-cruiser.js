@@ -14,7 +14,8 @@ const ENTRY_POINT = [folders('budget', 'controllers'), BASICS, SHARED, ENGINE]
 /** Everything that a folder of src/ may import from outside itself. */
 const ALLOWED = {
   budget: [],
-  kube: [ZOD],
+  // The models are plain data, which runs in a Worker. The rest of that library needs Node.
+  kube: [ZOD, packages('@kubernetes/client-node/dist/gen/models')],
   protocol: [ZOD],
   workloads: [folders('kube'), ZOD],
   fleet: FLEET_AND_RELEASE,

@@ -86,6 +86,7 @@ export function checkRest(sim, name, { isDone, excuse }) {
   if (verdict === 'Progressing') return fail('is called progressing and does not move')
   if (remedies.length === 0) return fail('names neither a deadline nor a way out')
   const namesNobody =
-    holders.length === 0 && !/Paused|Queued|NoSpare|MembersFailed/.test(ledger.reason)
+    holders.length === 0 &&
+    !/Paused|Queued|InvalidSpec|NoRoom|NoSpare|MembersFailed/.test(ledger.reason)
   return namesNobody && verdict !== 'Failed' && fail('names no holder')
 }

@@ -1,6 +1,7 @@
 /** SandboxUpdateOps, with the Sandbox controller's rules taking turns with the pass. */
 import { describe, expect, test } from 'vitest'
 import { OUR_OPS, SANDBOXES, UPSTREAM_OPS } from '../../src/controllers/sandbox-update/schema.ts'
+import * as POD_MODELS from '../../src/kube/pod-models.ts'
 import { createCluster } from '../fake/cluster.ts'
 import { FAILS_AT, nextSandboxStatus } from '../rig/sandbox-controller.ts'
 import {
@@ -175,6 +176,148 @@ describe('a failure', () => {
   })
 })
 
+describe('a failed sandbox that does not stay', () => {
+  const BROKEN = { patch: withImage('agent:crash'), updateStrategy: { maxFailures: 2 } }
+  const FATES = {
+    'is deleted': (space, name) => space.cluster.delete('Sandbox', name),
+    'is being deleted': (space, name) => {
+      space.edit(name, { metadata: { finalizers: ['example.com/hold'] } })
+      space.cluster.delete('Sandbox', name)
+    },
+    'is created again': (space, name) => {
+      space.cluster.delete('Sandbox', name)
+      space.add(sandboxOf(name))
+    },
+    'loses its labels and annotations': (space, name) =>
+      space.edit(name, { metadata: { labels: null, annotations: null } }),
+    'loses the label of the op': (space, name) =>
+      space.edit(name, { metadata: { labels: { [`${UPSTREAM}/update-ops`]: null } } }),
+    finishes: (space, name) => space.edit(name, { status: { phase: 'Failed' } }),
+    'is given to a SandboxSet': (space, name) => {
+      const owner = {
+        apiVersion: `${UPSTREAM}/v1alpha1`,
+        kind: 'SandboxSet',
+        name: 'pool',
+        uid: '1',
+      }
+      space.edit(name, { metadata: { ownerReferences: [{ ...owner, controller: true }] } })
+    },
+  }
+
+  test.for(
+    Object.keys(FATES).flatMap((fate) => [
+      [fate, 'before'],
+      [fate, 'after'],
+    ]),
+  )('still counts if it %s %s a pass has seen it fail', async ([fate, when]) => {
+    const space = new Namespace(...boxes(...'abcdefgh')).add(opOf(OURS, 'up', BROKEN))
+    const broken = new Set()
+    for (let turn = 0; turn < 10; turn++) {
+      await space.drain('up')
+      while (space.react());
+      const failed = space.cluster
+        .all('Sandbox')
+        .filter(
+          (one) => upgradeOf(one)?.reason === 'UpgradePodFailed' && !broken.has(one.metadata.uid),
+        )
+      if (when === 'after') await space.drain('up')
+      for (const { metadata } of failed) {
+        broken.add(metadata.uid)
+        FATES[fate](space, metadata.name)
+      }
+      while (space.react());
+    }
+    expect(broken.size).toBe(3)
+    expect(space.get('up').status).toMatchObject({ phase: 'Failed', failedReplicas: 3 })
+  })
+
+  test('is told from one that had succeeded when its deletion began', async () => {
+    const space = new Namespace(...boxes('a', 'b')).add(opOf(OURS, 'up'))
+    await space.drain('up')
+    while (space.react());
+    FATES['is being deleted'](space, 'a')
+    expect(await space.settle('up')).toMatchObject({ phase: 'Completed', failedReplicas: 0 })
+  })
+
+  test('counts for an op that began without a record', async () => {
+    const space = new Namespace(...boxes(...'abcde')).add(opOf(OURS, 'up', BROKEN))
+    await space.drain('up')
+    space.edit('up', { metadata: { annotations: null } })
+    while (space.react());
+    await space.drain('up')
+    space.cluster.delete('Sandbox', 'a')
+    expect(await space.settle('up')).toMatchObject({ phase: 'Failed', failedReplicas: 3 })
+    expect(space.message('up')).toContain('a (UpgradePodFailed, deleted)')
+  })
+
+  test('does not count for a copy of the op', async () => {
+    const space = new Namespace(...boxes(...'abcd'))
+    await space.run(opOf(OURS, 'up', BROKEN))
+    for (const name of 'abc') space.cluster.delete('Sandbox', name)
+    const { annotations } = space.get('up').metadata
+    expect(await space.run(opOf(OURS, 'copy', {}, { annotations }))).toMatchObject({
+      phase: 'Completed',
+    })
+  })
+
+  test('still counts once it has been put back on its old template', async () => {
+    const space = new Namespace(...boxes(...'abcde')).add(opOf(OURS, 'up', BROKEN))
+    while (!(await space.drain('up')).failedReplicas) space.react()
+    space.edit('a', { spec: { template: withImage('agent:v1') } })
+    expect(await space.settle('up')).toMatchObject({ failedReplicas: 3, updatedReplicas: 0 })
+  })
+
+  test('is counted even where there is no room to name it', async () => {
+    const space = new Namespace(...boxes(...'abc'))
+    await space.run(opOf(OURS, 'up', { patch: BROKEN.patch, paused: true }))
+    const readRecord = () => JSON.parse(space.get('up').metadata.annotations[`${OURS}/tried`])
+    const failed = Object.fromEntries(Array.from({ length: 200 }, (_, n) => [`old-${n}/x`, 'Why']))
+    const annotations = { [`${OURS}/tried`]: JSON.stringify({ ...readRecord(), failed }) }
+    space.edit('up', { metadata: { annotations }, spec: { paused: false } })
+    while ((await space.drain('up')).failedReplicas < 202) space.react()
+    space.cluster.delete('Sandbox', 'a')
+    expect(await space.settle('up')).toMatchObject({ phase: 'Failed', failedReplicas: 203 })
+    expect(readRecord()).toMatchObject({ failed, unnamed: 3 })
+  })
+
+  test('is not forgotten for a record that cannot be read', async () => {
+    const annotations = { [`${OURS}/tried`]: 'spoiled' }
+    const space = new Namespace(sandboxOf('a'))
+    await space.run(opOf(OURS, 'up', {}, { annotations }))
+    expect(space.message('up')).toContain(`annotation ${OURS}/tried: is not a JSON object`)
+    expect(space.get('a').metadata.generation).toBe(1)
+  })
+})
+
+describe('of two ops created in the same second', () => {
+  const STEPS = [
+    { verb: 'patch', kind: OP, subresource: undefined },
+    { verb: 'create', kind: 'Lease' },
+    { verb: 'patch', kind: 'Lease' },
+    { verb: 'patch', kind: 'Sandbox' },
+  ]
+
+  test.for([OURS, UPSTREAM].flatMap((group) => STEPS.map((step) => ({ group, ...step }))))(
+    'one runs, if the first is of $group and its pass is held up at $verb $kind',
+    async ({ group, ...step }) => {
+      const apart = (name) => ({
+        selector: { matchLabels: { name } },
+        patch: withImage('agent:hang'),
+      })
+      const space = new Namespace(...[...'ab'].map((name) => sandboxOf(name, { labels: { name } })))
+      space.add(opOf(group, 'y', apart('a')))
+      const slow = await space.cluster.passUntil(step)
+      space.add(opOf(UPSTREAM, 'x', apart('b')))
+      await space.drain()
+      await slow.finish()
+      await space.settle()
+      const ledgers = await space.cluster.ledgers()
+      expect(ledgers.map(({ reason }) => reason).sort()).toEqual(['Progressing', 'Queued'])
+      expect(space.peak).toBe(1)
+    },
+  )
+})
+
 describe('an upgrade that never ends', () => {
   test('stalls the op aloud, until a deadline is set', async () => {
     const space = new Namespace(...boxes('a', 'b'))
@@ -337,6 +480,53 @@ test.for([
   expect(await space.run(bad)).toMatchObject({ phase: 'Pending', replicas: 0 })
   expect(space.message(bad.metadata.name)).toContain(problem)
   expect(await space.run(opOf(OURS, 'good'))).toMatchObject({ updatedReplicas: 1 })
+})
+
+const inContainer = (fields) => ({ spec: { containers: [{ name: 'agent', ...fields }] } })
+
+test.for([
+  ['env[0].value: must be a string', inContainer({ env: [{ name: 'PORT', value: 8080 }] })],
+  ['args[1]: must be a string', inContainer({ args: ['--port', 8080] })],
+  ['command: must be a list', inContainer({ command: 'sh' })],
+  ['ports[0].containerPort: must be a whole', inContainer({ ports: [{ containerPort: '80' }] })],
+  ['limits.memory: must be a quantity', inContainer({ resources: { limits: { memory: '1GB' } } })],
+  [
+    'httpGet.port: must be a string, or',
+    inContainer({ livenessProbe: { httpGet: { port: 1.5 } } }),
+  ],
+  ['securityContext: must be an object', inContainer({ securityContext: [] })],
+  ['metadata.labels.version: must be a string', { metadata: { labels: { version: 2 } } }],
+  ['spec.hostNetwork: must be true or false', { spec: { hostNetwork: 'true' } }],
+  ['spec.priority: must be a whole number that fits 32', { spec: { priority: 2 ** 31 } }],
+])('a patch that Go could not decode is refused with "%s"', async ([problem, patch]) => {
+  const space = new Namespace(sandboxOf('a'))
+  await space.run(opOf(OURS, 'up', { patch }))
+  expect(space.message('up')).toContain(problem)
+  expect(space.get('a').metadata.generation).toBe(1)
+  expect((await space.cluster.ledger('up')).remedies).toMatchObject([
+    { action: 'ReplaceOp', command: `kubectl delete sandboxupdateops.${OURS}/up -n default` },
+  ])
+})
+
+test('a patch may have directives, nulls, numbers for quantities and fields that are not known', async () => {
+  const patch = {
+    metadata: { creationTimestamp: null, labels: { $retainKeys: ['a'], a: 'b' } },
+    ...inContainer({
+      image: 'agent:v2',
+      env: [{ name: 'OLD', $patch: 'delete' }],
+      resources: { limits: { cpu: 0.5, memory: '1e9' } },
+      fromTheFuture: { value: 8080 },
+    }),
+  }
+  const space = new Namespace(sandboxOf('a'))
+  expect(await space.run(opOf(OURS, 'up', { patch }))).toMatchObject({ updatedReplicas: 1 })
+})
+
+test('the models of a pod template include every type that one of them names', () => {
+  const named = Object.values(POD_MODELS).flatMap(({ attributeTypeMap }) =>
+    attributeTypeMap.flatMap(({ type }) => type.match(/V1\w+/) ?? []),
+  )
+  expect(new Set(Object.keys(POD_MODELS))).toEqual(new Set(['V1PodTemplateSpec', ...named]))
 })
 
 test('the oldest op runs, and one that has begun keeps its turn', async () => {

@@ -7,6 +7,7 @@ import { strategicMerge } from '../../kube/strategic-merge.ts'
 import type { Op, OpSpec } from './op.ts'
 import { hasSucceeded, isSameTemplate, isStartedBy, type Sandbox } from './sandbox.ts'
 import { UPSTREAM } from './schema.ts'
+import { INTERRUPTED, isListed, type Tried, triedKey } from './tried.ts'
 
 /** Where a sandbox stands in an op. */
 export type UpgradeProgress =
@@ -35,31 +36,67 @@ const FAILURES = new Set([
 const skipped = (why: string): UpgradeProgress => ({ stage: 'skipped', why })
 
 /**
- * The sandboxes that an op selects or has started, in name order. One that loses its labels halfway
+ * The sandboxes that an op selects or has tried, in name order. One that loses its labels halfway
  * is still in flight. `others` are the namespace's other unfinished ops.
  */
 export function classifySandboxes(
   op: Op,
-  settings: OpSpec,
+  settings: OpSpec & { tried: Tried },
   sandboxes: readonly Sandbox[],
   others: readonly Op[],
 ): OpTarget[] {
+  const { selector, tried } = settings
   const running = others.filter(({ status }) => status.phase === 'Updating')
-  const classify = (sandbox: Sandbox): OpTarget => {
+  const classify = (sandbox: Sandbox): UpgradeProgress => {
+    const { metadata, isTriggered } = sandbox
     const before = sandbox.spec.template ?? {}
     const template = patchedTemplate(sandbox, settings)
     const isMatch = isSameTemplate(before, template)
-    const progress =
-      whyIneligible(sandbox, running) ??
-      (isStartedBy(sandbox, op) ? judgeProgress(sandbox, isMatch) : undefined) ??
-      whyUnfit(before, template) ??
-      judgeCandidacy(sandbox, settings, isMatch)
-    return { ...progress, sandbox }
+    const key = triedKey(metadata)
+    const { [key]: generation } = tried.open
+    const { [key]: failure } = tried.failed
+    // Whoever replaces its labels takes the op's off too, and leaves the template that the op wrote.
+    const hasLostMarks = isListed(tried, key) && generation !== metadata.generation && isMatch
+    const isStarted = isStartedBy(sandbox, op) || (hasLostMarks && !isTriggered)
+
+    const ineligible = whyIneligible(sandbox, running)
+    if (ineligible && isStarted && generation !== undefined)
+      return judgeInterruption(sandbox, generation, isMatch) ?? ineligible
+    const progress = ineligible ?? (isStarted ? judgeProgress(sandbox, isMatch) : undefined)
+    if (failure && !(progress && replacesFailure(progress, isMatch)))
+      return { stage: 'failed', why: failure }
+    if (progress) return progress
+    if (!isStartedBy(sandbox, op) && !matches(selector, metadata.labels))
+      return skipped('no longer selected')
+    return whyUnfit(before, template) ?? judgeCandidacy(sandbox, settings, isMatch)
   }
   return sandboxes
-    .filter((one) => isStartedBy(one, op) || matches(settings.selector, one.metadata.labels))
+    .filter(
+      (one) =>
+        isStartedBy(one, op) ||
+        matches(selector, one.metadata.labels) ||
+        isListed(tried, triedKey(one.metadata)),
+    )
     .sort((a, b) => (a.metadata.name < b.metadata.name ? -1 : 1))
-    .map(classify)
+    .map((sandbox) => ({ ...classify(sandbox), sandbox }))
+}
+
+/** The Sandbox controller reruns a failed step. A success mends nothing if the patch was taken back. */
+function replacesFailure({ stage }: UpgradeProgress, isMatch: boolean): boolean {
+  return stage === 'updated' ? isMatch : stage !== 'skipped' && stage !== 'unchanged'
+}
+
+/** The failure of an upgrade that was cut short, or undefined if its last report shows that it had ended well. */
+function judgeInterruption(
+  sandbox: Sandbox,
+  generationBefore: number,
+  isMatch: boolean,
+): UpgradeProgress | undefined {
+  // A deletion raises the generation, and no report follows it.
+  const isSettled = sandbox.observedGeneration > generationBefore
+  const last = judgeProgress({ ...sandbox, isSettled }, isMatch)
+  if (last?.stage === 'updated') return undefined
+  return last?.stage === 'failed' ? last : { stage: 'failed', why: INTERRUPTED }
 }
 
 export function patchedTemplate({ spec }: Sandbox, { patch }: OpSpec): JsonObject {

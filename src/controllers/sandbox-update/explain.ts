@@ -21,7 +21,7 @@ export function explain(op: ObservedOp, status: Status): Status {
   if (status.verdict === 'Complete' || status.verdict === 'Failed') return explainEnd(op, status)
   const told = {
     ...status,
-    causes: [...status.causes, ...listFailures(targets), ...listSkips(targets)],
+    causes: [...status.causes, ...listFailures(op), ...listSkips(targets)],
   }
   // The budget does not know that a pause also holds back a resumed sandbox's second step.
   if (spec.paused && targets.some(({ stage }) => stage === 'resumed'))
@@ -38,14 +38,17 @@ export function explain(op: ObservedOp, status: Status): Status {
   }
 }
 
-export function remedies({ object: { namespace } }: ObservedOp, name?: string): Remedies {
+export function remedies({ object: { namespace }, targets }: ObservedOp, name?: string): Remedies {
+  const hasCandidates = targets.some(({ stage }) => stage === 'candidate')
   return {
     Resume: { field: 'spec.paused' },
     RepairMember:
       name === undefined
         ? undefined
         : { command: kubectl('delete', { resource: SANDBOXES, metadata: { name, namespace } }) },
-    RaiseMaxUnavailable: { field: 'spec.updateStrategy.maxUnavailable' },
+    RaiseMaxUnavailable: hasCandidates
+      ? { field: 'spec.updateStrategy.maxUnavailable' }
+      : undefined,
   }
 }
 
@@ -58,11 +61,11 @@ function explainEnd(op: ObservedOp, status: Status): Status {
     failedReplicas,
   } = readCounters(status)
   const progress: Cause = { type: 'SandboxesUpdated', updated, total }
-  const details = [...listFailures(targets, NAMED_AT_THE_END), ...listSkips(targets)]
+  const details = [...listFailures(op, NAMED_AT_THE_END), ...listSkips(targets)]
   const ended = {
     ...status,
     causes: [progress, ...details],
-    remedies: [remedy('RecreateOp')],
+    remedies: [remedy('RecreateOp', { command: kubectl('delete', op.object.op) })],
     isFinal: updatingReplicas === 0,
   }
   if (failedReplicas === 0) return { ...ended, remedies: [] }
@@ -102,10 +105,11 @@ function deadlineField({ object: { op } }: ObservedOp): Instruction {
   }
 }
 
-function listFailures(targets: OpTarget[], most?: number): Cause[] {
-  const failed = targets.flatMap((one) =>
+function listFailures({ targets, lost }: ObservedOp, most?: number): Cause[] {
+  const present = targets.flatMap((one) =>
     one.stage === 'failed' ? { id: one.sandbox.metadata.name, detail: one.why } : [],
   )
+  const failed = [...present, ...lost.map(({ id, detail }) => ({ id, detail }))]
   return failed.length > 0 ? [{ type: 'SandboxesFailed', failed, most }] : []
 }
 

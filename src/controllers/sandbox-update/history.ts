@@ -1,11 +1,18 @@
 /** A finished op is history: its ledger is what its status recorded, by us or by upstream. */
-import { type Cause, type Figures, remedy, type StatusParts } from '../../engine/contract/index.ts'
+import {
+  type Cause,
+  type Figures,
+  kubectl,
+  remedy,
+  type StatusParts,
+} from '../../engine/contract/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import type { Op } from './op.ts'
 
 const ENDINGS = ['Complete', 'SandboxesFailed', 'Aborted', 'TooManyFailures'] as const
 
-export function recallEnd({ status }: Op): StatusParts {
+export function recallEnd(op: Op): StatusParts {
+  const { status } = op
   const { replicas: total = 0, updatedReplicas: updated = 0, failedReplicas: failed = 0 } = status
   const verdict = status.phase === 'Failed' ? 'Failed' : 'Complete'
   const ready = findCondition(status.conditions, 'Ready')
@@ -24,7 +31,8 @@ export function recallEnd({ status }: Op): StatusParts {
     verdict,
     reason: reason ?? verdict,
     causes: [cause],
-    remedies: verdict === 'Failed' ? [remedy('RecreateOp')] : [],
+    remedies:
+      verdict === 'Failed' ? [remedy('RecreateOp', { command: kubectl('delete', op) })] : [],
     figures: {
       target: total,
       ceiling: total,

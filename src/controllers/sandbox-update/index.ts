@@ -6,8 +6,7 @@ import type { Rule } from '../../kube/rule.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import type { Write } from '../../kube/write.ts'
 import { explain, remedies } from './explain.ts'
-import { type OpObservation, observe, parse } from './observe.ts'
-import type { OpSpec } from './op.ts'
+import { type OpObservation, observe, parse, type RunnableOp } from './observe.ts'
 import { type LoadedOp, listSandboxes, read } from './read.ts'
 import { OP_LABEL } from './sandbox.ts'
 import {
@@ -22,7 +21,7 @@ import {
   upstreamSpecSchema,
 } from './schema.ts'
 import { STATUS_FORMAT, statusFields } from './status.ts'
-import { cleanup, housekeeping, start, unmark } from './writes.ts'
+import { cleanup, housekeeping, prerequisites, start, unmark } from './writes.ts'
 
 const opRules = (resource: Resource): Rule[] => [
   { resource, verbs: ['list', 'watch', 'patch'] },
@@ -42,7 +41,7 @@ const OP_KIND: Omit<Kind, 'versions' | 'spec'> = {
   ],
 }
 
-export const sandboxUpdate: RolloutController<LoadedOp, OpSpec, OpObservation> = {
+export const sandboxUpdate: RolloutController<LoadedOp, RunnableOp, OpObservation> = {
   name: 'sandbox-update',
   needs: ({ managed }) => [
     ...opRules(OUR_OPS),
@@ -53,6 +52,7 @@ export const sandboxUpdate: RolloutController<LoadedOp, OpSpec, OpObservation> =
   read,
   parse,
   observe,
+  prerequisites,
   write: start,
   housekeeping,
   finalizer: { name: FINALIZER, on: [OUR_OPS, UPSTREAM_OPS], cleanup },

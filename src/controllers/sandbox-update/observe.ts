@@ -5,29 +5,42 @@ import {
   Failure,
   invalidSpec,
   kubectl,
+  type Member,
   type Observation,
   type ObserveContext,
   type Observed,
   type Policy,
   remedy,
+  scaleAmount,
 } from '../../engine/contract/index.ts'
 import { classifySandboxes, DEADLINE_EXCEEDED, type OpTarget, toMember } from './classify.ts'
 import { recallEnd } from './history.ts'
+import { type LostSandbox, listLost } from './latch.ts'
 import { isFinished, type OpSpec, qualifiedName } from './op.ts'
 import type { LoadedOp } from './read.ts'
 import { UPSTREAM } from './schema.ts'
+import { MOST_IN_FLIGHT, nothingTried, type Tried } from './tried.ts'
+
+export type RunnableOp = OpSpec & { tried: Tried }
 
 export interface OpObservation extends Observation {
   /** Every sandbox that the op selects or has started, skipped ones included. */
   targets: OpTarget[]
+  lost: LostSandbox[]
 }
 
-export type ObservedOp = Observed<LoadedOp, OpSpec, OpObservation>
+export type ObservedOp = Observed<LoadedOp, RunnableOp, OpObservation>
 
-export function parse({ op, queue, sandboxes }: LoadedOp): OpSpec | Blocked {
+export function parse({ op, queue, sandboxes }: LoadedOp): RunnableOp | Blocked {
   const [first = op] = queue
   if (isFinished(op)) return new Blocked(recallEnd(op), { isHistory: true })
-  if (op.spec instanceof Failure) return invalidSpec(op, op.spec, { noun: 'sandboxes' })
+  const { spec, tried = nothingTried(op.metadata) } = op
+  if (spec instanceof Failure) {
+    const invalid = invalidSpec(op, spec, { noun: 'sandboxes' })
+    const remedies = [remedy('ReplaceOp', { command: kubectl('delete', op) })]
+    return op.isBeyondRepair ? new Blocked({ ...invalid.status, remedies }) : invalid
+  }
+  if (tried instanceof Failure) return invalidSpec(op, tried, { noun: 'sandboxes' })
   if (first !== op) {
     return new Blocked({
       verdict: 'Waiting',
@@ -36,7 +49,7 @@ export function parse({ op, queue, sandboxes }: LoadedOp): OpSpec | Blocked {
       remedies: [remedy('AwaitOp'), remedy('DeleteOp', { command: kubectl('delete', first) })],
     })
   }
-  if (sandboxes) return op.spec
+  if (sandboxes) return { ...spec, tried }
   return new Blocked({
     verdict: 'Stalled',
     reason: 'NoSandboxKind',
@@ -47,15 +60,15 @@ export function parse({ op, queue, sandboxes }: LoadedOp): OpSpec | Blocked {
 
 export function observe(
   { op, queue, sandboxes = [] }: LoadedOp,
-  spec: OpSpec,
+  spec: RunnableOp,
   { now }: ObserveContext,
 ): OpObservation {
   const seen = classifySandboxes(op, spec, sandboxes, queue.slice(1))
-  const members = seen.flatMap((target) => toMember(target, op, now) ?? [])
+  const present = seen.flatMap((target) => toMember(target, op, now) ?? [])
   const { maxUnavailable, maxFailures, progressDeadline, paused } = spec
   const policy: Policy = {
-    target: members.length,
-    maxUnavailable,
+    target: present.length,
+    maxUnavailable: Math.min(scaleAmount(maxUnavailable, present.length || 1), MOST_IN_FLIGHT),
     maxFailures,
     progressDeadline,
     paused,
@@ -67,11 +80,17 @@ export function observe(
     outcome: 'updated or in flight',
   }
   const failed = new Set(
-    members.filter((member) => classifyState(member, policy, now) === 'failed').map(({ id }) => id),
+    present.filter((member) => classifyState(member, policy, now) === 'failed').map(({ id }) => id),
   )
   const targets = seen.map((target): OpTarget => {
     const isOverdue = target.stage === 'updating' && failed.has(target.sandbox.metadata.name)
     return isOverdue ? { ...target, stage: 'failed', why: DEADLINE_EXCEEDED } : target
   })
-  return { members, policy, targets }
+  const lost = listLost(spec.tried, targets)
+  const members = [...present, ...lost.map(toFailedMember)]
+  return { members, policy: { ...policy, target: members.length }, targets, lost }
+}
+
+function toFailedMember({ id, detail }: LostSandbox): Member {
+  return { id, detail, standing: 'current', health: 'failed', since: 0, changedAt: 0 }
 }

@@ -1,25 +1,22 @@
-/**
- * A SandboxUpdateOps of either API group: its checked spec, and its place in its namespace's queue.
- */
+/** A SandboxUpdateOps of either API group, with its spec checked. */
 import * as z from 'zod'
 import {
   type Amount,
   annotationSettings,
   Failure,
-  hasFinalizer,
   milliseconds,
   ownKindAnnotations,
   rejected,
   toleratedFailures,
 } from '../../engine/contract/index.ts'
-import { describeIssues } from '../../kube/errors.ts'
+import { describeIssues, shorten } from '../../kube/errors.ts'
 import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../../kube/json.ts'
-import { type KubeObject, type Metadata, parseTime, type Resource } from '../../kube/object.ts'
+import type { KubeObject, Metadata, Resource } from '../../kube/object.ts'
+import { findTypeProblems } from '../../kube/pod-types.ts'
 import { labelValue, type Selector } from '../../kube/selector.ts'
 import { patchProblems } from '../../kube/strategic-merge.ts'
 import { GROUP } from '../../protocol/names.ts'
 import {
-  FINALIZER,
   OUR_OPS,
   ourSpecSchema,
   type StoredOpSpec,
@@ -27,6 +24,7 @@ import {
   statusSchema,
   upstreamSpecSchema,
 } from './schema.ts'
+import { TRIED, type Tried } from './tried.ts'
 
 /** A SandboxUpdateOps of either group. */
 export interface Op {
@@ -35,6 +33,10 @@ export interface Op {
   storedStatus: unknown
   status: StoredOpStatus
   spec: OpSpec | Failure
+  /** What is wrong with its spec is in a field that cannot be edited. */
+  isBeyondRepair: boolean
+  /** Absent until it has taken its turn. */
+  tried: Tried | Failure | undefined
 }
 
 /** A spec that Headroom can run, in one shape for both groups, with the defaults filled in. */
@@ -54,40 +56,22 @@ export interface OpSpec {
 export function parseOp(resource: Resource, object: KubeObject): Op {
   const status = statusSchema.safeParse(object.status).data ?? {}
   const { metadata } = object
+  const spec = parseSpec(resource, object)
+  const isInvalid = 'problem' in spec
+  const tried = TRIED.read(metadata)
   return {
     resource,
     metadata,
     storedStatus: object.status,
     status,
-    spec: parseSpec(resource, object),
+    spec: isInvalid ? rejected(spec.problem) : spec,
+    isBeyondRepair: isInvalid && !spec.isEditable,
+    tried: tried instanceof Failure || tried?.uid === metadata.uid ? tried : undefined,
   }
 }
 
 export function isFinished({ status }: Op): boolean {
   return status.phase === 'Completed' || status.phase === 'Failed'
-}
-
-/** The finalizer goes on before the first write to a sandbox, so it also says that an op has begun. */
-export function hasOurFinalizer({ metadata }: Op): boolean {
-  return hasFinalizer(metadata, FINALIZER)
-}
-
-/**
- * The ops of a namespace that have work left, in the order that they run: oldest first. Timestamps
- * have whole seconds, so one that has begun keeps its turn. An invalid one that has not is no obstacle.
- */
-export function queueOps(ops: readonly Op[]): Op[] {
-  const hasBegun = (op: Op): boolean => hasOurFinalizer(op) || op.status.phase === 'Updating'
-  const createdAt = (op: Op): number => parseTime(op.metadata.creationTimestamp) ?? Infinity
-  return ops
-    .filter((op) => !isFinished(op) && !op.metadata.deletionTimestamp)
-    .filter((op) => hasBegun(op) || !(op.spec instanceof Failure))
-    .sort(
-      (a, b) =>
-        Number(hasBegun(b)) - Number(hasBegun(a)) ||
-        createdAt(a) - createdAt(b) ||
-        (qualifiedName(a) < qualifiedName(b) ? -1 : 1),
-    )
 }
 
 /** As kubectl takes it, since the two groups may each have an op of one name. */
@@ -126,12 +110,20 @@ const upstreams = z
     }),
   )
 
+const IMMUTABLE = new Set<unknown>(['name', 'selector', 'patch', 'lifecycle'])
+
 /** Does the work of upstream's webhook, which does not run for our group. */
-function parseSpec(resource: Resource, object: KubeObject): OpSpec | Failure {
+function parseSpec(
+  resource: Resource,
+  object: KubeObject,
+): OpSpec | { problem: string; isEditable: boolean } {
   if (isNestedTooDeep(object.spec))
-    return rejected(`spec: is nested deeper than ${MAX_NESTING} levels`)
+    return { problem: `spec: is nested deeper than ${MAX_NESTING} levels`, isEditable: false }
   const { data: spec, error } = (resource === OUR_OPS ? ours : upstreams).safeParse(object)
-  if (error) return rejected(describeIssues(error))
+  if (error) {
+    const isEditable = !error.issues.some(({ path }) => IMMUTABLE.has(path[1]))
+    return { problem: describeIssues(error), isEditable }
+  }
 
   const strategy = spec.updateStrategy ?? {}
   const { type = 'Recreate', maxUnavailable = 1, failurePolicy = 'Continue' } = strategy
@@ -139,9 +131,11 @@ function parseSpec(resource: Resource, object: KubeObject): OpSpec | Failure {
   const [problem] = [
     ...patchProblems(patch, 'spec.patch'),
     ...misplacedFields(patch),
-    ...(type === 'CheckpointRestore' ? imageChanges(patch) : []),
+    ...findTypeProblems(patch, 'spec.patch'),
   ]
-  if (problem) return rejected(problem.slice(0, 500))
+  if (problem) return { problem: shorten(problem, 500), isEditable: false }
+  const [conflict] = type === 'CheckpointRestore' ? imageChanges(patch) : []
+  if (conflict) return { problem: conflict, isEditable: true }
   return {
     selector: spec.selector,
     patch,

@@ -8,9 +8,10 @@ import type {
 } from '../../engine/contract/index.ts'
 import { objectSchema } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
-import { hasOurFinalizer, isFinished, type Op, parseOp, queueOps } from './op.ts'
+import { isFinished, type Op, parseOp, qualifiedName } from './op.ts'
 import { parseSandbox, type Sandbox } from './sandbox.ts'
 import { OUR_OPS, SANDBOXES, UPSTREAM_FINALIZER, UPSTREAM_OPS } from './schema.ts'
+import { hasOurFinalizer, isAskingForTurn, queueOps } from './turn.ts'
 
 export interface LoadedOp extends LoadedObject {
   op: Op
@@ -26,13 +27,21 @@ const keep = ['metadata', 'spec', 'status']
 export async function read({ cluster }: Sources, selection: Selection): Promise<Group<LoadedOp>[]> {
   const load = async (namespace: string, ops: Op[]): Promise<LoadedOp[]> => {
     const queue = queueOps(ops)
+    const [head] = queue
+    const headsQueue = head && isAskingForTurn(head) ? await listQueueAgain(cluster, head) : queue
     const hasWork = (op: Op): boolean =>
       op.metadata.deletionTimestamp ? hasOurFinalizer(op) : !isFinished(op)
     const sandboxes = ops.some(hasWork) ? await listSandboxes(cluster, { namespace }) : []
     const versions = new Map(
       sandboxes?.map(({ metadata }) => [metadata.name, metadata.resourceVersion]),
     )
-    return ops.map((op) => ({ ...describeOp(op), versions, op, queue, sandboxes }))
+    return ops.map((op) => ({
+      ...describeOp(op),
+      versions,
+      op,
+      queue: op === head ? headsQueue : queue,
+      sandboxes,
+    }))
   }
   const ops = await listOps(cluster, selection.namespace)
   // A finished op needs no sandboxes, so a failure to read them is not its concern.
@@ -42,6 +51,12 @@ export async function read({ cluster }: Sources, selection: Selection): Promise<
     load: () => load(key, own),
     list: () => own.filter((op) => !isFinished(op)).map(describeOp),
   }))
+}
+
+/** The list of the other group may be from before this op asked for the turn. See `turn.ts`. */
+async function listQueueAgain(cluster: Reader, op: Op): Promise<Op[]> {
+  const listed = await listOps(cluster, op.metadata.namespace)
+  return queueOps([op, ...listed.filter((other) => qualifiedName(other) !== qualifiedName(op))])
 }
 
 function describeOp(op: Op): ListedObject {

@@ -39,6 +39,7 @@ export interface Sandbox {
   spec: z.infer<typeof sandboxSpecSchema>
   phase: string | undefined
   podUid: string | undefined
+  observedGeneration: number
   /** Its status is about its latest spec. */
   isSettled: boolean
   /** Pausing has been asked for, and has finished. */
@@ -65,6 +66,7 @@ export function parseSandbox(item: unknown): Sandbox {
     spec,
     phase: status.phase,
     podUid: status.podInfo?.podUID,
+    observedGeneration: status.observedGeneration ?? 0,
     isSettled: (status.observedGeneration ?? 0) >= (metadata.generation ?? 0),
     isAsleep:
       spec.paused === true && findCondition(status.conditions, 'SandboxPaused')?.status === 'True',

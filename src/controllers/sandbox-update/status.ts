@@ -5,7 +5,9 @@ import {
   type StatusFields,
   type StatusFormat,
 } from '../../engine/contract/index.ts'
+import type { ObservedOp } from './observe.ts'
 import { statusSchema } from './schema.ts'
+import { hasTurn } from './turn.ts'
 
 export interface OpCounters {
   replicas: number
@@ -31,9 +33,10 @@ export const STATUS_FORMAT: StatusFormat = {
   phaseEvent: 'SandboxUpdateOpsPhaseChanged',
 }
 
-export function statusFields(_: unknown, status: Status): StatusFields {
+export function statusFields({ object: { op } }: ObservedOp, status: Status): StatusFields {
   const ending = isStuck(status) ? 'Failed' : 'Completed'
-  return { ...readCounters(status), phase: status.isFinal ? ending : 'Updating' }
+  const ongoing = hasTurn(op) ? 'Updating' : 'Pending'
+  return { ...readCounters(status), phase: status.isFinal ? ending : ongoing }
 }
 
 export function readCounters({ figures: { target = 0, tally = [] } }: Status): OpCounters {

@@ -1,6 +1,7 @@
-/** The writes to a Sandbox: starting its upgrade, noting how that went, and taking the marks off. */
+/** An op's writes: its own record, and starting an upgrade, noting how it went and taking the marks off. */
 import type {
   Cleanup,
+  Decision,
   EventCause,
   Move,
   PlannedEvent,
@@ -9,6 +10,7 @@ import type {
 import { canonicalJson, isRecord, type JsonObject, wouldChange } from '../../kube/json.ts'
 import { patch, type Write } from '../../kube/write.ts'
 import { DEADLINE_EXCEEDED, type OpTarget, patchedTemplate } from './classify.ts'
+import { updateTried } from './latch.ts'
 import type { ObservedOp } from './observe.ts'
 import type { Op, OpSpec } from './op.ts'
 import type { LoadedOp } from './read.ts'
@@ -23,6 +25,31 @@ import {
   type UpgradeRecord,
 } from './sandbox.ts'
 import { SANDBOXES } from './schema.ts'
+import { TRIED } from './tried.ts'
+import { hasOurFinalizer, hasTurn, holdBackOthers } from './turn.ts'
+
+/** Each is a request, and a write is sent only if the request quota covers its events too. */
+const MOST_EVENTS = 3
+
+/** Takes the op's turn, and notes on it the sandboxes that have failed or are about to be started. */
+export function prerequisites(rollout: ObservedOp, { moves }: Decision): PlannedWrite[] {
+  const { op, queue } = rollout.object
+  if (!hasOurFinalizer(op)) return []
+  const before = rollout.spec.tried
+  const tried = updateTried(before, rollout, moves)
+  const text = TRIED.encode(tried)
+  if (hasTurn(op) && text === TRIED.encode(before)) return []
+
+  // No write to a sandbox can announce the failure of one that has gone.
+  const events = rollout.lost
+    .filter(({ key }) => key !== undefined && key in before.open)
+    .slice(0, MOST_EVENTS)
+    .map(({ id, detail }) => event(op, { type: 'SandboxUpgradeFailed', sandbox: id, why: detail }))
+  const write = patch(op.resource, op.metadata, {
+    metadata: { annotations: { [TRIED.key]: text } },
+  })
+  return [...(hasTurn(op) ? [] : holdBackOthers(op, queue)), { ...write, events }]
+}
 
 /** The move. Policy and template go together: a template alone would skip the hooks. */
 export function start(
@@ -30,7 +57,8 @@ export function start(
   { member }: Move,
 ): PlannedWrite | undefined {
   const sandbox = targets.find((target) => target.sandbox.metadata.name === member)?.sandbox
-  if (!sandbox) return undefined
+  // The op has its turn only once it has been read again with the finalizer on.
+  if (!sandbox || !hasOurFinalizer(op)) return undefined
   const { metadata, spec } = sandbox
   const mustResume = sandbox.phase === 'Paused'
   const changes = {
@@ -53,7 +81,9 @@ export function start(
 }
 
 export function housekeeping({ object: { op }, spec, targets, now }: ObservedOp): PlannedWrite[] {
-  return targets.flatMap((target) =>
+  // A label that something else has taken off is not put back.
+  const marked = targets.filter(({ sandbox }) => isStartedBy(sandbox, op))
+  return marked.flatMap((target) =>
     target.stage === 'resumed' && !spec.paused
       ? [patchResumed(target, op, spec, now)]
       : noteResult(target, op, now),
