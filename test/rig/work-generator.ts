@@ -14,6 +14,8 @@ export const REPORTS = {
   available: [...APPLIED, ['Available', 'True', 'AllWorkAreAvailable']],
   untrackable: [...APPLIED, ['Available', 'True', 'NotAllWorkAreAvailabilityTrackable']],
   diffed: [...SYNCED, ['DiffReported', 'True', 'AllWorkHaveDiffReported']],
+  unapplied: [...SYNCED, ['Applied', 'False', 'NotAllWorkHaveBeenApplied']],
+  unsent: [OVERRIDDEN, ['WorkSynchronized', 'False', 'SyncWorkFailed']],
   misconfigured: [['Overridden', 'False', 'OverriddenFailed']],
 }
 
@@ -74,7 +76,7 @@ export function generateWork(binding, outcome, now) {
 }
 
 function nextReport(binding, last, outcome) {
-  if (outcome === 'misconfigured') return outcome
+  if (outcome === 'misconfigured' || outcome === 'unsent') return outcome
   if (binding.spec.applyStrategy?.type === 'ReportDiff') return 'diffed'
   if (last?.message !== describeContent(binding)) return 'applying'
   return last.type === 'Applied' && outcome !== 'applying' ? 'unavailable' : outcome

@@ -82,7 +82,7 @@ describe.each([
       verdict: 'Stalled',
       remedies: [
         { action: 'AddMember' },
-        { action: 'LowerTarget', field: 'spec.policy' },
+        { action: 'LowerTarget', field: 'spec.policy.numberOfClusters' },
         { action: 'RaiseMaxUnavailable', field: 'annotation kube-headroom.dev/max-unavailable' },
       ],
     })
@@ -208,13 +208,62 @@ describe('a rollout', () => {
     expect(hub.waves).toEqual([['update a'], ['update b']])
   })
 
-  test('goes one at a time where nothing can surge and nothing may be unavailable, and says why', async () => {
+  test('stalls where nothing can surge and nothing may be unavailable, until that is raised', async () => {
     const hub = hubWith({ settings: { 'max-unavailable': 0, 'max-surge': '25%' } })
     hub.bound('abcd')
     hub.release()
-    expect((await hub.ledger()).message).toContain('No cluster can be added')
+    expect(await hub.settle()).toMatchObject({
+      verdict: 'Stalled',
+      reason: 'NoRoom',
+      remedies: [{ field: 'annotation kube-headroom.dev/max-unavailable' }],
+    })
+    expect(hub.waves).toEqual([])
+    hub.edit('web', { metadata: { annotations: { 'kube-headroom.dev/max-unavailable': '1' } } })
     await hub.settle()
     expect(sizes(hub)).toEqual([1, 1, 1, 1])
+  })
+
+  test.each(['misconfigured', 'unsent', 'applying'])(
+    'gives a fix one at a time to five clusters that have long been %s, and may still serve',
+    async (report) => {
+      const hub = hubWith({ settings: ONE_AT_A_TIME })
+      hub.bound('abcde', report)
+      hub.fateOf = only('web-0-snapshot', report)
+      hub.wait(3600)
+      hub.release()
+      expect(await hub.settle()).toMatchObject({ verdict: 'Complete' })
+      expect(sizes(hub)).toEqual([1, 1, 1, 1, 1])
+    },
+  )
+
+  test.each([
+    [[{ kind: 'Deployment', name: 'web', version: 'v1' }], 5],
+    [[], 1],
+  ])(
+    'moves clusters that have not applied everything, given the failures %j: %i at once',
+    async (failedPlacements, wave) => {
+      const hub = hubWith({ settings: ONE_AT_A_TIME })
+      hub.bound('abcde', 'unapplied')
+      for (const cluster of 'abcde')
+        hub.edit(hub.bindingName(cluster), { status: { failedPlacements } })
+      hub.release()
+      await hub.pass()
+      expect(sizes(hub)).toEqual([wave])
+    },
+  )
+
+  test('does not go by failures that were listed for an earlier generation', async () => {
+    const hub = hubWith({ settings: ONE_AT_A_TIME })
+    hub.bound('abc', 'unapplied')
+    const status = { failedPlacements: [{ kind: 'Deployment', name: 'web' }] }
+    for (const cluster of 'abc')
+      hub.edit(hub.bindingName(cluster), {
+        status,
+        spec: { schedulingPolicySnapshotName: 'web-1' },
+      })
+    hub.release()
+    await hub.pass()
+    expect(hub.waves).toEqual([])
   })
 
   test('leaves alone a binding that another pass has reserved, and counts its move as made', async () => {
@@ -255,7 +304,7 @@ describe('a cluster that the scheduler drops', () => {
     expect(hub.trough).toBe(2)
   })
 
-  test('goes at the progress deadline if it is never reported on again', async () => {
+  test('stays past the progress deadline if it is never reported on again, since it may serve', async () => {
     const hub = hubWith({ policy: pickN(2), settings: { 'max-unavailable': 0, 'max-surge': 1 } })
     hub.bound('ab')
     hub.wait(86_400)
@@ -265,10 +314,8 @@ describe('a cluster that the scheduler drops', () => {
     hub.cluster.fail({ verb: 'patch', name: 'web-c-a' }, 403)
     await hub.pass()
     const actions = async () => (await hub.ledger()).moves.map(({ action }) => action)
-    hub.wait(599)
+    hub.wait(86_400)
     expect(await actions()).toEqual(['create'])
-    hub.wait(1)
-    expect(await actions()).toEqual(['create', 'delete'])
   })
 })
 
@@ -410,14 +457,17 @@ describe('observing', () => {
     expect(await why(hubWith({ strategy: {} }))).toBe('its strategy is not External')
   })
 
-  test("shows KubeFleet's own budget, and where KubeFleet waits although Headroom would not", async () => {
+  test("shows KubeFleet's own budget, and the field that would make room", async () => {
     const rollingUpdate = { maxUnavailable: 0, maxSurge: 1 }
     const hub = hubWith({ strategy: { rollingUpdate }, settings: { 'max-unavailable': 3 } })
     hub.bound('abcd')
     hub.release()
     const ledger = await hub.ledger()
-    expect(ledger.floor).toBe(3)
-    expect(ledger.message).toContain('KubeFleet makes no such room')
+    expect(ledger).toMatchObject({
+      floor: 4,
+      verdict: 'Stalled',
+      remedies: [{ field: 'spec.strategy.rollingUpdate.maxUnavailable' }],
+    })
   })
 
   test('reads the version that kubectl prints, where there is no other', async () => {

@@ -9,14 +9,16 @@ import { type Assignment, readAssignment } from './overrides.ts'
 import {
   type ApplyStrategy,
   bindingSpecSchema,
+  bindingStatusSchema,
   type KubeFleetBindingSpec,
-  statusSchema,
 } from './schema.ts'
 
 export interface KubeFleetBinding {
   metadata: Metadata
   spec: KubeFleetBindingSpec
   conditions: Condition[]
+  /** The objects that the cluster could not apply, or that are not available there. */
+  failedPlacements: { kind: string; name: string }[]
 }
 
 export interface Malformed {
@@ -24,16 +26,23 @@ export interface Malformed {
   problem: string
 }
 
-export const BINDING_FIELDS = ['metadata', 'spec', 'status.conditions']
+export const BINDING_FIELDS = [
+  'metadata',
+  'spec',
+  'status.conditions',
+  'status.failedPlacements.kind',
+  'status.failedPlacements.name',
+]
 export const ROLLOUT_STARTED = 'RolloutStarted'
 
-const bindingSchema = z.object({ spec: bindingSpecSchema, status: statusSchema.nullish() })
+const bindingSchema = z.object({ spec: bindingSpecSchema, status: bindingStatusSchema.nullish() })
 
 export function parseBinding(item: unknown): KubeFleetBinding | Malformed {
   const { metadata } = objectSchema.parse(item)
   const { data, error } = bindingSchema.safeParse(item)
   if (error) return { metadata, problem: describeIssues(error) }
-  return { metadata, spec: data.spec, conditions: data.status?.conditions ?? [] }
+  const { conditions = [], failedPlacements = [] } = data.status ?? {}
+  return { metadata, spec: data.spec, conditions, failedPlacements }
 }
 
 /** A condition says nothing about a generation other than the one that it was written for. */

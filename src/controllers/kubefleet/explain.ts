@@ -3,6 +3,7 @@ import {
   type Cause,
   describeHold,
   type GateHold,
+  kubectl,
   type Remedies,
   type Status,
   type StatusFields,
@@ -49,19 +50,33 @@ export function statusFields(
   }
 }
 
-export function remedies({ object }: ObservedPlacement): Remedies {
+export function remedies({ object, spec, roster }: ObservedPlacement, member = ''): Remedies {
   // While KubeFleet rolls a placement, its own fields are the ones in force.
   const limit = (field: string, setting: 'max-unavailable' | 'max-surge'): { field: string } => ({
     field: object.offLimits ? `spec.strategy.rollingUpdate.${field}` : settingField(setting),
   })
+  const { members, candidates } = roster
+  const hasWorkLeft = members.some(
+    ({ standing, health }) => standing !== 'current' && health !== 'leaving',
+  )
+  // A new snapshot is no cure for a cluster that says nothing.
+  const hasReportedTrouble = members.some(
+    ({ health }) => !['serving', 'unknown', 'leaving'].includes(health),
+  )
+  // Which clusters go is for the scheduler to say, so only a binding that it has dropped is to be deleted.
+  const binding = object.bindings.get(member)
+  const removal = binding?.spec.state === 'Unscheduled' && {
+    command: kubectl('delete', { resource: object.family.binding, metadata: binding.metadata }),
+    costsAvailability: true,
+  }
   return {
-    ReleaseFix: {},
-    RepairMember: {},
+    ReleaseFix: hasReportedTrouble ? {} : undefined,
+    RepairMember: removal || {},
     AddMember: {},
-    LowerTarget: { field: 'spec.policy' },
-    RaiseMaxUnavailable: limit('maxUnavailable', 'max-unavailable'),
-    RaiseMaxSurge: limit('maxSurge', 'max-surge'),
-    RaiseMaxFailures: { field: settingField('max-failures') },
+    LowerTarget: { field: spec.targetField },
+    RaiseMaxUnavailable: hasWorkLeft ? limit('maxUnavailable', 'max-unavailable') : undefined,
+    RaiseMaxSurge: candidates.length > 0 ? limit('maxSurge', 'max-surge') : undefined,
+    RaiseMaxFailures: { field: settingField(spec.mustAbort ? 'failure-policy' : 'max-failures') },
   }
 }
 
@@ -84,13 +99,9 @@ function stallFor(blocked: BlockedCandidate[], status: Status): Status {
 }
 
 /** Where KubeFleet, which is the one rolling this placement, waits although Headroom would not. */
-function upstreamNotes(
-  { verdict, abandoned, notes }: Status,
-  blocked: BlockedCandidate[],
-): Cause[] {
+function upstreamNotes({ verdict, abandoned }: Status, blocked: BlockedCandidate[]): Cause[] {
   const found: Cause[] = []
   if (verdict === 'Complete') return found
-  if (notes.length > 0) found.push({ type: 'KubeFleetMakesNoRoom' })
   if (abandoned.length > 0) found.push({ type: 'KubeFleetHasNoTimeout' })
   if (blocked.length > 0) found.push({ type: 'KubeFleetHoldsAll' })
   return found

@@ -8,6 +8,7 @@ import { freshCondition, type KubeFleetBinding } from './bindings.ts'
 const STEPS = ['Overridden', 'WorkSynchronized', 'Applied', 'Available', 'DiffReported']
 /** Every other reason for a false condition is also given while the work is simply under way. */
 const FAILURES = new Set<string | undefined>(['OverriddenFailed', 'SyncWorkFailed'])
+const NOT_APPLIED = 'NotAllWorkHaveBeenApplied'
 /** Available by assumption: it counts once `unavailablePeriodSeconds` have passed. */
 const UNTRACKABLE = new Set<string | undefined>([
   'NotAllWorkAreAvailabilityTrackable',
@@ -15,9 +16,13 @@ const UNTRACKABLE = new Set<string | undefined>([
 ])
 
 /** `since` is absent where the state dates from the binding's last change. */
-type BindingHealth = Pick<Member, 'health' | 'detail'> & { since?: number }
+type BindingHealth = Pick<Member, 'health' | 'detail' | 'mayServe'> & { since?: number }
 
-/** What KubeFleet's reports say of a binding that has been bound, or is being deleted. */
+/**
+ * What KubeFleet's reports say of a binding that has been bound, or is being deleted. Only a report
+ * from the cluster itself shows that it has stopped serving. While the hub fails to make or to send
+ * new Works, the old ones run on.
+ */
 export function judgeHealth(
   binding: KubeFleetBinding,
   isCurrent: boolean,
@@ -38,11 +43,17 @@ export function judgeHealth(
     return { health: 'serving', since }
   }
   const unmet = reports.find(({ status }) => status === 'False')
-  if (!unmet) return { health: reports.length > 0 ? 'changing' : 'unknown' }
+  if (!unmet) return { health: reports.length > 0 ? 'changing' : 'unknown', mayServe: true }
   const detail = unmet.reason ?? `not ${unmet.type}`
-  if (FAILURES.has(unmet.reason)) return { health: 'failed', detail }
-  // Until the new content has been applied, the old may still be serving.
-  if (unmet.type !== 'Available') return { health: 'changing', detail }
+  if (FAILURES.has(unmet.reason)) return { health: 'failed', detail, mayServe: true }
+
+  // The list has no generation, so it counts only beside a condition that it explains.
+  const [first] = unmet.reason === NOT_APPLIED ? binding.failedPlacements : []
+  if (first) {
+    const health = isCurrent ? 'starting' : 'down'
+    return { health, detail: `${detail}: ${first.kind} ${first.name}`.slice(0, 200) }
+  }
+  if (unmet.type !== 'Available') return { health: 'changing', detail, mayServe: true }
   return { health: isCurrent ? 'starting' : 'down', detail }
 }
 

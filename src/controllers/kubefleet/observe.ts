@@ -50,6 +50,7 @@ export function observe(
       revision: spec.release.snapshot.name,
       lastGood: lastGood?.snapshot.name,
       rounding: 'up',
+      zeroCountsAsOne: false,
       update: 'in-place',
       noun: 'cluster',
     },

@@ -92,6 +92,10 @@ export type KubeFleetBindingSpec = z.infer<typeof bindingSpecSchema>
 
 export const statusSchema = z.looseObject({ conditions: z.array(conditionSchema).optional() })
 
+export const bindingStatusSchema = statusSchema.extend({
+  failedPlacements: z.array(z.looseObject({ kind: z.string(), name: z.string() })).optional(),
+})
+
 export const snapshotSpecSchema = z.looseObject({
   selectedResources: z.array(z.looseObject({})).optional(),
 })

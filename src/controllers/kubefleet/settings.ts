@@ -15,6 +15,10 @@ import { type ApplyStrategy, placementSpecSchema } from './schema.ts'
 export interface PlacementSettings {
   /** How many clusters the policy asks for. Under PickAll it names no number. */
   wanted: number | undefined
+  /** The field that says how many clusters there are to be. */
+  targetField: string
+  /** The first failure stops the rollout, whatever `max-failures` says. */
+  mustAbort: boolean
   applyStrategy: ApplyStrategy | undefined
   limits: Required<
     Pick<
@@ -43,6 +47,8 @@ const placementSchema = z.object({
   spec: placementSpecSchema,
 })
 
+const TARGET_FIELDS = { PickAll: 'affinity', PickN: 'numberOfClusters', PickFixed: 'clusterNames' }
+
 const externalSchema = z.object({ strategy: z.object({ type: z.literal('External') }) })
 
 /** Only under this strategy does KubeFleet leave the bindings to somebody else. */
@@ -70,6 +76,8 @@ export function parseSettings(placement: KubeObject): PlacementSettings | Failur
   const wanted = { PickAll: undefined, PickN: numberOfClusters, PickFixed: clusterNames.length }
   return {
     wanted: wanted[placementType],
+    targetField: `spec.policy.${TARGET_FIELDS[placementType]}`,
+    mustAbort: annotations['failure-policy'] === 'Abort',
     applyStrategy,
     limits: {
       maxUnavailable: budget['max-unavailable'] ?? rollingUpdate.maxUnavailable ?? '25%',

@@ -108,7 +108,6 @@ const KUBEFLEET = {
     `Waiting for KubeFleet until ${timestamp(c.until)}.`,
   SchedulerBehind: (c: { wanted: number; surplus: number }) =>
     `The policy asks for ${c.wanted}, and the scheduler has yet to drop ${plural(c.surplus, 'cluster')}.`,
-  KubeFleetMakesNoRoom: () => 'KubeFleet makes no such room, and waits.',
   KubeFleetHasNoTimeout: () =>
     'KubeFleet has no deletion timeout, and still counts those bindings.',
   KubeFleetHoldsAll: () => 'KubeFleet holds the whole placement for a blocked cluster.',

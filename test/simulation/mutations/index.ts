@@ -5,14 +5,18 @@
  */
 
 import { FLEET_MUTATIONS } from './fleet.ts'
+import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
 import { RESERVATION_MUTATIONS } from './reservation.ts'
 import { SANDBOX_DISRUPTION_MUTATIONS } from './sandbox-disruption.ts'
+import { SANDBOX_UPDATE_MUTATIONS } from './sandbox-update.ts'
 import { STATE_MACHINE_MUTATIONS } from './state-machine.ts'
 import { STATUS_MUTATIONS } from './status.ts'
 
 export const MUTATIONS = [
   ...RESERVATION_MUTATIONS,
   ...SANDBOX_DISRUPTION_MUTATIONS,
+  ...SANDBOX_UPDATE_MUTATIONS,
+  ...KUBEFLEET_MUTATIONS,
   ...FLEET_MUTATIONS,
   ...STATE_MACHINE_MUTATIONS,
   ...STATUS_MUTATIONS,

@@ -1,6 +1,15 @@
 import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
+import { KUBEFLEET_RACES } from './kubefleet.ts'
 import { PDB_RACES } from './pdb.ts'
 import { RESERVATION_RACES } from './reservation.ts'
+import { SANDBOX_UPDATE_RACES } from './sandbox-update.ts'
 
-export const RACES = { ...RESERVATION_RACES, ...PDB_RACES, ...FLEET_RACES, ...DELETION_RACES }
+export const RACES = {
+  ...RESERVATION_RACES,
+  ...PDB_RACES,
+  ...FLEET_RACES,
+  ...DELETION_RACES,
+  ...SANDBOX_UPDATE_RACES,
+  ...KUBEFLEET_RACES,
+}
