@@ -348,7 +348,7 @@ describe('a binding that never finishes being deleted', () => {
   })
 })
 
-describe('upkeep', () => {
+describe('housekeeping', () => {
   test('stamps held bindings false and current ones true, again after any change of spec', async () => {
     const hub = hubWith({ settings: ONE_AT_A_TIME })
     hub.bound('ab')
