@@ -53,7 +53,7 @@ const setName = z
 
 export const undo = defineCommand({
   summary:
-    "Return a CloneSet or a FleetRollout to its last good revision, within budget. A fleet's soaks and approvals are skipped",
+    'Return a CloneSet or a FleetRollout to its last good revision, within budget. A cluster that has run it skips soaks and approvals',
   argument: '<[KIND/]NAME>',
   options: OPTIONS,
   examples: [
