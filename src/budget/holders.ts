@@ -113,7 +113,7 @@ function memberHold(one: ClassifiedMember, counts: Counts): Hold {
     case 'down':
       return hold(
         'MembersDown',
-        'is down',
+        member.health === 'unreachable' ? 'is unreachable' : 'is down',
         (member.hasServed ? member.since : member.changedAt) + patience,
         'waiting',
       )

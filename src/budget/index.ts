@@ -1,12 +1,7 @@
-/** The budget rules: members, a policy and the time go in, and moves and a ledger come out. */
-import { chooseCreates } from './add.ts'
-import { countMembers } from './counts.ts'
 import { applyGates } from './gates.ts'
-import { chooseGoal } from './goal.ts'
 import { writeLedger } from './ledger.ts'
-import { chooseResends } from './resend.ts'
-import { chooseTakeDowns } from './take-down.ts'
-import type { Decision, Move, Situation } from './types.ts'
+import { reckon } from './moves.ts'
+import type { Decision, Situation } from './types.ts'
 
 export * from './aliases.ts'
 export { type ClassifiedMember, classifyMembers, classifyState, hasSoaked } from './classify.ts'
@@ -42,22 +37,6 @@ export { BUDGET_REASONS } from './verdict.ts'
  * // moves: [{ action: 'create', member: 'new-0', revision: 'v2' }]
  */
 export function decide(asked: Situation): Decision {
-  const situation = applyGates(asked)
-  const counts = countMembers(situation)
-  const goal = chooseGoal(counts)
-  const { revision } = situation.policy
-  const isFrozen = counts.refused.some(({ member, revision }) => !member && !revision)
-  if (isFrozen) return { moves: [], ledger: writeLedger(counts, goal, []) }
-
-  const takeDowns = chooseTakeDowns(counts, goal).map(
-    ({ action, target: { member } }): Move =>
-      action === 'update' ? { action, member: member.id, revision } : { action, member: member.id },
-  )
-  const updates = takeDowns.filter(({ action }) => action === 'update').length
-  const moves = [
-    ...chooseResends(situation, counts),
-    ...chooseCreates(counts, goal, updates),
-    ...takeDowns,
-  ]
-  return { moves, ledger: writeLedger(counts, goal, moves) }
+  const reckoning = reckon(applyGates(asked))
+  return { moves: reckoning.moves, ledger: writeLedger(reckoning) }
 }

@@ -1,19 +1,20 @@
 /** Writes a decision's ledger: its figures, its verdict, and who holds the budget. */
 import { type Counts, count } from './counts.ts'
-import type { Goal } from './goal.ts'
 import { listHolds, toHolder } from './holders.ts'
+import type { Reckoning } from './moves.ts'
 import { compareIds } from './order.ts'
 import { composeMessage, describeBudgetCause, describeRemedy } from './prose.ts'
-import type { BudgetCause, Ledger, Move, State } from './types.ts'
+import type { BudgetCause, Ledger, State } from './types.ts'
 import { judge } from './verdict.ts'
 
 const STATES: State[] = ['available', 'soaking', 'starting', 'unknown', 'down', 'failed']
 
-export function writeLedger(counts: Counts, goal: Goal, moves: Move[]): Ledger {
+export function writeLedger(reckoning: Reckoning): Ledger {
+  const { counts, goal } = reckoning
   const { policy, floor, ceiling, available, total, notes, noun } = counts
   const { target, outcome = 'updated' } = policy
   const holds = listHolds(counts, goal)
-  const { verdict, reason, causes: details, remedies } = judge(counts, goal, holds, moves)
+  const { verdict, reason, causes: details, remedies } = judge(reckoning, holds)
   const abandoned = counts.abandoned.map(({ member }) => member.id).sort(compareIds)
   const updated = count(
     counts.current,

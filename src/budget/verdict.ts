@@ -1,12 +1,13 @@
 /** Decides a ledger's verdict and reason, with the causes that show it and the ways out. */
 import { startingRoom } from './add.ts'
 import { type ClassifiedMember, REFUSED } from './classify.ts'
-import type { Counts } from './counts.ts'
-import { type Goal, rollingGoal } from './goal.ts'
+import { type Counts, isPresumedServing } from './counts.ts'
+import { rollingGoal } from './goal.ts'
 import { type Hold, toHolder } from './holders.ts'
+import { type Reckoning, wouldMoveWith } from './moves.ts'
 import { compareIds } from './order.ts'
 import { type BudgetAction, budgetRemedy } from './remedies.ts'
-import type { BudgetCause, Ledger, Move, NamedMember, Remedy } from './types.ts'
+import type { BudgetCause, Ledger, NamedMember, Policy, Remedy } from './types.ts'
 
 /** Every reason that the budget gives. A gate brings a reason of its own. */
 export const BUDGET_REASONS = [
@@ -29,10 +30,17 @@ export const BUDGET_REASONS = [
   REFUSED,
 ] as const
 
+const RAISED_LIMITS: [BudgetAction, Partial<Policy>][] = [
+  ['RaiseMaxSurge', { maxSurge: '200%' }],
+  ['RaiseMaxUnavailable', { maxUnavailable: '100%' }],
+  ['RaiseMaxStarting', { maxStarting: undefined }],
+]
+
 export type Judgement = Pick<Ledger, 'verdict' | 'reason' | 'causes' | 'remedies'>
 
 /** The first rule that applies decides. */
-export function judge(counts: Counts, goal: Goal, holds: Hold[], moves: Move[]): Judgement {
+export function judge(reckoning: Reckoning, holds: Hold[]): Judgement {
+  const { counts, moves } = reckoning
   const { policy, refused, noun } = counts
   const remaining = rollingGoal(counts)
   const hasWork = Object.values(remaining).some((left) => left > 0) || counts.unwanted.length > 0
@@ -60,7 +68,7 @@ export function judge(counts: Counts, goal: Goal, holds: Hold[], moves: Move[]):
     return stalled(REFUSED, heldBy(refusedMembers), suggest(counts, 'RemoveCause'))
 
   const awaited = holds.filter((hold) => hold.outlook === 'waiting')
-  if (!awaited[0]) return blocked(counts, goal, holds)
+  if (!awaited[0]) return blocked(reckoning, holds)
   const stuck = holds.filter((hold) => hold.outlook === 'stuck' && !hold.gated)
   return {
     verdict: 'Waiting',
@@ -101,33 +109,44 @@ function tooManyFailures(counts: Counts): Judgement {
 }
 
 /** Nothing moves, and no clock will change that. */
-function blocked(counts: Counts, goal: Goal, holds: Hold[]): Judgement {
+function blocked({ situation, counts, goal }: Reckoning, holds: Hold[]): Judgement {
   const { policy, candidates, failed, noun } = counts
   const missing = goal.addCurrent + goal.addLastGood - candidates.length
   const broken = holds.filter((hold) => !hold.gated)
+  const moreRoom = RAISED_LIMITS.filter(([, limits]) => wouldMoveWith(situation, limits)).map(
+    ([action]) => budgetRemedy(action, noun),
+  )
 
-  if (typeof policy.spares !== 'function' && missing > 0) {
+  // A rollout that replaces its members has no candidate until it has deleted one.
+  if (
+    typeof policy.spares !== 'function' &&
+    missing > 0 &&
+    !(broken[0] && goal.replace >= missing)
+  ) {
     const causes: BudgetCause[] = [{ type: 'TooFewCandidates', missing, noun }, ...heldBy(broken)]
-    return stalled(
-      'NoSpare',
-      causes,
-      suggest(counts, 'AddMember', 'LowerTarget', 'RaiseMaxUnavailable'),
-    )
+    return stalled('NoSpare', causes, [...suggest(counts, 'AddMember', 'LowerTarget'), ...moreRoom])
   }
   if (broken[0]) {
-    const { state, cause, member } = broken[0]
+    const { state, cause } = broken[0]
+    // A member that may still serve is only waiting for room. The one to repair is one that takes it up.
+    const waiting = new Set(
+      counts.outdated.filter(isPresumedServing).map(({ member }) => member.id),
+    )
+    const { member } = broken.find((hold) => !waiting.has(hold.member)) ?? broken[0]
+    const isReleaseAtFault = counts.current.some(
+      (one) => one.state !== 'available' && one.state !== 'unknown',
+    )
+    const fix = isReleaseAtFault ? suggest(counts, 'ReleaseFix') : []
     return stalled(state === 'starting' ? 'NotStarting' : cause, heldBy(broken), [
       { ...budgetRemedy('RepairMember', noun), member },
-      ...suggest(counts, 'ReleaseFix', 'RaiseMaxUnavailable'),
+      ...fix,
+      ...moreRoom,
     ])
   }
   if (failed.length > 0) {
     const cause: BudgetCause = { type: 'WrittenOff', failed: name(failed), isInTheWay: true }
-    return stalled(
-      'MembersFailed',
-      [cause],
-      [...suggest(counts, 'ReleaseFix'), ...moreRoom(counts)],
-    )
+    const remedies = [...suggest(counts, 'ReleaseFix'), ...moreRoom]
+    return stalled('MembersFailed', [cause, ...heldBy(holds)], remedies)
   }
   if (holds[0]) {
     const remedies = gateRemedies(holds)
@@ -139,13 +158,8 @@ function blocked(counts: Counts, goal: Goal, holds: Hold[]): Judgement {
   }
   if (startingRoom(counts) <= 0)
     return stalled('NoRoom', [{ type: 'NoRoomToStart', noun }], suggest(counts, 'RaiseMaxStarting'))
-  return stalled('NoRoom', [{ type: 'NoRoom', noun, canSurge: counts.canSurge }], moreRoom(counts))
-}
-
-function moreRoom(counts: Counts): Remedy[] {
-  return counts.canSurge
-    ? suggest(counts, 'RaiseMaxSurge', 'RaiseMaxUnavailable')
-    : suggest(counts, 'RaiseMaxUnavailable')
+  const cause: BudgetCause = { type: 'NoRoom', noun, canSurge: counts.canSurge }
+  return stalled('NoRoom', [cause], moreRoom[0] ? moreRoom : suggest(counts, 'RaiseMaxUnavailable'))
 }
 
 function stalled(reason: string, causes: BudgetCause[], remedies: Remedy[]): Judgement {
