@@ -26,6 +26,8 @@ export interface Staging {
   /** For each cluster that may not move yet, the stage that it waits for. */
   waitsFor: Map<string, OpenStage>
   pending: Approval[]
+  /** Every cluster of some stage has failed. That stage cannot pass, whatever `maxFailures` says. */
+  isHopeless: boolean
 }
 
 /** A cluster is in the first stage that selects it. */
@@ -41,7 +43,7 @@ export function followStages(
   situation: Situation,
   { annotations, isReturn }: { annotations: Readonly<Record<string, string>>; isReturn: boolean },
 ): Staging {
-  const staging: Staging = { stages: [], waitsFor: new Map(), pending: [] }
+  const staging: Staging = { stages: [], waitsFor: new Map(), pending: [], isHopeless: false }
   if (declared.length === 0) return staging
   const { policy, now } = situation
   const byStage = Map.groupBy(wanted, (cluster) => stageIndex(declared, cluster))
@@ -53,7 +55,10 @@ export function followStages(
 
   for (const [index, spec] of stages.entries()) {
     const clusters = byStage.get(index) ?? []
-    const { updated, gated, hasFailed, doneAt } = measure(clusters)
+    const { updated, gated, failed, hasStopped, doneAt } = measure(clusters)
+    const isHopeless = failed > 0 && failed === clusters.length
+    const hasFailed = hasStopped || isHopeless
+    staging.isHopeless ||= isHopeless
     const approval = describeApproval(spec, clusters.length, policy.revision)
     const needsApproval =
       spec.approval && gated > 0 && annotations[approval.annotation] !== approval.value
@@ -85,8 +90,9 @@ interface StageProgress {
   updated: number
   /** Clusters that have yet to be given it, and that must wait at the gates for that. */
   gated: number
-  /** One of them has failed, and the rollout has stopped. */
-  hasFailed: boolean
+  failed: number
+  /** One of them has failed, and is not written off. */
+  hasStopped: boolean
   doneAt?: number
 }
 
@@ -101,6 +107,7 @@ function progressMeter(situation: Situation): (clusters: readonly FleetCluster[]
     const own = clusters.flatMap(({ name }) => members.get(name) ?? [])
     const current = own.filter(({ standing }) => standing === 'current')
     const healthy = current.filter(({ state }) => state === 'available')
+    const failed = current.filter(({ state }) => state === 'failed')
     const returning = own.filter(
       ({ standing, member }) => standing !== 'current' && member.isRollback,
     )
@@ -110,7 +117,8 @@ function progressMeter(situation: Situation): (clusters: readonly FleetCluster[]
     return {
       updated: healthy.length,
       gated: clusters.length - current.length - returning.length,
-      hasFailed: current.some(({ state, member }) => state === 'failed' && !excused.has(member.id)),
+      failed: failed.length,
+      hasStopped: failed.some(({ member }) => !excused.has(member.id)),
       doneAt: isDone ? Math.max(...healthy.map(({ member }) => member.since)) : undefined,
     }
   }

@@ -49,7 +49,12 @@ export function statusFields(
   }
 }
 
-export function remedies({ object: { name, owner }, spec, before }: ObservedFleet): Remedies {
+export function remedies({
+  object: { name, owner },
+  spec,
+  before,
+  staging,
+}: ObservedFleet): Remedies {
   const { lastGoodRevision } = before
   const isUndone = owner.metadata.annotations?.[UNDO] === spec.revision
   const canUndo = lastGoodRevision !== undefined && lastGoodRevision !== spec.revision && !isUndone
@@ -63,6 +68,7 @@ export function remedies({ object: { name, owner }, spec, before }: ObservedFlee
       spec.numberOfClusters === undefined ? undefined : { field: 'spec.numberOfClusters' },
     RaiseMaxUnavailable: { field: 'spec.strategy.maxUnavailable' },
     RaiseMaxSurge: { field: 'spec.strategy.maxSurge' },
-    RaiseMaxFailures: { field: 'spec.strategy.maxFailures' },
+    RaiseMaxStarting: { field: 'spec.strategy.maxUnavailable' },
+    RaiseMaxFailures: staging.isHopeless ? undefined : { field: 'spec.strategy.maxFailures' },
   }
 }

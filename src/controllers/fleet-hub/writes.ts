@@ -34,7 +34,7 @@ export function write(fleet: ObservedFleet, move: Move): PlannedWrite {
   return requeueing(fleet.object, move.member, change)
 }
 
-export function housekeeping(fleet: ObservedFleet, { ledger }: Decision): PlannedWrite[] {
+export function housekeeping(fleet: ObservedFleet, { moves, ledger }: Decision): PlannedWrite[] {
   const { object, spec, policy, before, reserved } = fleet
   const inUse = new Set([
     spec.revision,
@@ -43,9 +43,12 @@ export function housekeeping(fleet: ObservedFleet, { ledger }: Decision): Planne
     ...object.bindings.map((binding) => binding.spec.revision),
     ...reserved.map(({ revision }) => revision),
   ])
+  // A second write to a binding in one round could only conflict with the first.
+  const written = new Set([...moves.map(({ member }) => member), ...ledger.abandoned])
+  const untouched = object.bindings.filter(({ spec }) => !written.has(spec.cluster))
   return [
     ...abandon(object, ledger.abandoned),
-    ...trackUnlisted(object.bindings, fleet.unlisted, fleet.now),
+    ...trackUnlisted(untouched, fleet.unlisted, fleet.now),
     ...forgetTombstones(object),
     ...dropSpentApprovals(fleet),
     ...pruneRevisions(object.revisions, inUse),

@@ -51,8 +51,8 @@ async function isWanted(
   const { name, selects, numberOfClusters } = rollout
   if (!selects || numberOfClusters === undefined) return selects
   const bindings = (await listBindings(hub, { [ROLLOUT_LABEL]: name })) ?? []
-  return (
-    bindings.filter((other) => leavingSince(other) === undefined && counts(other)).length <
-    numberOfClusters
+  const staying = bindings.filter(
+    (other) => leavingSince(other) === undefined && rollout.selectsOther(other.spec.cluster),
   )
+  return staying.filter(counts).length < numberOfClusters
 }

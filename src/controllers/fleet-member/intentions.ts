@@ -3,13 +3,13 @@
  * of date, so a cluster looks here once more before it changes or deletes anything.
  */
 import * as z from 'zod'
+import type { Site } from '../../engine/contract/index.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
 import { manifestSchema, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { metadataSchema } from '../../kube/object.ts'
 import { listServed, type Reader } from '../../kube/reader.ts'
 import { matches, selectorSchema } from '../../kube/selector.ts'
-import type { Cluster } from '../../protocol/config.ts'
 import type { Live } from './objects.ts'
 
 export interface Intention {
@@ -22,6 +22,8 @@ export interface Intention {
   isComplete: boolean
   /** Its selector matches this cluster. */
   selects: boolean
+  /** The same for another cluster of the hub. */
+  selectsOther(cluster: string): boolean
   numberOfClusters: number | undefined
   lists(object: Live): boolean
 }
@@ -55,7 +57,7 @@ const rolloutSchema = z.object({
 /** Those of every rollout, or of the one that is named. */
 export async function readIntentions(
   hub: Reader,
-  cluster: Cluster,
+  { cluster, config }: Site,
   name?: string,
 ): Promise<Intention[]> {
   const found = await listServed(hub, [ROLLOUTS], { name, keep: FIELDS }, (item): Intention => {
@@ -83,6 +85,10 @@ export async function readIntentions(
       paused: spec.paused,
       isComplete: ready?.status === 'True' && ready.observedGeneration === metadata.generation,
       selects: matches(spec.clusterSelector, selectableLabels(cluster)),
+      selectsOther: (name) =>
+        config.clusters.some(
+          (other) => other.name === name && matches(spec.clusterSelector, selectableLabels(other)),
+        ),
       numberOfClusters: spec.numberOfClusters,
       lists: ({ resource, name, namespace }) =>
         listed.some(
