@@ -91,6 +91,9 @@ function land(sim, request) {
   store.writer = request.by
   const reply = serve(store, request, quirks)
   store.writer = undefined
+  // Trying a refused write again is how a rollout learns that the cause has gone. That is rest too.
+  if (reply.status === 403 && request.method !== 'GET') sim.writes--
+  sim.hasBeenRefused ||= reply.status === 403
   if (reply.status === 410) sim.inject('expired token', request)
   else if (quirks.pageSize && reply.text.includes('"continue"')) sim.inject('short pages', request)
   sim.note?.(`${describe(request)} -> ${reply.status}`, request.body)
@@ -104,6 +107,7 @@ function answerEarly(sim, request) {
   const { obstacle } = sim
   if (obstacle?.stops(request)) {
     obstacle.met.push(request)
+    sim.onFault?.(request)
     return statusReply(obstacle.status, obstacle.words)
   }
   return isDryRun(request) ? { status: 200, text: '{"metadata":{}}' } : undefined

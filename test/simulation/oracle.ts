@@ -87,6 +87,6 @@ export function checkRest(sim, name, { isDone, excuse }) {
   if (remedies.length === 0) return fail('names neither a deadline nor a way out')
   const namesNobody =
     holders.length === 0 &&
-    !/Paused|Queued|InvalidSpec|NoRoom|NoSpare|MembersFailed/.test(ledger.reason)
+    !/Paused|Queued|InvalidSpec|NoRoom|NoClusters|NoSpare|MembersFailed/.test(ledger.reason)
   return namesNobody && verdict !== 'Failed' && fail('names no holder')
 }

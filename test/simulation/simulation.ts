@@ -13,7 +13,8 @@ import { createRandom } from './random.ts'
 
 export const INTERVAL = 20_000
 /** What a pass may complain of without there being a fault in the product. */
-const EXPECTED_PROBLEM = /injected|no answer in|subrequests|not from the Kubernetes API/
+const EXPECTED_PROBLEM =
+  /injected|no answer in|subrequests|not from the Kubernetes API|not in the configuration|a policy refuses/
 /** A pass reports the second conflict on one version, as a storm can bring about, and then tries again. */
 const CONFLICT = /already exists|has changed|not found/
 
@@ -39,11 +40,13 @@ export class Simulation {
   mayHaveLostEvent = false
   /** Until then, no error can have lasted long enough to be a stall. */
   patientUntil = 0
+  /** Told of each request that meets a fault. */
+  onFault
   /** The first check that failed. */
   failure
   /** The last ledger of each rollout, by name. */
   ledgers = new Map()
-  /** Writes that Workers have sent, heartbeats aside. */
+  /** Writes that Workers have sent, except for heartbeats and those that a store refused. */
   writes = 0
   /** Moves that have landed, by the passes' own count. */
   moves = 0
@@ -99,6 +102,7 @@ export class Simulation {
 
   inject(fault, request = undefined) {
     this.count(fault)
+    if (request) this.onFault?.(request)
     this.note?.(`fault: ${fault}${request ? `, for ${describe(request)}` : ''}`)
   }
 

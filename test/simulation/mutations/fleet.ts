@@ -1,11 +1,11 @@
-/** The rules of what a fleet may change and delete. */
+/** The rules that keep a member's delayed and overlapping passes from doing harm. */
 export const FLEET_MUTATIONS = [
   {
     rule: "A member's objects are read before its binding",
     edits: [['controllers/fleet-member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
     race: 'a cluster is bound again while a pass is about to clear it',
     world: 'fleet',
-    check: 'floor',
+    check: 'deletion',
   },
   {
     rule: "An apply carries its object's uid and version",
@@ -23,9 +23,9 @@ export const FLEET_MUTATIONS = [
   {
     rule: 'An object never goes back to an earlier generation of its binding',
     edits: [
-      ['controllers/fleet-member/apply.ts', 'appliedBy.generation > ours.generation', 'false'],
+      ['controllers/fleet-member/ownership.ts', 'appliedBy.generation > ours.generation', 'false'],
     ],
-    race: 'the hub is restored from a backup',
+    race: "the hub's etcd is restored",
     world: 'fleet',
     check: 'backwards',
   },
@@ -47,7 +47,7 @@ export const FLEET_MUTATIONS = [
     edits: [['controllers/fleet-member/plan.ts', "if (view.task === 'remove')", 'if (true)']],
     race: 'a rollout that orphans its objects is deleted',
     world: 'fleet',
-    check: 'floor',
+    check: 'deletion',
   },
   {
     rule: 'An inventory outlasts the creates that can still land',
@@ -71,10 +71,16 @@ export const FLEET_MUTATIONS = [
   },
   {
     rule: 'Only the hub orders a removal',
-    edits: [['controllers/fleet-member/read.ts', '|| isOrdered)', '|| inventory?.removingSince)']],
+    edits: [
+      [
+        'controllers/fleet-member/deletion-policy.ts',
+        '|| isOrdered)',
+        '|| inventory?.removingSince)',
+      ],
+    ],
     race: 'a tenant of the default namespace forges a removal',
     world: 'fleet',
-    check: 'floor',
+    check: 'deletion',
   },
   {
     rule: 'No object is applied long after it was read',

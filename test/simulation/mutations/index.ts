@@ -5,6 +5,7 @@
  */
 
 import { FLEET_MUTATIONS } from './fleet.ts'
+import { FLEET_RULE_MUTATIONS } from './fleet-rules.ts'
 import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
 import { RESERVATION_MUTATIONS } from './reservation.ts'
 import { SANDBOX_DISRUPTION_MUTATIONS } from './sandbox-disruption.ts'
@@ -18,6 +19,7 @@ export const MUTATIONS = [
   ...SANDBOX_UPDATE_MUTATIONS,
   ...KUBEFLEET_MUTATIONS,
   ...FLEET_MUTATIONS,
+  ...FLEET_RULE_MUTATIONS,
   ...STATE_MACHINE_MUTATIONS,
   ...STATUS_MUTATIONS,
 ]

@@ -1,8 +1,10 @@
 import { ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { LEASES } from '../../../src/kube/resources.ts'
 import { comeToRest } from '../rest.ts'
-import { auditFleet, checkFleet } from '../worlds/fleet.ts'
-import { DEPLOYMENTS, deployFleet, imageOf, WEB } from '../worlds/fleet-clusters.ts'
+import { DEPLOYMENTS, deployFleet, WEB } from '../worlds/fleet-clusters.ts'
+import { RESTORES } from '../worlds/fleet-openings.ts'
+import { auditFleet } from '../worlds/fleet-oracle.ts'
+import { checkFleet } from '../worlds/fleet-rest.ts'
 import { answeredAfter, dies, landsAfter } from './script.ts'
 
 /** A race over two clusters that run `v1`. `round` is a pass of the hub, and two of `m1`. */
@@ -21,20 +23,25 @@ const over = (play) => async (sim, controls) => {
 
 export const FLEET_RACES = {
   'a cluster is bound again while a pass is about to clear it': over(async (race) => {
-    const { fleet, next, pass, member } = race
-    fleet.selectAllBut('m1')
+    const { sim, fleet, next, pass } = race
+    // With a count, the rollout's own spec cannot tell the pass that this cluster is wanted again.
+    fleet.edit({ numberOfClusters: 1 })
     await pass()
-    await member()
-    next(/GET m1.*deployments/, landsAfter(2000))
-    await member()
-    fleet.selectAllBut()
+    const cluster = fleet.members.find((member) => fleet.bindingOf(member).spec.withdrawnAt)
+    await pass(200, { cluster })
+    next(new RegExp(`GET ${cluster}.*deployments`), landsAfter(2000))
+    await pass(200, { cluster })
+    fleet.edit({ numberOfClusters: 2 })
     await pass()
-    await member()
-    fleet.report('m1')
-    await member()
+    await pass(200, { cluster })
+    const { uid } = fleet.workloadOf(cluster).metadata
+    return () =>
+      fleet.workloadOf(cluster).metadata.uid === uid ||
+      sim.fail('deletion', 'the new workload was removed')
   }),
 
   'an apply lands after that of a later release': over(async ({ fleet, next, round }) => {
+    fleet.edit({ strategy: { maxUnavailable: 2 } })
     fleet.release('v2')
     next(/PATCH m1.*deployments/, dies(20_000))
     await round()
@@ -43,12 +50,13 @@ export const FLEET_RACES = {
     await round()
   }),
 
-  'the hub is restored from a backup': over(async ({ sim, fleet, round }) => {
-    const backup = [...fleet.hub.history]
-    fleet.release('v2')
-    await round()
-    fleet.hub.restore(backup)
-    return () => imageOf(fleet.workloadOf('m1')) === 'v2' || sim.fail('backwards', 'm1 lost v2')
+  "the hub's etcd is restored": over(async ({ sim, fleet }) => {
+    for (const image of ['v2', 'v3']) {
+      fleet.facts.backup = [...fleet.hub.history]
+      fleet.release(image)
+      await comeToRest(sim)
+    }
+    RESTORES["the hub's etcd is restored"](fleet)
   }),
 
   'a cluster returns after its binding was abandoned': over(async ({ sim, fleet }) => {
@@ -61,7 +69,8 @@ export const FLEET_RACES = {
 
   'a rollout that orphans its objects is deleted': over(({ sim, fleet }) => {
     fleet.hub.delete(ROLLOUTS, WEB)
-    return () => fleet.members.every(fleet.workloadOf) || sim.fail('floor', 'an orphan was removed')
+    return () =>
+      fleet.members.every(fleet.workloadOf) || sim.fail('deletion', 'an orphan was removed')
   }),
 
   'objects are orphaned while a pass waits for their revision': over(async (race) => {
@@ -101,7 +110,7 @@ export const FLEET_RACES = {
     const forged = JSON.stringify({ ...JSON.parse(metadata.annotations[key]), removingSince: 1 })
     sim.stores.m1.patch(LEASES, metadata, { metadata: { annotations: { [key]: forged } } })
     fleet.hub.restore(fleet.hub.history.filter(({ resource }) => resource.kind === 'Namespace'))
-    return () => fleet.workloadOf('m1') || sim.fail('floor', 'a workload was removed')
+    return () => fleet.workloadOf('m1') || sim.fail('deletion', 'a workload was removed')
   }),
 
   'a pass wakes to create an object long after the rest were orphaned': over(async (race) => {

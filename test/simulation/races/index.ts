@@ -1,5 +1,6 @@
 import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
+import { MISTAKES } from './fleet-mistakes.ts'
 import { KUBEFLEET_RACES } from './kubefleet.ts'
 import { PDB_RACES } from './pdb.ts'
 import { RESERVATION_RACES } from './reservation.ts'
@@ -12,4 +13,5 @@ export const RACES = {
   ...DELETION_RACES,
   ...SANDBOX_UPDATE_RACES,
   ...KUBEFLEET_RACES,
+  ...MISTAKES,
 }
