@@ -6,6 +6,11 @@ export function hasFinalizer({ finalizers }: Metadata, name: string): boolean {
   return finalizers?.includes(name) === true
 }
 
+/** Whether the garbage collector is deleting what the object owns, ahead of the object itself. */
+export function isDeletedInForeground(metadata: Metadata): boolean {
+  return Boolean(metadata.deletionTimestamp) && hasFinalizer(metadata, 'foregroundDeletion')
+}
+
 /** The whole list with ours present or absent, or undefined if it is so already. */
 export function changedFinalizers(
   metadata: Metadata,

@@ -51,7 +51,8 @@ test.for([
     'write',
   ],
   ['it is being deleted', deleting, 'close-reservation'],
-  ['it is being deleted, and has no Lease', { ...deleting, lease: 'absent' }, 'close-reservation'],
+  ['it is being deleted, and has no Lease', { ...deleting, lease: 'absent' }, 'reset-reservation'],
+  ['the collector has its Lease', { ...deleting, lease: 'absent', isInForeground: true }, 'write'],
   ['it is being deleted, and its Lease is closed', { ...deleting, lease: 'closed' }, 'write'],
   ['its Lease cannot be closed', { ...deleting, hasLeaseFailed: true }, 'finish'],
   [

@@ -14,6 +14,8 @@ export interface ObjectState {
   hasLeaseFailed: boolean
   /** Absent if the owner neither has our finalizer nor is to get it. */
   finalizer?: 'held' | 'cleaning-up'
+  /** The owner is being deleted in the foreground, so the garbage collector takes any Lease of its. */
+  isInForeground?: boolean
 
   /** A prerequisite of all the other writes has failed in this pass. */
   isBlocked: boolean
@@ -32,7 +34,7 @@ export interface ObjectState {
 
 /** After one of these, the pass looks at the object again. */
 export type WorkStep =
-  /** Replace a Lease that somebody has garbled, and wait out whatever it may have listed. */
+  /** Replace a Lease that is garbled, or missing at a deletion, and wait out whatever it may have listed. */
   | 'reset-reservation'
   /** Create the Lease, and so find out whether it was absent for having gone with its owner. */
   | 'open-reservation'
@@ -72,8 +74,10 @@ export function nextWork(
   if (lease === 'unreadable') return hasLeaseFailed ? undefined : 'reset-reservation'
   if (isBlocked) return undefined
 
-  if (finalizer === 'cleaning-up' && lease !== 'closed') {
-    if (!hasLeaseFailed) return 'close-reservation'
+  // A new Lease would be collected at once. Without one no pass can reserve, so the clean-up goes on.
+  const isCollected = lease === 'absent' && state.isInForeground
+  if (finalizer === 'cleaning-up' && lease !== 'closed' && !isCollected) {
+    if (!hasLeaseFailed) return lease === 'absent' ? 'reset-reservation' : 'close-reservation'
     // A namespace that is being deleted refuses a new Lease, and must not wait for the finalizer.
     if (lease !== 'absent') return undefined
   }

@@ -10,11 +10,15 @@ import {
   type Plan,
   type RolloutController,
 } from '../contract/controller.ts'
-import type { LoadedObject } from '../contract/objects.ts'
 import type { Dependent, PlannedWrite } from '../contract/writes.ts'
-import { hasFinalizer, setFinalizer } from '../finalizers.ts'
+import { hasFinalizer, isDeletedInForeground, setFinalizer } from '../finalizers.ts'
 import type { Attempt } from '../reservation/backoff.ts'
-import { liveMoves, type StoredBackoff, toReservedMove } from '../reservation/lease.ts'
+import {
+  findResetEnd,
+  liveMoves,
+  type StoredBackoff,
+  toReservedMove,
+} from '../reservation/lease.ts'
 import type { Cause } from '../status/causes.ts'
 import { makeStatus, type Status } from '../status/status.ts'
 import type { OutgoingWrite } from '../writer.ts'
@@ -45,8 +49,7 @@ export function planObject(snapshot: Snapshot, seed: string): ObjectPlan {
   if (!isRolloutController(controller)) return controller.plan(object, now)
 
   const reserved = liveMoves(reservation.moves, object.versions, now).map(toReservedMove)
-  if (object.owner?.metadata.deletionTimestamp)
-    return planDeletion(controller, object, reserved, now)
+  if (object.owner?.metadata.deletionTimestamp) return planDeletion(controller, snapshot, reserved)
 
   const spec = controller.parse(object, now)
   if (spec instanceof Blocked)
@@ -92,14 +95,18 @@ export function currentBackoffs({ object, reservation }: Snapshot): StoredBackof
 /** The finalizer goes last: when nothing is left to clean up, and no move can land to add more. */
 function planDeletion(
   { finalizer }: RolloutController,
-  object: LoadedObject,
+  { object, reservation, at: now }: Snapshot,
   reserved: ReservedMove[],
-  now: number,
 ): ObjectPlan {
   const { owner } = object
   if (!finalizer || !owner || !hasFinalizer(owner.metadata, finalizer.name)) return {}
   const cleanup = finalizer.cleanup(object, now)
-  const isOver = cleanup === 'done' && reserved.length === 0
+  // `--cascade=foreground` takes the Lease first, with its list of moves. Once the collector has
+  // finished, the Lease is reset, and whatever it may have listed is waited out.
+  const isCollecting = reservation.state === 'absent' && isDeletedInForeground(owner.metadata)
+  const resetEnd = findResetEnd(reservation, now)
+  const mayHaveLostMoves = isCollecting || resetEnd !== undefined
+  const isOver = cleanup === 'done' && reserved.length === 0 && !mayHaveLostMoves
   const { writes = [], holders: awaited = [] } = cleanup === 'done' ? {} : cleanup
   const holders: Holder[] = [
     ...awaited,
@@ -114,6 +121,7 @@ function planDeletion(
   ]
   const causes: Cause[] = [
     { type: 'BeingDeleted' },
+    ...(mayHaveLostMoves ? [{ type: 'ReservationLost', until: resetEnd } as const] : []),
     ...(holders.length > 0 ? [{ type: 'Holders', holders } as const] : []),
   ]
   const housekeeping: PlannedWrite[] = isOver ? setFinalizer(owner, finalizer.name, false) : writes
@@ -122,9 +130,9 @@ function planDeletion(
     reason: 'Deleting',
     causes,
     holders,
-    nextDeadline: earliest(holders.map(({ until }) => until)),
+    nextDeadline: earliest([resetEnd, ...holders.map(({ until }) => until)]),
   })
-  return { finalizer: 'cleaning-up', housekeeping, status, poll: isMoving(status) }
+  return { finalizer: 'cleaning-up', housekeeping, status, poll: isCollecting || isMoving(status) }
 }
 
 /** Whether members are on their way up or down, which only reading again can follow. */

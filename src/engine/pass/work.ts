@@ -2,6 +2,7 @@
 import type { Failure } from '../../kube/errors.ts'
 import { describeWrite, type Write } from '../../kube/write.ts'
 import type { Prerequisite } from '../contract/writes.ts'
+import { isDeletedInForeground } from '../finalizers.ts'
 import type { OutgoingWrite } from '../writer.ts'
 import { withDependents } from './dependents.ts'
 import type { ObjectState } from './next.ts'
@@ -42,13 +43,17 @@ export function remainingWork(plan: ObjectPlan, failed: FailedWrites): Work {
 
 /** The facts about a plan that the state machine goes by. */
 export function describeWork(
-  { reservation }: Snapshot,
+  { reservation, object }: Snapshot,
   { finalizer }: ObjectPlan,
   { prerequisites, moves, housekeeping, isBlocked }: Work,
-): Pick<ObjectState, 'lease' | 'finalizer' | 'isBlocked' | 'hasMoves' | 'hasOtherWrites'> {
+): Pick<
+  ObjectState,
+  'lease' | 'finalizer' | 'isInForeground' | 'isBlocked' | 'hasMoves' | 'hasOtherWrites'
+> {
   return {
     lease: reservation.state,
     finalizer,
+    isInForeground: object.owner && isDeletedInForeground(object.owner.metadata),
     isBlocked,
     hasMoves: moves.some((move) => move.write() !== undefined),
     hasOtherWrites: prerequisites.length + housekeeping.length > 0,

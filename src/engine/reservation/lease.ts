@@ -147,6 +147,13 @@ export function liveMoves(
   )
 }
 
+/** When the moves have lapsed that a Lease may have listed before it was reset, if that is yet to come. */
+export function findResetEnd({ backoffs }: ReservationContent, now: number): number | undefined {
+  // Any other backoff is for a generation of the owner.
+  return backoffs.find(({ generation, retryAt }) => generation === undefined && now < retryAt)
+    ?.retryAt
+}
+
 export function toReservedMove(move: StoredMove): ReservedMove {
   const { action, member, revision, expiresAt } = move
   return { action, member, revision, expiresAt, lapsesAt: lapsesAt(move) }

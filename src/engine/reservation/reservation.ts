@@ -89,7 +89,7 @@ export class Reservation {
     await this.#store(object, this.stored)
   }
 
-  /** Replaces an unreadable Lease. Nothing moves until whatever it may have listed has lapsed. */
+  /** Replaces a Lease that is unreadable or lost. Nothing moves until whatever it may have listed has lapsed. */
   async reset(object: ListedObject): Promise<void> {
     const message =
       'its reservation was unreadable, so moves that may be in flight are given time to land'

@@ -26,6 +26,10 @@ const COMMON = {
   Terminating: (c: { count: number }) =>
     `Not counted against the ceiling: ${plural(c.count, 'terminating pod')}.`,
   BeingDeleted: () => 'Being deleted.',
+  ReservationLost: (c: { until?: number }) =>
+    c.until === undefined
+      ? 'The garbage collector has yet to delete what it owns.'
+      : `It has no record of its moves, so any in flight have until ${timestamp(c.until)} to land.`,
   /** A sentence that was worded earlier and then stored. */
   Stored: (c: { sentence: string }) => c.sentence,
   /** The same for a whole message, which has its ways out in it already. */

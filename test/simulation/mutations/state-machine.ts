@@ -17,6 +17,20 @@ export const STATE_MACHINE_MUTATIONS = [
     check: 'leftover',
   },
   {
+    rule: 'A finalizer stays while the garbage collector takes the Lease',
+    edits: [['engine/pass/plan.ts', 'isCollecting || resetEnd', 'resetEnd']],
+    race: 'an op is deleted in the foreground while a move is on its way',
+    world: 'sandbox-update',
+    check: 'leftover',
+  },
+  {
+    rule: 'A Lease that is missing at a deletion is waited out',
+    edits: [['engine/pass/next.ts', "lease === 'absent' ? 'reset-reservation' :", '']],
+    race: 'an op is deleted in the foreground while a move is on its way',
+    world: 'sandbox-update',
+    check: 'leftover',
+  },
+  {
     rule: 'An unreadable Lease is waited out',
     edits: [['engine/pass/next.ts', "lease === 'unreadable'", 'false']],
     race: 'the Lease is garbled while a create is on its way',

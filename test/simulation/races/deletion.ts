@@ -28,14 +28,13 @@ async function deployOp(sim) {
 
 /** An op is deleted, and finalized by another pass, while this write of the first pass is on its way. */
 const deletedDuring =
-  (write, afterwards = undefined) =>
+  (write) =>
   async (sim, { next, pass }) => {
     const store = await deployOp(sim)
     next(write, landsAfter(2000))
     await pass()
     store.delete(OPS, ONE)
     await pass()
-    afterwards?.(store)
     return () => checkOps(sim, store, new Set())
   }
 
@@ -59,10 +58,33 @@ export const DELETION_RACES = {
     return () => checkOps(sim, store, new Set())
   },
 
-  'an op and its Lease are gone when the first reservation arrives': deletedDuring(
-    /POST .*leases/,
-    collectGarbage,
-  ),
+  'an op and its Lease are gone when the first reservation arrives': async (sim, race) => {
+    const store = await deployOp(sim)
+    race.next(/POST .*leases/, landsAfter(2000))
+    await race.pass()
+    store.delete(OPS, ONE)
+    // With no Lease to wait on, the finalizer goes at once.
+    race.next(/POST .*leases/, REFUSED)
+    await race.pass()
+    return () => checkOps(sim, store, new Set())
+  },
+
+  'an op is deleted in the foreground while a move is on its way': async (sim, { next, pass }) => {
+    const store = await deployOp(sim)
+    const setFinalizers = (change) => {
+      const { finalizers } = store.get(OPS, ONE).metadata
+      store.patch(OPS, ONE, { metadata: { finalizers: change(finalizers) } })
+    }
+    next(/PATCH .*sandboxes/, dies(20_000))
+    await pass()
+    setFinalizers((names) => [...names, 'foregroundDeletion'])
+    store.delete(OPS, ONE)
+    collectGarbage(store)
+    await pass()
+    setFinalizers((names) => names.filter((name) => name !== 'foregroundDeletion'))
+    await pass()
+    return () => checkOps(sim, store, new Set())
+  },
 
   'a rollout with no cluster is deleted while a reservation for one is on its way': async (
     sim,
