@@ -24,7 +24,6 @@ const statusSchema = z.object({
 export function judge404(text: string, headers: Pick<Headers, 'get'>): NotFoundOrigin {
   if (text.trim() === BARE)
     return MARKS.some((name) => headers.get(name)) ? 'API server' : 'unknown'
-  if (text === '{}') return 'API server'
   const body = statusSchema.safeParse(parseJson(text)).data
   // Our proxy answers a wrong address with a failure that has no reason.
   const isProxys = body?.status === 'Failure' && body.reason !== 'NotFound'

@@ -31,7 +31,7 @@ export const emptyCluster =
     if (url.endsWith('/headroom-heartbeat'))
       sendJson(response, { metadata: { name: 'headroom-heartbeat', resourceVersion: '1' }, spec })
     else if (url.includes('?')) sendJson(response, { metadata: {}, items: [] })
-    else sendJson(response, {}, 404)
+    else sendJson(response, { kind: 'Status', reason: 'NotFound' }, 404)
   }
 
 /**
