@@ -47,7 +47,11 @@ export function statusFields(set: ObservedSet, status: Status): StatusFields & S
   const available = ready.filter((pod) => hasSoaked(pod.since, milliseconds(minReadySeconds), now))
   const updated = (pods: SetPod[]): number => pods.filter((pod) => pod.hash === updateHash).length
   // Stricter than upstream, which ignores readiness: capacity comes back on this revision.
-  const hasProvedItself = active.length === replicas && updated(available) === replicas
+  const hasProvedItself =
+    replicas > 0 && active.length === replicas && updated(available) === replicas
+  // A first revision has none to fall back on, and is recorded once a pod of it is available.
+  const isKnown =
+    lastGood !== update || before.currentRevision === update.name || updated(available) > 0
   return {
     replicas: active.length,
     readyReplicas: ready.length,
@@ -57,7 +61,7 @@ export function statusFields(set: ObservedSet, status: Status): StatusFields & S
     updatedAvailableReplicas: updated(available),
     expectedUpdatedReplicas: updateQuota(replicas, limits.partition),
     updateRevision: update.name,
-    currentRevision: hasProvedItself ? update.name : lastGood.name,
+    currentRevision: hasProvedItself ? update.name : isKnown ? lastGood.name : undefined,
     collisionCount: update.collisionCount,
     labelSelector: formatSelector(selector),
     conditions: limits.progressDeadline === undefined ? [] : [progressing(status, before, now)],
@@ -81,7 +85,8 @@ export function explain({ terminating: count }: ObservedSet, status: Status): St
   }
 }
 
-export function remedies({ object, spec, update, lastGood }: ObservedSet, pod?: string): Remedies {
+export function remedies(set: ObservedSet, pod?: string): Remedies {
+  const { object, spec, update, lastGood } = set
   const { name, namespace = 'default' } = object
   const rolling = (field: string): { field: string } => ({ field: `${spec.rollingPath}.${field}` })
   const undo = commandLine('headroom', 'undo', `cloneset/${name}`, '-n', namespace)
@@ -90,14 +95,34 @@ export function remedies({ object, spec, update, lastGood }: ObservedSet, pod?: 
     ReleaseFix: { field: 'spec.template' },
     RollBack: lastGood.name === update.name ? undefined : { command: undo },
     RepairMember:
-      pod === undefined
+      pod === undefined || wouldFailAgain(set, pod)
         ? undefined
         : { command: kubectl('delete', { resource: PODS, metadata: { name: pod, namespace } }) },
-    RaiseMaxUnavailable: rolling('maxUnavailable'),
-    RaiseMaxSurge: rolling('maxSurge'),
+    ...(hasPodsToReplace(set) && {
+      RaiseMaxUnavailable: rolling('maxUnavailable'),
+      RaiseMaxSurge: rolling('maxSurge'),
+    }),
     RaiseMaxStarting: { field: 'spec.scaleStrategy.maxUnavailable' },
     RaiseMaxFailures: spec.aborts ? undefined : { field: settingField('max-failures') },
   }
+}
+
+/** Whether a pod that serves waits to be replaced or removed. If none does, more room moves nothing. */
+function hasPodsToReplace({ members, spec: { replicas, limits } }: ObservedSet): boolean {
+  const present = members.filter(({ health }) => health !== 'leaving')
+  const old = present.filter(({ standing }) => standing !== 'current')
+  const kept = replicas - updateQuota(replicas, limits.partition)
+  return old.some(
+    ({ health, standing }) =>
+      health === 'serving' && (standing === 'unwanted' || old.length > kept),
+  )
+}
+
+/** Whether a pod has a fault that its replacement would have too, since no pod of its template works. */
+function wouldFailAgain({ active, update }: ObservedSet, name: string): boolean {
+  const updated = active.filter(({ hash }) => hash === revisionHashIn(update.name))
+  const hasFault = updated.some((pod) => pod.name === name && pod.fault !== undefined)
+  return hasFault && !updated.some(({ hasServed }) => hasServed)
 }
 
 /** Upstream's own condition, with its reasons, for tools that read it. */

@@ -1,5 +1,5 @@
 /** Puts a rollout to the budget, and turns the budget's ledger into a status. */
-import { type Decision, decide, type Gate, type Ledger } from '../../budget/index.ts'
+import { type Decision, decide, type Gate, type Ledger, type Remedy } from '../../budget/index.ts'
 import type { Observation, Observed, RolloutController } from '../contract/controller.ts'
 import type { GateHold } from '../contract/gate.ts'
 import type { LoadedObject } from '../contract/objects.ts'
@@ -86,12 +86,15 @@ function exactRemedies(
   const isBroken = tally.some(
     ({ standing, state }) => standing === 'current' && (state === 'down' || state === 'failed'),
   )
-  const mayRollBack =
-    isBroken && verdict !== 'Complete' && !remedies.some(({ action }) => action === 'RollBack')
-  return [...(mayRollBack ? [remedy('RollBack')] : []), ...remedies].flatMap((suggested) => {
+  const isUrgent = isBroken && verdict !== 'Complete'
+  const mayRollBack = isUrgent && !remedies.some(({ action }) => action === 'RollBack')
+  const instruct = (suggested: Remedy): WayOut[] => {
     const { action, member } = suggested
     if (!isBudgetAction(action)) return [suggested as WayOut]
     const instruction = controller.remedies(rollout, member)[action]
     return instruction ? [remedy(action, { member, ...instruction }, rollout.policy.noun)] : []
-  })
+  }
+  const exact = [...(mayRollBack ? [remedy('RollBack')] : []), ...remedies].flatMap(instruct)
+  // A first release has nothing to go back to.
+  return isUrgent && exact.length === 0 ? instruct(remedy('ReleaseFix')) : exact
 }

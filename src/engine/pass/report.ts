@@ -59,7 +59,7 @@ export async function report(
     try {
       const next = planObject(snapshot, 'plan')
       const plan = withDueBackoffs(snapshot, next)
-      const status = whyObserved(snapshot, sources.site)
+      const status = whyObserved(snapshot, inferManaged(snapshot, sources.site))
         ? plan.status
         : await withKnownError(snapshot, plan, findDueWrite(snapshot, next), sources.dryRun)
       if (status) rollouts.push(toRollout(snapshot, status, plan, sources.site))
@@ -69,6 +69,15 @@ export async function report(
     }
   }
   return { rollouts, problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`) }
+}
+
+/**
+ * Without the configuration, a command goes by the reservations to tell what is managed. A stored
+ * error shows it too, and may be the very reason that there is no reservation.
+ */
+function inferManaged(target: StatusTarget, site: Site): Site {
+  if (!site.partial || !openStatusStore(target).record.error) return site
+  return { ...site, cluster: { ...site.cluster, manage: [target.controller.name] } }
 }
 
 /** A refused move whose backoff has run out is still a refused move, until a pass has tried again. */
@@ -155,7 +164,7 @@ function toRollout(
     namespace: object.namespace ?? null,
     name: object.name,
     generation: object.owner?.metadata.generation ?? null,
-    observed: whyObserved(target, site) ?? null,
+    observed: whyObserved(target, inferManaged(target, site)) ?? null,
     verdict,
     reason,
     message: renderMessage(status),

@@ -48,7 +48,7 @@ export const RESERVATION_MUTATIONS = [
       ],
     ],
     race: 'a spec is out of date when it arrives',
-    check: 'floor',
+    check: 'deletion',
   },
   {
     rule: 'The reservation is read before the members',

@@ -2,6 +2,7 @@ import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
 import { MISTAKES } from './fleet-mistakes.ts'
 import { KUBEFLEET_RACES } from './kubefleet.ts'
+import { OBSTACLE_RACES } from './obstacles.ts'
 import { PDB_RACES } from './pdb.ts'
 import { RESERVATION_RACES } from './reservation.ts'
 import { SANDBOX_UPDATE_RACES } from './sandbox-update.ts'
@@ -11,6 +12,7 @@ export const RACES = {
   ...PDB_RACES,
   ...FLEET_RACES,
   ...DELETION_RACES,
+  ...OBSTACLE_RACES,
   ...SANDBOX_UPDATE_RACES,
   ...KUBEFLEET_RACES,
   ...MISTAKES,

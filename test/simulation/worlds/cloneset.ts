@@ -5,6 +5,7 @@ import { CONTROLLER_REVISIONS, PODS } from '../../../src/kube/resources.ts'
 import { EPOCH } from '../../fake/clock.ts'
 import { isReady, later, readyCondition, reportPod, startKubelet } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT, share } from '../oracle.ts'
+import { editField, readCommand } from '../ways-out.ts'
 
 const namespace = 'apps'
 const TIMEOUT = 'kube-headroom.dev/deletion-timeout-seconds'
@@ -66,7 +67,29 @@ export function addCloneSet(sim, store, name, { rolling, annotations = {}, ...sp
     roll: (rollingUpdate) => edit({ updateStrategy: { rollingUpdate } }),
   }
   auditBudget(sim, store, [SETS, PODS], () => viewOf(set.get(), set.pods(), sim.clock.now))
+  auditDeletions(sim, store, set)
   return set
+}
+
+/**
+ * A Worker deletes a pod only if, at some time since its invocation began, the spec asked for
+ * another image, for fewer pods, or for that pod to go.
+ */
+function auditDeletions(sim, store, set) {
+  const past = []
+  store.observe([SETS, PODS], ({ resource, before, after, by }) => {
+    const live = set.pods().filter(isLive)
+    past.push({ spec: set.get()?.spec, count: live.length, latest: sim.invocations })
+    if (!by || resource !== PODS || !live.includes(before) || (after && isLive(after))) return
+    const { name } = before.metadata
+    const asksFor = ({ spec, count }) =>
+      imageOf(spec.template) !== imageOf(before) ||
+      count > spec.replicas ||
+      spec.scaleStrategy?.podsToDelete?.includes(name)
+    sim.count('pod deletions')
+    if (!past.some((state) => state.latest >= by.id && asksFor(state)))
+      sim.fail('deletion', `#${by.id} deleted ${name}, which nobody asked for`)
+  })
 }
 
 function viewOf({ metadata: { annotations = {} }, spec }, pods, now) {
@@ -160,6 +183,39 @@ export function cloneSetWorld(sim) {
       ),
     },
     checkRest: () => sets.forEach((set) => void checkCloneSet(sim, set)),
+    waysOut: listWaysOut(sim, store, sets, () => `v${++releases}`),
+  }
+}
+
+/** Each goes by the remedy's own words, so that a wrong field or command changes nothing. */
+function listWaysOut(sim, store, sets, nextImage) {
+  const find = (name) => sets.find((set) => set.name === name)
+  const edit =
+    (value) =>
+    ({ field }, name) =>
+      editField(store, SETS, find(name).get(), field, (before) => value(before, name))
+  const raise = edit((before = 0) => (typeof before === 'number' ? before + 6 : '100%'))
+  return {
+    Resume: edit(() => false),
+    ReleaseFix: edit((_, name) => templateOf(name, nextImage())),
+    RaiseMaxUnavailable: raise,
+    RaiseMaxSurge: raise,
+    RaiseMaxFailures: edit((before = 0) => String(Number(before) + 6)),
+    RepairMember({ command }, name) {
+      const pod = store.get(PODS, readCommand(command, 'kubectl delete pods'))
+      const { template } = find(name).get().spec
+      if (imageOf(pod) === imageOf(template) && imageOf(pod).includes('crash'))
+        sim.fail('way out', `"${command}" would only bring another pod that crashes`)
+      store.delete(PODS, pod.metadata)
+    },
+    RollBack({ command }) {
+      const { metadata, status } = store.get(SETS, readCommand(command, 'headroom undo cloneset'))
+      const { data } = store.get(CONTROLLER_REVISIONS, { namespace, name: status.currentRevision })
+      const { $patch: _, ...template } = data.spec.template
+      if (/crash|hang/.test(imageOf(template)))
+        sim.fail('way out', `"${command}" returns to ${imageOf(template)}, which was never good`)
+      store.patch(SETS, metadata, { spec: { template } })
+    },
   }
 }
 
@@ -179,6 +235,13 @@ export function checkCloneSet(sim, set) {
     // A broken pod of an older release is no excuse, unless the partition keeps it.
     excuse: paused || broken.some((pod) => partition > 0 || current.includes(pod)),
   })
+  const { verdict, reason, holders } = sim.ledgers.get(set.name) ?? {}
+  const isToBlame = ({ member, state }) =>
+    !['down', 'starting', 'failed'].includes(state) ||
+    broken.some((pod) => pod.metadata.name === member)
+  const isTrue = reason === 'Paused' ? paused : verdict === 'Complete' || broken.length > 0
+  if (!isTrue || !holders.every(isToBlame))
+    sim.fail('stuck', `${set.name} names a false cause, ${reason}: ${JSON.stringify(holders)}`)
   const ready = status.conditions.find(({ type }) => type === 'Ready')
   const isTold = ready.message === renderMessage(sim.ledgers.get(set.name))
   if (!isTold || status.observedGeneration !== metadata.generation)

@@ -3,6 +3,7 @@ import * as schema from '../../../src/controllers/sandbox-disruption/schema.ts'
 import { PODS } from '../../../src/kube/resources.ts'
 import { isReady, later, reportPod, startKubelet } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
+import { readCommand } from '../ways-out.ts'
 
 export const { NODES, PDBS } = schema
 export const [CLAIMS] = schema.CLAIMS
@@ -12,6 +13,11 @@ const namespace = 'agents'
 const named = (name) => ({ namespace, name })
 const setting = (name) => `kube-headroom.dev/${name}`
 const DEADLINE = 40_000
+
+const NAMESAKE = named('sandbox-highly-available')
+const withDeadline = (text) => ({
+  metadata: { annotations: { [setting('progress-deadline-seconds')]: text } },
+})
 
 const isMarked = (pod) => pod?.metadata.labels?.['kube-headroom.dev/protected'] === 'true'
 const drainOf = (claim) => JSON.parse(claim.metadata.annotations?.[setting('drain')] ?? '{}')
@@ -41,7 +47,10 @@ export function deploySandboxes(sim, { delay = 5, maxUnavailable = 1, ...setting
     store,
     delay: delay * 1000,
     podOf: ({ metadata }) => store.get(PODS, metadata),
-    hasPdb: () => store.list(PDBS).length > 0,
+    hasPdb: () => store.list(PDBS).some(({ spec }) => spec.selector),
+    isNameTaken: () => store.list(PDBS).some(({ spec }) => !spec.selector),
+    isMistyped: () =>
+      site.template().metadata.annotations[setting('progress-deadline-seconds')] === 'soon',
     isCordoned: (pod) => store.get(NODES, { name: pod.spec.nodeName })?.spec.unschedulable,
     template: () => store.get(TEMPLATES, template),
     editTemplate: (changes) => store.patch(TEMPLATES, template, changes),
@@ -69,6 +78,7 @@ export function deploySandboxes(sim, { delay = 5, maxUnavailable = 1, ...setting
 /** A release holds its slot until the sandbox is ready elsewhere, or its deadline passes. */
 function viewOf(site, now) {
   const claims = site.wanting()
+  const { annotations } = site.template().metadata
   const holdsSlot = (claim) => {
     const [drain, pod] = [drainOf(claim), site.podOf(claim)]
     if (!(now + DRIFT < Date.parse(drain.releasedAt) + DEADLINE)) return false
@@ -76,7 +86,7 @@ function viewOf(site, now) {
     return !pod || !isReady(pod)
   }
   return {
-    floor: claims.length - site.template().metadata.annotations[setting('max-unavailable')],
+    floor: claims.length - (site.isMistyped() ? 1 : annotations[setting('max-unavailable')]),
     ceiling: Infinity,
     members: claims.map((claim) => ({
       id: claim.metadata.name,
@@ -102,6 +112,12 @@ function auditProtection(sim, site) {
     )
   }
   store.observe([CLAIMS, TEMPLATES, PODS, PDBS, NODES], ({ resource, before, after, by }) => {
+    if (
+      by &&
+      resource === PODS &&
+      (!after || after.metadata.deletionTimestamp !== before?.metadata.deletionTimestamp)
+    )
+      sim.fail('deletion', `#${by.id} deleted ${before.metadata.name}, and only a drain may`)
     const wanting = site.wanting()
     const owed = wanting.filter(isOwed)
     if (resource === NODES && !cordonedAt.has(after.metadata.name))
@@ -185,17 +201,29 @@ export function sandboxDisruptionWorld(sim) {
         enable(false)
         if (random.chance(0.5)) afterAWhile(() => enable(true))
       },
+      'a setting is mistyped': () => site.editTemplate(withDeadline('soon')),
+      "a budget has our budget's name": () =>
+        store.get(PDBS, NAMESAKE) ?? store.create(PDBS, { metadata: NAMESAKE, spec: {} }),
       'change the budget': () => {
         const annotations = { [setting('max-unavailable')]: String(random.between(1, 2)) }
         site.editTemplate({ metadata: { annotations } })
       },
     },
     checkRest: () => checkSandboxes(sim, site),
+    waysOut: {
+      EditSpec({ command }) {
+        const template = readCommand(command, `kubectl edit sandboxtemplates.${TEMPLATES.group}`)
+        store.patch(TEMPLATES, template, withDeadline(String(DEADLINE / 1000)))
+      },
+      RenameBudget: ({ command }) =>
+        store.delete(PDBS, readCommand(command, 'kubectl delete poddisruptionbudgets.policy')),
+    },
   }
 }
 
 export function checkSandboxes(sim, site) {
-  const wanting = site.wanting()
+  const asking = site.wanting()
+  const wanting = site.isNameTaken() ? [] : asking
   for (const claim of site.store.list(CLAIMS)) {
     const { name, finalizers } = claim.metadata
     const pod = site.podOf(claim)
@@ -208,5 +236,10 @@ export function checkSandboxes(sim, site) {
   }
   if (site.hasPdb() !== wanting.length > 0)
     sim.fail('leftover', `${wanting.length} claims have ${site.hasPdb() ? 'a' : 'no'} PDB`)
-  if (wanting.length > 0) checkRest(sim, namespace, { isDone: true, excuse: false })
+  if (asking.length === 0) return
+  const causes = [site.isNameTaken() && 'BudgetNameTaken', site.isMistyped() && 'InvalidSettings']
+  if (!causes.some(Boolean)) return checkRest(sim, namespace, { isDone: true, excuse: false })
+  const { verdict, reason, remedies } = sim.ledgers.get(namespace) ?? {}
+  if (verdict !== 'Stalled' || !causes.includes(reason) || remedies.length === 0)
+    sim.fail('stuck', `${namespace} is ${verdict} for ${reason}, and the truth is ${causes}`)
 }
