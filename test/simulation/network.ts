@@ -21,7 +21,7 @@ export function runtimeOf(sim, invocation) {
         const request = requestOf(url, init, invocation)
         const { lands, failure, wait, fault } = fateOf(sim, request)
         if (fault) sim.inject(fault, request)
-        if (failure && mayTell(request)) sim.mayHaveLostEvent = true
+        if ((failure || lands.length > 1) && mayTell(request)) sim.mayHaveLostEvent = true
         if (failure === 403) sim.hasBeenRefused = true
         const delay = request.path.includes('/leases') ? wait : Math.max(...lands)
         if (delay > 2000 && mayMove(request)) sim.onStraggler?.(delay)

@@ -53,8 +53,8 @@ export const OBSTACLE_RACES = {
     await pass(5000)
   }),
 
-  'every delete of a pod meets a 500': overSet(({ sim }) =>
-    block(sim, 'broken webhook', 'DELETE pods/a'),
+  'every create of a pod meets a 500': overSet(({ sim }) =>
+    block(sim, 'broken webhook', 'POST pods'),
   ),
 
   'a policy keeps every pod from being deleted': overSet(({ sim }) =>
