@@ -92,7 +92,7 @@ export function remedies(set: ObservedSet, pod?: string): Remedies {
   const undo = commandLine('headroom', 'undo', `cloneset/${name}`, '-n', namespace)
   return {
     Resume: rolling('paused'),
-    ReleaseFix: { field: 'spec.template' },
+    ReleaseFix: isKeptAsItIs(set) ? undefined : { field: 'spec.template' },
     RollBack: lastGood.name === update.name ? undefined : { command: undo },
     RepairMember:
       pod === undefined || wouldFailAgain(set, pod)
@@ -105,6 +105,12 @@ export function remedies(set: ObservedSet, pod?: string): Remedies {
     RaiseMaxStarting: { field: 'spec.scaleStrategy.maxUnavailable' },
     RaiseMaxFailures: spec.aborts ? undefined : { field: settingField('max-failures') },
   }
+}
+
+/** Whether the partition keeps every pod on an earlier revision, so that a release reaches none. */
+function isKeptAsItIs({ active, update, spec: { replicas, limits } }: ObservedSet): boolean {
+  const hasUpdatedPod = active.some(({ hash }) => hash === revisionHashIn(update.name))
+  return updateQuota(replicas, limits.partition) === 0 && !hasUpdatedPod
 }
 
 /** Whether a pod that serves waits to be replaced or removed. If none does, more room moves nothing. */

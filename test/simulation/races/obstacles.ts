@@ -53,9 +53,10 @@ export const OBSTACLE_RACES = {
     await pass(5000)
   }),
 
-  'every create of a pod meets a 500': overSet(({ sim }) =>
-    block(sim, 'broken webhook', 'POST pods'),
-  ),
+  'every create of a pod meets a 500': overSet(async ({ sim }) => {
+    // The second time, the backoff has grown longer than a reserved move lasts.
+    for (const _ of [1, 2]) await block(sim, 'broken webhook', 'POST pods')
+  }),
 
   'a policy keeps every pod from being deleted': overSet(({ sim }) =>
     block(sim, 'policy', 'DELETE pods/a'),
