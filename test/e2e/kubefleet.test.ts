@@ -95,7 +95,7 @@ describe.concurrent('bindings that a finalizer keeps from being deleted', () => 
     await placement.reaches('NoSpare')
     expect((await fetchLedger('short')).remedies).toMatchObject([
       { action: 'AddMember' },
-      { action: 'LowerTarget', field: 'spec.policy' },
+      { action: 'LowerTarget', field: 'spec.policy.clusterNames' },
       { action: 'RaiseMaxUnavailable', field: 'annotation kube-headroom.dev/max-unavailable' },
     ])
     const state = async () => [await plane.api.get(placement.path), await versions(placement)]
