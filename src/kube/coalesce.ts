@@ -1,10 +1,8 @@
 /** Sends writes that are made at the same moment to our proxy in one request. */
 import * as z from 'zod'
+import { BATCH_HEADER, BATCH_PATH } from './batch-route.ts'
 import type { Runtime } from './transport.ts'
 
-/** On the reads of a proxy that takes several writes in one request, at {@link BATCH_PATH}. */
-export const BATCH_HEADER = 'headroom-batch'
-export const BATCH_PATH = '/batch'
 export const MAX_BATCH = 100
 /** In characters. Even at three bytes each, and quoted again, it fits the proxy's limit. */
 const MAX_BATCH_SIZE = 512 * 1024

@@ -3,7 +3,7 @@
  * and to believe the second would be to act as if a list were empty.
  */
 import * as z from 'zod'
-import { BATCH_HEADER } from './coalesce.ts'
+import { BATCH_HEADER } from './batch-route.ts'
 import { parseJson } from './json.ts'
 import { formatApiVersion, type Resource } from './object.ts'
 

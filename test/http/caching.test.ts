@@ -1,7 +1,8 @@
 /** Nothing that passes between the Worker and a cluster may be kept by a cache on the way. */
 import { expect, onTestFinished, test } from 'vitest'
 import { startWorker } from '../../src/cli/connect/workerd.ts'
-import { BATCH_PATH, Coalescer } from '../../src/kube/coalesce.ts'
+import { BATCH_PATH } from '../../src/kube/batch-route.ts'
+import { Coalescer } from '../../src/kube/coalesce.ts'
 import { send, systemRuntime } from '../../src/kube/transport.ts'
 import { sendJson } from '../rig/http.ts'
 import { until } from '../rig/index.ts'

@@ -1,7 +1,7 @@
 /** Who may use the proxy, and which requests its rules let through. */
 import * as fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { BATCH_PATH } from '../../src/kube/coalesce.ts'
+import { BATCH_PATH } from '../../src/kube/batch-route.ts'
 import { createProxy } from '../../src/proxy/app.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
 import { sendJson } from '../rig/http.ts'
