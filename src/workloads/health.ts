@@ -138,6 +138,13 @@ export function isWorkload({ group, kind }: Resource): boolean {
   return `${group}/${kind}` in WORKLOADS
 }
 
+/** A custom resource that says so may be serving, for all that we know of its kind. */
+export function claimsToBeReady(object: KubeObject): boolean {
+  return (
+    holding(customSchema.safeParse(object).data?.status?.conditions ?? [], 'Ready') !== undefined
+  )
+}
+
 /** Undefined if the object is healthy on its present generation. One that cannot be read never is. */
 export function findTrouble({ group, kind }: Resource, object: KubeObject): Trouble | undefined {
   if (object.metadata.deletionTimestamp) return waiting('is being deleted')

@@ -312,6 +312,34 @@ describe('an object with an odd status', () => {
   })
 })
 
+test('a cluster whose workload is down is not free while a custom resource there is ready', async () => {
+  const gear = { apiVersion: 'example.com/v1', kind: 'Gear', metadata: { name: 'app' }, spec: {} }
+  const world = createFleet('a', { manifests: [...app('v1').manifests, gear] })
+  const readServing = () =>
+    world.hub.get('FleetBinding', 'web.a').status.conditions.find(({ type }) => type === 'Serving')
+  await world.settle()
+  await reportPods(world, 'a', CRASHING)
+  expect(readServing().reason).toBe('NothingServes')
+
+  world.members.a.edit('Gear', 'app', { status: { conditions: [holding('Ready', 'True')] } })
+  await world.settle()
+  expect(readServing().reason).toBe('Degraded')
+})
+
+test('a dropped object is handed over only where the rollout that lists it is bound', async () => {
+  const own = configMap('default', 'own', {})
+  const world = await settledFleet(2)
+  world.create({ ...release('v1'), numberOfClusters: 1 }, 'heir')
+  await world.settle()
+  world.edit({ manifests: [own] })
+  await world.settle()
+  const holders = Object.keys(world.members).filter((name) =>
+    world.members[name].get('ConfigMap', 'app'),
+  )
+  const bound = world.hub.all('FleetBinding').filter(({ spec }) => spec.rollout === 'heir')
+  expect([holders.length, holders]).toEqual([1, bound.map(({ spec }) => spec.cluster)])
+})
+
 describe('a spec that is refused', () => {
   async function scrape(world) {
     const rollouts = await world.hub.ledgers()

@@ -49,7 +49,7 @@ export function followStages(
   const byStage = Map.groupBy(wanted, (cluster) => stageIndex(declared, cluster))
   const stages = byStage.has(declared.length) ? [...declared, REST] : declared
   const measure = progressMeter(situation)
-  // Where every cluster that is left goes through the gates anyway, there is nothing to wait for.
+  // If every cluster that is left has run this revision before, no stage waits for another.
   const skipsGates = isReturn && measure(wanted).gated === 0
   let open: OpenStage | undefined
 

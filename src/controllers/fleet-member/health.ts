@@ -1,6 +1,6 @@
 /** Sums up the health of a rollout's objects in one cluster. */
 import type { ServingLevel } from '../../fleet/serving.ts'
-import { findTrouble, isWorkload } from '../../workloads/health.ts'
+import { claimsToBeReady, findTrouble, isWorkload } from '../../workloads/health.ts'
 import { type Desired, describe, type Live } from './objects.ts'
 import type { ClusterReport } from './report.ts'
 
@@ -12,7 +12,10 @@ export function judgeServing(objects: Live[], desired: Desired[]): ServingLevel 
   }))
   const workloads = troubles.filter(({ resource }) => isWorkload(resource))
   const areAllDown = workloads.length > 0 && workloads.every(({ state }) => state === 'Down')
-  if (objects.length === 0 || areAllDown) return 'NothingServes'
+  const isOtherReady = objects.some(
+    ({ resource, object }) => !isWorkload(resource) && claimsToBeReady(object),
+  )
+  if (objects.length === 0 || (areAllDown && !isOtherReady)) return 'NothingServes'
   const lacksWorkloads =
     workloads.length === 0 && desired.some(({ resource }) => isWorkload(resource))
   return lacksWorkloads || troubles.some(({ state }) => state) ? 'Degraded' : 'Healthy'

@@ -25,6 +25,8 @@ export interface Intention {
   /** The same for another cluster of the hub. */
   selectsOther(cluster: string): boolean
   numberOfClusters: number | undefined
+  /** It selects this cluster, and either takes all that it selects or has picked this one. */
+  wantsCluster: boolean
   lists(object: Live): boolean
 }
 
@@ -54,15 +56,17 @@ const rolloutSchema = z.object({
   status: statusSchema.catch({}),
 })
 
-/** Those of every rollout, or of the one that is named. */
+/** Those of every rollout, or of the one that is named. `bound` have a binding in this cluster. */
 export async function readIntentions(
   hub: Reader,
   { cluster, config }: Site,
+  bound: ReadonlySet<string>,
   name?: string,
 ): Promise<Intention[]> {
   const found = await listServed(hub, [ROLLOUTS], { name, keep: FIELDS }, (item): Intention => {
     const { metadata, spec, status } = rolloutSchema.parse(item)
     const ready = findCondition(status.conditions, 'Ready')
+    const selects = matches(spec.clusterSelector, selectableLabels(cluster))
     const listed = spec.manifests.flatMap((manifest) => {
       if (!manifest) return []
       const {
@@ -84,7 +88,8 @@ export async function readIntentions(
       deletionPolicy: spec.deletionPolicy,
       paused: spec.paused,
       isComplete: ready?.status === 'True' && ready.observedGeneration === metadata.generation,
-      selects: matches(spec.clusterSelector, selectableLabels(cluster)),
+      selects,
+      wantsCluster: selects && (spec.numberOfClusters === undefined || bound.has(metadata.name)),
       selectsOther: (name) =>
         config.clusters.some(
           (other) => other.name === name && matches(spec.clusterSelector, selectableLabels(other)),
@@ -106,7 +111,7 @@ export async function readIntentions(
 /** The rollouts that would have this object in this cluster. */
 export function findWanting(intentions: readonly Intention[], object: Live): string[] {
   return intentions
-    .filter((one) => !one.isDeleting && one.selects && one.lists(object))
+    .filter((one) => !one.isDeleting && one.wantsCluster && one.lists(object))
     .map(({ name }) => name)
     .sort()
 }

@@ -120,7 +120,7 @@ async function look(sweep: SweepReads, known: Known): Promise<View> {
   if (isAtRest) return { task: 'apply', binding, desired, refusal, objects, intentions: [] }
 
   // Any rollout may want an object that this one is about to delete.
-  const intentions = await readIntentions(hub, site, mayDelete ? undefined : name)
+  const intentions = await readIntentions(hub, site, known.neighbours, mayDelete ? undefined : name)
   const own = intentions.find((rollout) => rollout.name === name)
   const view: View = isBound
     ? { task: 'apply', binding, desired, objects, intentions }
