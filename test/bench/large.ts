@@ -117,7 +117,10 @@ async function startGenerated(sets, podsEach) {
       }),
     }
     const list = lists[pathname.split('/').at(-1)]?.()
-    response.writeHead(list ? 200 : 404).end(JSON.stringify({ metadata: {}, ...list }))
+    const body = list
+      ? { metadata: {}, ...list }
+      : { kind: 'Status', code: 404, reason: 'NotFound' }
+    response.writeHead(list ? 200 : 404).end(JSON.stringify(body))
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   return {

@@ -40,22 +40,3 @@ export async function followWaysOut(sim, world) {
     if (!sim.failure) await world.checkRest()
   }
 }
-
-/** Changes what a remedy's `field` names: a dotted path, or `annotation KEY`. */
-export function editField(store, resource, object, field, change) {
-  const [, annotation] = /^annotation (\S+)$/.exec(field) ?? []
-  const path = annotation ? ['metadata', 'annotations', annotation] : field.split('.')
-  const value = change(path.reduce((part, key) => part?.[key], object))
-  store.patch(
-    resource,
-    object.metadata,
-    path.reduceRight((part, key) => ({ [key]: part }), value),
-  )
-}
-
-/** The object that a command such as `kubectl delete pods/web-0 -n apps` names, given how it starts. */
-export function readCommand(command, start) {
-  const [, before, name, namespace] = /^(.+)\/(\S+) -n (\S+)$/.exec(command) ?? []
-  if (before !== start) throw new Error(`"${command}" does not start with "${start}"`)
-  return { namespace, name }
-}

@@ -5,7 +5,7 @@ import { CONTROLLER_REVISIONS, PODS } from '../../../src/kube/resources.ts'
 import { EPOCH } from '../../fake/clock.ts'
 import { isReady, later, readyCondition, reportPod, startKubelet } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT, share } from '../oracle.ts'
-import { editField, readCommand } from '../ways-out.ts'
+import { editField, readCommand } from './fields.ts'
 
 const namespace = 'apps'
 const TIMEOUT = 'kube-headroom.dev/deletion-timeout-seconds'

@@ -238,6 +238,9 @@ class FleetAudit {
     const isTrying = (member) => {
       const { spec } = fleet.bindingOf(member) ?? {}
       const isWanted = states.every(({ wanted }) => wanted.has(`${member} web`))
+      const workload = fleet.workloadOf(member)
+      // Where something else runs, a new binding changes nothing until it is given a slot.
+      if (workload && readImage(workload) !== image) return false
       return (
         spec?.revision === revision && !spec.withdrawnAt && isWanted && !this.#unlisted.has(member)
       )

@@ -1,6 +1,7 @@
 /** A fleet, and the things that its operators do on purpose and by mistake. */
 import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { comeToRest } from '../rest.ts'
+import { patchField } from './fields.ts'
 import {
   DEPLOYMENTS,
   deployFleet,
@@ -132,13 +133,8 @@ function listWaysOut(sim, fleet, drawFix) {
   const { members, facts } = fleet
   const set =
     (value) =>
-    ({ field }, name) => {
-      const [, ...path] = field.split('.')
-      fleet.edit(
-        path.reduceRight((inner, key) => ({ [key]: inner }), value),
-        { name },
-      )
-    }
+    ({ field }, name) =>
+      void fleet.edit(patchField(field, value).spec, { name })
   const selectAll = () => {
     for (const member of members) fleet.configure(member, { labels: { retired: 'no' } })
     fleet.selectAllBut()
