@@ -11,7 +11,7 @@ import { formatApiVersion, type Resource } from './object.ts'
 export type NotFoundOrigin = 'API server' | 'gateway' | 'unknown'
 
 /** The API server's answer for a custom resource that it does not serve, and any Go gateway's too. */
-const BARE = '404 page not found'
+export const BARE_404 = '404 page not found'
 /** The API server sets the first on every answer, and our proxy the second on each read that it relays. */
 const MARKS = ['audit-id', BATCH_HEADER]
 
@@ -22,7 +22,7 @@ const statusSchema = z.object({
 })
 
 export function judge404(text: string, headers: Pick<Headers, 'get'>): NotFoundOrigin {
-  if (text.trim() === BARE)
+  if (text.trim() === BARE_404)
     return MARKS.some((name) => headers.get(name)) ? 'API server' : 'unknown'
   const body = statusSchema.safeParse(parseJson(text)).data
   // Our proxy answers a wrong address with a failure that has no reason.

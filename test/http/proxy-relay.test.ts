@@ -28,6 +28,16 @@ function counting({ status = 201, after = undefined } = {}) {
   }
 }
 
+test.for([
+  ["the API server's", { 'audit-id': '1' }, 404],
+  ["a gateway's", {}, 502],
+])("a bare 404 is relayed only if it is the API server's: %s", async ([, headers, status]) => {
+  const proxy = await openProxy((_, response) =>
+    response.writeHead(404, headers).end('404 page not found\n'),
+  )
+  expect((await proxy.fetch(SHOP_PODS)).status).toBe(status)
+})
+
 describe('a write with an idempotency key', () => {
   test.for([201, 409])('is sent once, and its %i is replayed', async (status) => {
     const proxy = await openProxy(counting({ status }))
