@@ -1,3 +1,4 @@
+/** The budget rules: members, a policy and the time go in, and moves and a ledger come out. */
 import { applyGates } from './gates.ts'
 import { writeLedger } from './ledger.ts'
 import { reckon } from './moves.ts'

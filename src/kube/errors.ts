@@ -8,7 +8,8 @@ import * as z from 'zod'
 export type FailureKind = 'rejected' | 'transient'
 
 /** The failures that some caller treats in a way of its own. */
-export type FailureCode = 'NotFound' | 'Expired' | 'Throttled' | 'Unreachable' | 'QuotaSpent'
+export type FailureCode =
+  'NotFound' | 'Expired' | 'Throttled' | 'Unreachable' | 'QuotaSpent' | 'TooCostly'
 
 /** Something that went wrong with a request or with outside data. Its message names the cause. */
 export class Failure extends Error {

@@ -50,7 +50,8 @@ test('a release that needs more subrequests than a pass has names that limit, an
     const { status } = await fleet.hub.api.get(rollout.path)
     expect(status.conditions.find(({ type }) => type === 'Stalled')).toMatchObject({
       status: 'True',
-      message: expect.stringContaining('raise `subrequests`'),
+      reason: 'TooCostly',
+      message: expect.stringMatching(/Way out: raise the limit .*\(subrequests\)/),
     })
   })
 

@@ -228,7 +228,7 @@ class FakeCluster {
   async #runPass(delay = undefined) {
     const { controller, clusters } = this.#shared
     const requests = []
-    const { wakes, log } = await runPass({
+    const { requeues, log } = await runPass({
       id: `pass-${++this.#shared.passes}`,
       // A pass that was requeued for a deadline asks for the next deadline, and does not poll.
       message: {
@@ -248,12 +248,12 @@ class FakeCluster {
     const surprise = log.problems.find((text) => !faults.some((one) => text.includes(one.message)))
     if (surprise) throw new Error(`the pass of ${this.name} logged: ${surprise}`)
 
-    const own = wakes.find(({ message }) => message.cause !== 'resync')
+    const own = requeues.find(({ message }) => message.cause !== 'resync')
     return {
       requests,
       writes: requests.filter(({ kind, before, after }) => kind !== 'Event' && (before || after)),
       requeueAt: own && this.inSeconds(own.delaySeconds),
-      notified: wakes.filter((wake) => wake !== own).map(({ message }) => message.cluster),
+      notified: requeues.filter((other) => other !== own).map(({ message }) => message.cluster),
       log,
     }
   }

@@ -37,9 +37,9 @@ test('a sweep that is out of bytes ends its namespace, and goes on at the next',
         share: { requests: 100, bytes: 1 },
       })
       await sim.clock.run()
-      const { log, wakes } = await pass
+      const { log, requeues } = await pass
       verdicts.push(log.verdicts)
-      message = wakes[0]?.message
+      message = requeues[0]?.message
     }
   })
   expect([failure, verdicts]).toEqual([undefined, [{ Complete: 3 }, { Complete: 3 }]])

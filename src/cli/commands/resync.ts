@@ -69,7 +69,7 @@ async function runPassHere(flags: ReaderFlags, scope: Scope): Promise<number> {
     }
     let moves = 0
     while (message) {
-      const { log, wakes } = await runPass({
+      const { log, requeues } = await runPass({
         id: crypto.randomUUID(),
         message,
         site,
@@ -81,7 +81,7 @@ async function runPassHere(flags: ReaderFlags, scope: Scope): Promise<number> {
       moves += log.moves
       problems.push(...log.problems.map((problem) => `cluster ${context.name}: ${problem}`))
       // A requeue with a cursor is the rest of this sweep. The others are for a later time.
-      message = wakes.find((requeue) => requeue.message.cursor)?.message
+      message = requeues.find((requeue) => requeue.message.cursor)?.message
     }
     console.log(`${context.name}: made ${plural(moves, 'move')}`)
   }

@@ -45,12 +45,12 @@ export function link(listed: NamespaceObjects, capSeconds: number | undefined): 
       poolSpec.safeParse(spec).data?.sandboxTemplateRef.name,
     ]),
   )
-  const sandboxOf = byController(listed.sandboxes, EXTENSIONS, 'SandboxClaim')
-  const podOf = byController(listed.pods, AGENTS, 'Sandbox')
+  const findSandbox = byController(listed.sandboxes, EXTENSIONS, 'SandboxClaim')
+  const findPod = byController(listed.pods, AGENTS, 'Sandbox')
 
   const claims = listed.claims.map(({ spec, ...claim }): Claimed => {
     const { sandboxTemplateRef, warmPoolRef } = claimSpec.safeParse(spec).data ?? {}
-    const sandbox = sandboxOf(claim.metadata)
+    const sandbox = findSandbox(claim.metadata)
     // A sandbox runs on after its pool is deleted, and remembers what it was made from.
     const template =
       sandboxTemplateRef?.name ??
@@ -61,7 +61,7 @@ export function link(listed: NamespaceObjects, capSeconds: number | undefined): 
       ...podTemplate?.metadata?.labels,
       ...podTemplate?.metadata?.annotations,
     })
-    const pod = sandbox && podOf(sandbox.metadata)
+    const pod = sandbox && findPod(sandbox.metadata)
     return {
       claim,
       terms: terms.get(template) ?? readTerms(undefined, capSeconds),

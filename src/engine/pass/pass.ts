@@ -43,12 +43,15 @@ export interface PassLog extends Pick<Message, 'cluster' | 'controller' | 'names
   requests: number
   bytes: number
   milliseconds: number
+  /** How many requeues the pass asked for. */
   wakes: number
   problems: string[]
 }
 
 /** Runs every controller in the message's scope once, and says what to enqueue and to log. */
-export async function runPass(options: PassOptions): Promise<{ wakes: Requeue[]; log: PassLog }> {
+export async function runPass(
+  options: PassOptions,
+): Promise<{ requeues: Requeue[]; log: PassLog }> {
   const { id, message, site, controllers, runtime, share } = options
   const startedAt = runtime.now()
   const quota = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
@@ -98,7 +101,7 @@ export async function runPass(options: PassOptions): Promise<{ wakes: Requeue[];
       MOST_PROBLEMS,
     ),
   }
-  return { wakes: requeues, log }
+  return { requeues, log }
 }
 
 /** Clients for a cluster and its hub, which are all that a pass ever talks to. */

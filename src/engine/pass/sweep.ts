@@ -1,6 +1,6 @@
 /** Reconciles every object in a message's scope, for as long as the request quota lasts. */
 import type { Verdict } from '../../budget/index.ts'
-import { type Failure, rejected, toFailure } from '../../kube/errors.ts'
+import { Failure, toFailure } from '../../kube/errors.ts'
 import { inParallel } from '../../kube/pool.ts'
 import type { Cursor, Message } from '../../protocol/message.ts'
 import { type Controller, isRolloutController } from '../contract/controller.ts'
@@ -64,17 +64,17 @@ async function visitStop(
   isFirst: boolean,
 ): Promise<void> {
   const fail = async ({ where, failure: met, targets }: FailedRead): Promise<void> => {
-    const failure = met.code === 'QuotaSpent' ? tooCostly(pass, met, isFirst) : met
+    const failure = met.code === 'QuotaSpent' ? failAsTooCostly(pass, met, isFirst) : met
     pass.log(where, failure.message)
     // Where even this cannot be read, the log and the heartbeat are all that is left to tell.
     for (const target of await targets().catch(() => []))
-      count(pass, swept, target, await finishUnread(pass, target, failure))
+      recordResult(pass, swept, target, await finishUnread(pass, target, failure))
   }
   if (failedRead) return fail(failedRead)
   if (!snapshot) return
   try {
     const result = await reconcile(pass, snapshot)
-    if (result) count(pass, swept, snapshot, result)
+    if (result) recordResult(pass, swept, snapshot, result)
   } catch (error) {
     const { kind, namespace, name } = snapshot.object
     const where = `${kind} ${[namespace, name].filter(Boolean).join('/')}`
@@ -82,14 +82,14 @@ async function visitStop(
   }
 }
 
-/** What the first stop cannot afford, no pass can. It says so and is passed over, and the rest go on. */
-function tooCostly({ quota }: PassContext, spent: Failure, isFirst: boolean): Failure {
+/** If the first object spends a fresh quota, it would in every pass. It is reported and skipped, and the rest go on. */
+function failAsTooCostly({ quota }: PassContext, spent: Failure, isFirst: boolean): Failure {
   if (!isFirst) throw spent
   quota.useHeldBack()
-  return rejected(TOO_COSTLY)
+  return new Failure('rejected', TOO_COSTLY, { code: 'TooCostly' })
 }
 
-function count(
+function recordResult(
   pass: PassContext,
   swept: Swept,
   { controller, object }: StatusTarget,

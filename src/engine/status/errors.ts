@@ -5,7 +5,7 @@ import type { Failure } from '../../kube/errors.ts'
 import { describeWrite, type Write } from '../../kube/write.ts'
 import type { Cause } from './causes.ts'
 import { ERROR_REASONS, RETRIED_REASONS } from './reasons.ts'
-import { AFTER_REFUSAL, remedy } from './remedies.ts'
+import { AFTER_REFUSAL, remedy, type WayOut } from './remedies.ts'
 import { makeStatus, type Status } from './status.ts'
 
 /** How long a transient error may go on before it is a stall. An election takes a few seconds. */
@@ -26,7 +26,8 @@ export function writeError(write: Write, { kind, message }: Failure, since: numb
 }
 
 export function readError({ kind, code, message }: Failure, since: number): RequestError {
-  const reason = code === 'Unreachable' ? code : kind === 'rejected' ? 'ReadRefused' : 'ReadFailed'
+  const byKind = kind === 'rejected' ? 'ReadRefused' : 'ReadFailed'
+  const reason = code === 'Unreachable' || code === 'TooCostly' ? code : byKind
   return { reason, message: `Could not read it: ${message}.`, since }
 }
 
@@ -35,8 +36,8 @@ export function isWriteError({ reason }: RequestError): boolean {
 }
 
 /**
- * An error that follows a stored one is as old as that one. One outage is told in many words, which
- * are not worth a write each, so the first stand until it stalls. From then on the cause must be
+ * An error that follows a stored one is as old as that one. An outage gives many different messages,
+ * which are not worth a status write each, so the first is kept until it stalls. From then on the cause must be
  * the true one, and only a change of a port, an address or another number is passed over.
  */
 export function continuing(error: RequestError, stored: RequestError | undefined): RequestError {
@@ -68,7 +69,7 @@ export function withError(own: Status | undefined, error: RequestError, now: num
     verdict: 'Stalled',
     reason: error.reason,
     causes: [cause, ...status.causes.filter(({ type }) => type !== 'Holders')],
-    remedies: isRefusal(error) ? AFTER_REFUSAL : [remedy('RemoveCause')],
+    remedies: listRemedies(error),
     // A deadline ends nothing while the write that would act on it fails.
     holders: status.holders.map(({ until: _, ...holder }) => holder),
   }
@@ -79,6 +80,11 @@ export function isStalledByRequest({ verdict, reason }: Status): boolean {
   return verdict === 'Stalled' && RETRIED_REASONS.includes(reason)
 }
 
+function listRemedies(error: RequestError): WayOut[] {
+  if (error.reason === 'TooCostly') return [remedy('RaiseSubrequests', { field: 'subrequests' })]
+  return isRefusal(error) ? AFTER_REFUSAL : [remedy('RemoveCause')]
+}
+
 function isRefusal({ reason }: RequestError): boolean {
-  return reason === 'WriteRefused' || reason === 'ReadRefused'
+  return reason === 'WriteRefused' || reason === 'ReadRefused' || reason === 'TooCostly'
 }

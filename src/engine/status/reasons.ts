@@ -2,8 +2,17 @@
 import { BUDGET_REASONS } from '../../budget/index.ts'
 import { HOLD_REASONS } from './causes.ts'
 
-/** A request failed. `Refused` needs somebody to act; `Failed` is an error that may pass. */
-export const ERROR_REASONS = ['WriteRefused', 'WriteFailed', 'ReadRefused', 'ReadFailed'] as const
+/**
+ * A request failed. `Refused` needs somebody to act; `Failed` is an error that may pass. `TooCostly`
+ * is for an object that takes more requests than a pass may send.
+ */
+export const ERROR_REASONS = [
+  'WriteRefused',
+  'WriteFailed',
+  'ReadRefused',
+  'ReadFailed',
+  'TooCostly',
+] as const
 
 const OWN_REASONS = [
   // Any controller.

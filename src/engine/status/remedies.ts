@@ -7,6 +7,7 @@ const ADVICE = {
   // Not every kind calls it maxFailures.
   RaiseMaxFailures: 'tolerate more failures',
   Upgrade: 'see whether the CRDs, RBAC or proxy need an upgrade',
+  RaiseSubrequests: "raise the limit in the Worker's configuration",
   // A fleet.
   Approve: 'approve it',
   CorrectSelector: 'correct the selector',

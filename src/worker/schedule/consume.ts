@@ -42,7 +42,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
         onStatus: deployment.onStatus,
       })
       log(result.log)
-      await enqueue(env, result.wakes)
+      await enqueue(env, result.requeues)
       return result.log
     } catch (error) {
       log({ event: 'dropped', cluster: message.cluster, problem: errorMessage(error) })

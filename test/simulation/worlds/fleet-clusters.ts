@@ -275,11 +275,12 @@ export async function deployFleet(
     const fleet = new Fleet(earlier, size, { subrequests: 10_000 })
     await past(fleet, () => comeToRest(earlier), numberOfClusters)
     if (earlier.failure) throw new Error(`${key}: ${earlier.failure.message}`)
-    histories.set(key, fleet)
+    histories.set(key, { ...fleet, hasBeenRefused: earlier.hasBeenRefused })
   }
-  const { stores, facts } = histories.get(key)
+  const { stores, facts, hasBeenRefused } = histories.get(key)
   const fleet = new Fleet(sim, size, settings)
   for (const store of Object.values(stores)) sim.stores[store.name].restore(store.history)
+  sim.hasBeenRefused = hasBeenRefused
   fleet.facts = { ...structuredClone({ ...facts, backup: undefined }), backup: facts.backup }
   return fleet
 }

@@ -3,7 +3,7 @@ import * as schema from '../../../src/controllers/sandbox-disruption/schema.ts'
 import { PODS } from '../../../src/kube/resources.ts'
 import { isReady, later, reportPod, startKubelet } from '../kubelet.ts'
 import { auditBudget, checkRest, DRIFT } from '../oracle.ts'
-import { readCommand } from '../ways-out.ts'
+import { readCommand } from './fields.ts'
 
 export const { NODES, PDBS } = schema
 export const [CLAIMS] = schema.CLAIMS
