@@ -290,8 +290,9 @@ describe('a failed sandbox that does not stay', () => {
 })
 
 describe('of two ops created in the same second', () => {
+  const WRITE_TO_OP = { verb: 'patch', kind: OP, subresource: undefined }
   const STEPS = [
-    { verb: 'patch', kind: OP, subresource: undefined },
+    WRITE_TO_OP,
     { verb: 'create', kind: 'Lease' },
     { verb: 'patch', kind: 'Lease' },
     { verb: 'patch', kind: 'Sandbox' },
@@ -306,9 +307,14 @@ describe('of two ops created in the same second', () => {
       })
       const space = new Namespace(...[...'ab'].map((name) => sandboxOf(name, { labels: { name } })))
       space.add(opOf(group, 'y', apart('a')))
-      const slow = await space.cluster.passUntil(step)
+      const slow = await space.cluster.passUntil(WRITE_TO_OP)
       space.add(opOf(UPSTREAM, 'x', apart('b')))
-      await space.drain()
+      // A status that says Queued would change y's version, and so stop the slow pass by luck.
+      space.cluster.fail({ name: 'y', subresource: 'status' }, 500)
+      const other = await space.cluster.passUntil({ ...WRITE_TO_OP, name: 'x' })
+      await slow.continueUntil(step)
+      await other.finish()
+      space.cluster.heal()
       await slow.finish()
       await space.settle()
       const ledgers = await space.cluster.ledgers()

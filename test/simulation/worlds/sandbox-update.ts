@@ -184,7 +184,11 @@ export function sandboxUpdateWorld(sim) {
     release() {
       addOp()
       if (random.chance(0.85)) return
-      clock.after(random.between(0, 8 * sim.weather.latency), () => [addOp(), sim.notify('main')])
+      // A second op comes in the same second, while the first write to the first is on its way.
+      const { latency } = sim.weather
+      const fate = { lands: [Math.min(random.between(8, 24) * latency, 9000)], wait: 1 }
+      sim.script.push({ pattern: /PATCH .*sandboxupdateops\/op-99$/, fate })
+      clock.after(Math.min(12 * latency, 900), () => [addOp(), sim.notify('main')])
     },
     disturbances: {
       'another op': () => addOp(),
