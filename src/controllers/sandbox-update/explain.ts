@@ -38,17 +38,14 @@ export function explain(op: ObservedOp, status: Status): Status {
   }
 }
 
-export function remedies({ object: { namespace }, targets }: ObservedOp, name?: string): Remedies {
-  const hasCandidates = targets.some(({ stage }) => stage === 'candidate')
+export function remedies({ object: { namespace } }: ObservedOp, name?: string): Remedies {
   return {
     Resume: { field: 'spec.paused' },
     RepairMember:
       name === undefined
         ? undefined
         : { command: kubectl('delete', { resource: SANDBOXES, metadata: { name, namespace } }) },
-    RaiseMaxUnavailable: hasCandidates
-      ? { field: 'spec.updateStrategy.maxUnavailable' }
-      : undefined,
+    RaiseMaxUnavailable: { field: 'spec.updateStrategy.maxUnavailable' },
   }
 }
 

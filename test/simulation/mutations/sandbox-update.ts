@@ -18,6 +18,7 @@ export const SANDBOX_UPDATE_MUTATIONS = [
       'updateTried(before, rollout, moves)',
       'updateTried(before, rollout, [])',
     ),
+    race: 'a pass dies as it starts a sandbox, which fails and is deleted before the next',
     world,
     check: 'failures',
   },
@@ -69,12 +70,6 @@ export const SANDBOX_UPDATE_MUTATIONS = [
   {
     rule: 'Nobody is told to edit a field that cannot be edited',
     edits: inOp('observe.ts', 'op.isBeyondRepair ?', 'false ?'),
-    world,
-    check: 'way out',
-  },
-  {
-    rule: 'More room is offered to an op only if a sandbox waits for it',
-    edits: inOp('explain.ts', "targets.some(({ stage }) => stage === 'candidate')", 'true'),
     world,
     check: 'way out',
   },

@@ -1,4 +1,4 @@
-/** Two ops that are created in the same second. */
+/** Two ops that are created in the same second, and ops whose sandboxes fail or hang. */
 import { sandboxUpdate } from '../../../src/controllers/sandbox-update/index.ts'
 import {
   FINALIZER,
@@ -8,8 +8,10 @@ import {
 } from '../../../src/controllers/sandbox-update/schema.ts'
 import { withImage } from '../../rig/sandbox-updates.ts'
 import { PROMPT } from '../faults.ts'
+import { comeToRest } from '../rest.ts'
+import { patchField } from '../worlds/fields.ts'
 import { auditUpgrades, OP_KINDS, startSandboxController } from '../worlds/sandbox-update.ts'
-import { landsAfter, REFUSED } from './script.ts'
+import { dies, landsAfter, REFUSED } from './script.ts'
 
 const namespace = 'agents'
 
@@ -45,6 +47,30 @@ const OP_WRITE = (name) => new RegExp(`PATCH .*sandboxupdateops/${name}$`)
 const STATUS_WRITE = (name) => new RegExp(`PATCH .*sandboxupdateops/${name}/status`)
 
 export const SANDBOX_UPDATE_RACES = {
+  'a pass dies as it starts a sandbox, which fails and is deleted before the next': async (
+    sim,
+    { next, pass },
+  ) => {
+    const store = await deploySandboxes(sim, ['a', 'b'])
+    const spec = { selector: {}, patch: withImage('v2-crash'), updateStrategy: { maxFailures: 0 } }
+    store.create(OUR_OPS, { metadata: { namespace, name: 'up' }, spec })
+    next(/PATCH .*sandboxes\/a/, dies(1))
+    await pass(60_000)
+    store.delete(SANDBOXES, { namespace, name: 'a' })
+  },
+
+  'the last sandbox of an op hangs, and its user takes any offer of more room': async (sim) => {
+    const store = await deploySandboxes(sim, ['a'])
+    const { metadata } = addOp(store, OUR_OPS, 'a')
+    await comeToRest(sim)
+    const { reason, remedies } = sim.ledgers.get('a')
+    if (reason !== 'NotStarting') sim.fail('cause', `a hanging upgrade is called ${reason}`)
+    const offer = remedies.find(({ action }) => action === 'RaiseMaxUnavailable')
+    const { moves } = sim
+    if (offer) store.patch(OUR_OPS, metadata, patchField(offer.field, 100))
+    return () => offer && sim.moves === moves && sim.fail('way out', 'more room moved nothing')
+  },
+
   'an op is created, and runs, while the finalizer of another is on its way': async (
     sim,
     { next, pass },
