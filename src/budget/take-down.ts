@@ -1,4 +1,5 @@
 /** Chooses the members to delete or update, above the floor. */
+import { startingRoom } from './add.ts'
 import type { ClassifiedMember } from './classify.ts'
 import { type Counts, count, isPresumedServing } from './counts.ts'
 import { chooseGoal, type Goal, isHeld } from './goal.ts'
@@ -40,6 +41,7 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
   const order = prefer(deleteOrder)
   const chosen = new Map<ClassifiedMember, TakeDown>()
   let left: Remaining = counts
+  let starts = startingRoom(counts)
 
   /** Takes one member down, if its gate and the floor allow it. */
   const takeOne = (
@@ -49,6 +51,7 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
   ): boolean => {
     if (chosen.has(target) || target.gate) return false
     if (action === 'update' && target.member.health === 'unreachable') return false
+    if (action === 'update' && target.member.isNew && starts <= 0) return false
     const takeDown = { target, action, excess }
     const after = {
       available: left.available - Number(target.state === 'available'),
@@ -57,6 +60,7 @@ export function chooseTakeDowns(counts: Counts, goal: Goal, preference?: Order):
     if (!floorAllows(takeDown, after, floor)) return false
     chosen.set(target, takeDown)
     left = after
+    if (action === 'update') starts--
     return true
   }
   /** Deletes up to `quota` of the members, in the order given, and returns how many. */

@@ -148,7 +148,8 @@ function blocked({ situation, counts, goal }: Reckoning, holds: Hold[]): Judgeme
     const remedies = [...suggest(counts, 'ReleaseFix'), ...moreRoom]
     return stalled('MembersFailed', [cause, ...heldBy(holds)], remedies)
   }
-  if (holds[0]) {
+  // Members at a gate are the cause, unless those ahead of them lack only room.
+  if (holds[0] && moreRoom.length === 0) {
     const remedies = gateRemedies(holds)
     return stalled(
       holds[0].cause,

@@ -44,7 +44,12 @@ export function toMember(
   if (report.state === 'Healthy') return { ...member, health: 'serving', mayServe: false }
   // It has no leave to change anything, so what serves there goes on serving.
   if (occupant && standing !== 'current')
-    return { ...member, health: serving === 'Healthy' ? 'serving' : 'down', hasServed: true }
+    return {
+      ...member,
+      health: serving === 'Healthy' ? 'serving' : 'down',
+      hasServed: true,
+      isNew: serving === 'NothingServes',
+    }
   return {
     ...member,
     ...judgeTrouble(binding, member.since, isProven),

@@ -52,6 +52,12 @@ export const FLEET_RULE_MUTATIONS = [
     check: 'gate',
   },
   {
+    rule: 'Clusters that were bound during an outage start maxUnavailable at a time too',
+    edits: [['budget/take-down.ts', 'target.member.isNew && starts <= 0', 'false']],
+    race: 'a first install meets an outage, and all clusters return at once',
+    check: 'gate',
+  },
+  {
     rule: 'A cluster that leaves the configuration is not withdrawn from',
     edits: [[`${HUB}/unlisted.ts`, '!clusters.has(binding.spec.cluster) &&', 'false &&']],
     race: 'a cluster is left out of the configuration for a moment',

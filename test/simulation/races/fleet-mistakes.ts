@@ -68,6 +68,20 @@ export const MISTAKES = {
     'Failed TooManyFailures',
   ),
 
+  'a first install meets an outage, and all clusters return at once': after(
+    nothingYet,
+    async ({ sim, fleet, rest }) => {
+      sim.unreachable = new Set(fleet.members)
+      fleet.create('v1-crash')
+      await rest()
+      sim.unreachable.clear()
+      await rest()
+      const reached = fleet.members.filter(fleet.workloadOf)
+      if (reached.length !== 1) sim.fail('gate', `the install reached ${reached}`)
+    },
+    'Failed TooManyFailures',
+  ),
+
   'a cluster is left out of the configuration for a moment': after(completion, async (race) => {
     race.fleet.configure('m2', { isListed: false })
     await race.pass(7000)

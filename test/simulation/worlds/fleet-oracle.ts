@@ -50,8 +50,11 @@ class FleetAudit {
     for (const member of fleet.members) {
       const workload = fleet.workloadOf(member)
       if (workload) this.#given.set(member, readImage(workload))
-      // Whatever was given a release before the schedule began may have had trouble with it.
-      if (fleet.rollout() && isBad(findImage(fleet.rollout()))) this.#troubled.add(member)
+      // Whatever was given a release before the schedule began may have had trouble with it, and still has its leave.
+      if (fleet.rollout() && isBad(findImage(fleet.rollout()))) {
+        this.#troubled.add(member)
+        this.#movedBy.set(member, { id: 0 })
+      }
       fleet.stores[member].observe([DEPLOYMENTS, CONFIG_MAPS], (change) =>
         this.#judgeWrite(member, change),
       )
@@ -241,6 +244,8 @@ class FleetAudit {
       const workload = fleet.workloadOf(member)
       // Where something else runs, a new binding changes nothing until it is given a slot.
       if (workload && readImage(workload) !== image) return false
+      // Nor does one whose cluster fell silent before it had begun.
+      if (!workload && this.#troubled.has(member)) return false
       return (
         spec?.revision === revision && !spec.withdrawnAt && isWanted && !this.#unlisted.has(member)
       )

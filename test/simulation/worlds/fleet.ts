@@ -166,7 +166,7 @@ function listWaysOut(sim, fleet, drawFix) {
     RaiseMaxSurge: set(members.length),
     RaiseMaxStarting: set(members.length),
     RaiseMaxFailures: set(members.length),
-    LowerTarget: set(1),
+    LowerTarget: (remedy, name) => set(fleet.rollout().spec.numberOfClusters - 1)(remedy, name),
     AddMember: () => fleet.selected().length < members.length && selectAll(),
     LabelCluster: () =>
       members.some((member) => fleet.labels(member).retired === 'yes') && selectAll(),
