@@ -41,6 +41,8 @@ function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Stat
   if (isOccupied && status.verdict === 'Failed')
     return { ...status, remedies: [remedy('Adopt', { field: 'spec.adopt' }), ...status.remedies] }
 
+  // The hub's own refused move comes first, since it may be the very fix.
+  if (status.reason === 'Refused') return status
   // What a cluster meets on its old revision is not what keeps it from the new one.
   if (status.remedies.some(({ action }) => action === 'Approve')) return status
   for (const binding of held) {

@@ -61,7 +61,7 @@ export function planApply(
   }
 
   const { due = [], left = [] } = Object.groupBy(findDue(desired, objects, binding), (object) =>
-    rollout?.paused && isRepair(byKey.get(objectKey(object)), binding) ? 'left' : 'due',
+    rollout?.paused && isRepair(object, byKey.get(objectKey(object)), binding) ? 'left' : 'due',
   )
   const health = judgeHealth(existing, serving)
   const isSettled = due.length + left.length === 0 && health.state === 'Healthy'
@@ -106,13 +106,17 @@ export function findDue(desired: Desired[], objects: ListedLive[], binding: Bind
     const { binding: uid, generation, content } = live.appliedBy ?? {}
     if (uid !== ours.binding || generation !== ours.generation || content !== ours.content)
       return true
-    return hasDrifted(buildBody(object, binding), live.object, live.owned)
+    return hasDrifted(buildBody(object, ours), live.object, live.owned)
   })
 }
 
 /** A pause lets a move that has been made finish. It stops whatever would only undo somebody's edit. */
-function isRepair(live: Live | undefined, binding: Binding): boolean {
-  return live ? live.appliedBy?.content === appliedByFor(binding).content : hasBeenHealthy(binding)
+function isRepair(object: Desired, live: ListedLive | undefined, binding: Binding): boolean {
+  if (!live) return hasBeenHealthy(binding)
+  const { appliedBy } = live
+  if (appliedBy?.content !== appliedByFor(binding).content) return false
+  // A new binding for the same content changes only our own annotation, which undoes nothing.
+  return hasDrifted(buildBody(object, appliedBy), live.object, live.owned)
 }
 
 function describeProgress(

@@ -145,16 +145,16 @@ export function belongsTo(rollout: string, { object: { metadata }, appliedBy }: 
 }
 
 /** The manifest as it is applied, less the fields that only the API server may set. */
-export function buildBody(desired: Desired, binding: Binding): Manifest {
+export function buildBody(desired: Desired, by: Omit<AppliedBy, 'object'>): Manifest {
   const { status: _, metadata, ...rest } = desired.manifest
   const { name, labels, annotations, finalizers, ownerReferences } = metadata
-  const appliedBy = APPLIED_BY.encode({ ...appliedByFor(binding), object: describe(desired) })
+  const appliedBy = APPLIED_BY.encode({ ...by, object: describe(desired) })
   return {
     ...rest,
     metadata: {
       name,
       namespace: desired.namespace,
-      labels: { ...labels, [ROLLOUT_LABEL]: binding.spec.rollout },
+      labels: { ...labels, [ROLLOUT_LABEL]: by.rollout },
       annotations: { ...annotations, [APPLIED_BY.key]: appliedBy },
       finalizers,
       ownerReferences,
@@ -168,7 +168,7 @@ export function buildBody(desired: Desired, binding: Binding): Manifest {
  */
 export function apply(desired: Desired, binding: Binding, live: Live | undefined): Write {
   const { resource, namespace, name } = desired
-  const body = buildBody(desired, binding)
+  const body = buildBody(desired, appliedByFor(binding))
   const { uid, resourceVersion = '1' } = live?.object.metadata ?? {}
   const metadata = { ...body.metadata, uid, resourceVersion }
   return {

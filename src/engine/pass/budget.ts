@@ -1,5 +1,12 @@
 /** Puts a rollout to the budget, and turns the budget's ledger into a status. */
-import { type Decision, decide, type Gate, type Ledger, type Remedy } from '../../budget/index.ts'
+import {
+  type Decision,
+  decide,
+  type Gate,
+  type Ledger,
+  type Policy,
+  type Remedy,
+} from '../../budget/index.ts'
 import type { Observation, Observed, RolloutController } from '../contract/controller.ts'
 import type { GateHold } from '../contract/gate.ts'
 import type { LoadedObject } from '../contract/objects.ts'
@@ -35,16 +42,28 @@ export function runBudget(
       : { decision, status: { ...status, remedies: AFTER_REFUSAL } }
   }
   const told = { ...status, remedies: exactRemedies(controller, rollout, ledger) }
-  // A rollout that has failed still brings capacity back, and must say so if it cannot.
-  const unrestored = lasting.find(({ revision }) => revision && revision === policy.lastGood)
-  if (told.verdict !== 'Failed' || !unrestored) return { decision, status: told }
-  const { noun = 'member' } = policy
-  const causes: Cause[] = [
-    { type: 'CreateRefused', noun, error: unrestored.message },
-    ...told.causes,
-  ]
-  const remedies = [remedy('RemoveCause'), ...told.remedies]
-  return { decision, status: { ...told, reason: 'Refused', causes, remedies } }
+  return {
+    decision,
+    status: told.verdict === 'Failed' ? withRefusals(told, lasting, policy) : told,
+  }
+}
+
+/** A rollout that has failed still restores capacity and removes excess, and must say so if it cannot. */
+function withRefusals(
+  status: Status,
+  lasting: AnyBackoff[],
+  { lastGood, noun = 'member' }: Policy,
+): Status {
+  const unrestored = lasting.find(({ revision }) => revision && revision === lastGood)
+  const holders = status.holders.filter((one) =>
+    lasting.some(({ member }) => member === one.member),
+  )
+  const refusals: Cause[] = []
+  if (unrestored) refusals.push({ type: 'CreateRefused', noun, error: unrestored.message })
+  if (holders.length > 0) refusals.push({ type: 'Holders', holders })
+  if (refusals.length === 0) return status
+  const remedies = [remedy('RemoveCause'), ...status.remedies]
+  return { ...status, reason: 'Refused', causes: [...refusals, ...status.causes], remedies }
 }
 
 function toBudgetGate(hold: GateHold | undefined): Gate | undefined {
