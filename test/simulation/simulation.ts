@@ -56,7 +56,8 @@ export class Simulation {
   counts = {}
   /** How many have begun, which is also the id of the latest. */
   invocations = 0
-  #passes = 0
+  /** How many passes have been given an id. Events are named after it. */
+  passes = 0
 
   constructor(seed, trace = undefined) {
     this.random = createRandom(seed)
@@ -139,7 +140,7 @@ export class Simulation {
       config: this.config,
       controllers: this.controllers,
       runtime: runtimeOf(this, invocation),
-      newId: () => `pass-${++this.#passes}`,
+      newId: () => `pass-${++this.passes}`,
       onStatus: (object, status) => this.#record(object, status),
       log: (entry) => this.#checkLog(invocation, entry),
     }

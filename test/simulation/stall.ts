@@ -84,9 +84,17 @@ async function checkStall(sim, stopped) {
   if (/fleetbindings.*status/.test(path)) return isWarned || fail('no Warning event names it')
   if (cluster !== sim.config.clusters[0].name) {
     const holder = rollouts.flatMap(({ holders }) => holders).find((one) => one.member === cluster)
-    return !holder || holder.reason.includes(words) || fail(said)
+    // One that waits at a gate is rightly said to wait there.
+    const isGated = holder?.reason.startsWith('waits for')
+    return !holder || isGated || holder.reason.includes(words) || fail(said)
   }
 
+  const says = (text) => rollouts.some(({ message }) => message.includes(text))
+  if (/fleet-abandoned/.test(path) && says('may be left behind')) return
+  // One member's refused move is no stall for as long as another member is on its way up.
+  const isStarting = ({ state, until }) => state === 'starting' && until !== undefined
+  if (says(`was refused: ${words}`) && rollouts.some(({ holders }) => holders.some(isStarting)))
+    return
   if (!rollouts.some((rollout) => isStuck(rollout) && rollout.message.includes(words))) fail(said)
   // Headroom writes nothing to an object that may be another controller's.
   if (rollouts.some(({ observed }) => observed)) return

@@ -83,7 +83,7 @@ export const STATUS_MUTATIONS = [
   },
   {
     rule: 'A failed rollout tells of a refused create',
-    edits: [['engine/pass/budget.ts', "told.verdict !== 'Failed' || !unrestored", 'true']],
+    edits: [['engine/pass/budget.ts', "told.verdict === 'Failed' ?", 'false ?']],
     race: 'a set that has failed cannot bring its capacity back',
     check: 'silent',
   },

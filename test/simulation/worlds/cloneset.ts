@@ -77,6 +77,13 @@ export function addCloneSet(sim, store, name, { rolling, annotations = {}, ...sp
  */
 function auditDeletions(sim, store, set) {
   const past = []
+  // A create that met a fault may still land, so a broken pod may go as one too many.
+  let unanswered = 0
+  const { onFault } = sim
+  sim.onFault = (request) => {
+    if (request.method === 'POST' && request.path.includes('/pods')) unanswered++
+    onFault?.(request)
+  }
   store.observe([SETS, PODS], ({ resource, before, after, by }) => {
     const live = set.pods().filter(isLive)
     past.push({ spec: set.get()?.spec, count: live.length, latest: sim.invocations })
@@ -84,7 +91,7 @@ function auditDeletions(sim, store, set) {
     const { name } = before.metadata
     const asksFor = ({ spec, count }) =>
       imageOf(spec.template) !== imageOf(before) ||
-      count > spec.replicas ||
+      count + (isReady(before) ? 0 : unanswered) > spec.replicas ||
       spec.scaleStrategy?.podsToDelete?.includes(name)
     sim.count('pod deletions')
     if (!past.some((state) => state.latest >= by.id && asksFor(state)))
@@ -194,7 +201,7 @@ function listWaysOut(sim, store, sets, nextImage) {
     (value) =>
     ({ field }, name) =>
       editField(store, SETS, find(name).get(), field, (before) => value(before, name))
-  const raise = edit((before = 0) => (typeof before === 'number' ? before + 6 : '100%'))
+  const raise = edit((before = 0) => (typeof before === 'number' ? before + 6 : 7))
   return {
     Resume: edit(() => false),
     ReleaseFix: edit((_, name) => templateOf(name, nextImage())),

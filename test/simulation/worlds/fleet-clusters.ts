@@ -85,6 +85,8 @@ class Fleet {
     /** The images that a user has approved for the second stage. */
     approved: new Set(),
     isRemovalApproved: false,
+    /** Members whose binding a user has deleted. Nothing orders the removal of their objects. */
+    unbound: new Set(),
     backup: undefined,
   }
   #sim
@@ -272,6 +274,7 @@ export async function deployFleet(
   if (!histories.has(key)) {
     const earlier = new Simulation(0)
     earlier.clock.now = EPOCH - 86_400_000
+    earlier.passes = 1_000_000
     const fleet = new Fleet(earlier, size, { subrequests: 10_000 })
     await past(fleet, () => comeToRest(earlier), numberOfClusters)
     if (earlier.failure) throw new Error(`${key}: ${earlier.failure.message}`)

@@ -37,6 +37,10 @@ class FleetAudit {
   #troubled = new Set()
   #silent = new Set()
   #edited = new Set()
+  /** When each member last stopped serving through no move of ours, by the latest invocation to have begun. */
+  #lostAt = new Map()
+  /** A pass that began earlier may still be going by other labels. */
+  #isReconfigured = false
   /** Members that have been out of the configuration since the fleet was last at rest. */
   #unlisted = new Set()
   /** Members from which some user has asked for the workload to be removed. */
@@ -44,7 +48,10 @@ class FleetAudit {
 
   constructor(sim, fleet) {
     Object.assign(this, { sim, fleet })
-    fleet.onEdit = () => this.#remember()
+    fleet.onEdit = () => {
+      this.#isReconfigured = true
+      this.#remember()
+    }
     fleet.onStop = (member, by) => this.#judgeStop(member, by)
     sim.onFault = (request) => this.#noteFault(request)
     for (const member of fleet.members) {
@@ -68,7 +75,7 @@ class FleetAudit {
       )
         return
       this.#remember()
-      this.#movedBy.set(after.spec.cluster, by)
+      this.#movedBy.set(after.spec.cluster, { id: by.id, unreported: new Set(this.#unreported) })
       this.#troubled.delete(after.spec.cluster)
       if (!before) this.#judgeFirstInstall(after.spec.revision, by)
     })
@@ -78,6 +85,7 @@ class FleetAudit {
     this.#remember()
     this.#unreported.clear()
     this.#unlisted.clear()
+    this.#isReconfigured = false
     this.#silent = new Set(this.fleet.facts.dead)
   }
 
@@ -124,7 +132,7 @@ class FleetAudit {
     const { fleet } = this
     const selected = fleet.selected()
     // A selector that matches nothing is a slip, until somebody approves of it.
-    const isSlip = selected.length === 0 && !fleet.facts.isRemovalApproved
+    const isSlip = selected.length === 0 && !fleet.facts.isRemovalApproved && !this.#isReconfigured
     const goesFromAll = metadata.deletionTimestamp
       ? spec.deletionPolicy === 'Delete'
       : spec.numberOfClusters < selected.length
@@ -150,7 +158,8 @@ class FleetAudit {
       // Set aside; not yet there, and not yet missed; or broken, with its fix held up by a gate.
       if (this.#silent.has(member) || fleet.facts.dead.has(member)) return true
       if (!fleet.workloadOf(member)) return stages || !fleet.rollout().status?.lastGoodRevision
-      return isLaterStage && !fleet.serves(member) && this.#given.get(member) !== 'v1'
+      const isOutage = this.#given.get(member) === 'v1' && !fleet.facts.unbound.has(member)
+      return isLaterStage && !fleet.serves(member) && !isOutage
     }
     return target - maxUnavailable - writtenOff - fleet.members.filter(isExcused).length
   }
@@ -161,11 +170,20 @@ class FleetAudit {
     // Undoing an edit by hand is no move. Whoever made the edit took the cluster out of the budget.
     const isRepair =
       fleet.facts.serving.get(member) !== this.#given.get(member) && this.#edited.has(member)
-    if (!by || isRepair) return void this.#unreported.add(member)
-    const states = this.#statesSince(this.#movedBy.get(member) ?? by)
+    if (!by || isRepair) {
+      this.#lostAt.set(member, sim.invocations)
+      return void this.#unreported.add(member)
+    }
+    // A move is judged on the moment at which it was granted, however long the cluster takes to apply it.
+    const move = this.#movedBy.get(member) ?? by
+    const states = this.#statesSince(move)
+    const isExcused = (other) =>
+      this.#unreported.has(other) ||
+      move.unreported?.has(other) ||
+      this.#lostAt.get(other) >= move.id
     const floor = Math.min(...states.map((state) => state.floor))
     const left = fleet.members.filter(
-      (other) => other !== member && (fleet.serves(other) || this.#unreported.has(other)),
+      (other) => other !== member && (fleet.serves(other) || isExcused(other)),
     ).length
     sim.count(left === floor ? 'take-downs to the floor' : 'take-downs above the floor')
     if (left < floor)

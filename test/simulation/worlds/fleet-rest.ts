@@ -22,9 +22,8 @@ export function checkFleet(sim, fleet, deletionPolicy = 'Orphan') {
   const isSettled = !rollout || sim.ledgers.get('web')?.verdict === 'Complete'
   for (const member of isSettled && !rollout?.spec.paused ? reachable : []) {
     const workload = fleet.workloadOf(member)
-    const isOurs =
-      workload?.metadata.labels?.[LABEL] ||
-      (deletionPolicy === 'Delete' && !rollout && workload?.metadata.annotations)
+    const isToGo = deletionPolicy === 'Delete' && !rollout && !fleet.facts.unbound.has(member)
+    const isOurs = workload?.metadata.labels?.[LABEL] || (isToGo && workload?.metadata.annotations)
     if (isOurs && !fleet.bindingOf(member))
       sim.fail('leftover', `${member} has the workload and no binding`)
     if (

@@ -102,7 +102,10 @@ function listDisturbances(sim, fleet, { draw, deletionPolicy }) {
     ],
     'the rollout is deleted': () => fleet.edit({ deletionPolicy }) && hub.delete(ROLLOUTS, WEB),
     'a binding is deleted by hand': onMember(
-      (member) => fleet.bindingOf(member) && hub.delete(BINDINGS, fleet.bindingOf(member).metadata),
+      (member) =>
+        fleet.bindingOf(member) &&
+        fleet.facts.unbound.add(member) &&
+        hub.delete(BINDINGS, fleet.bindingOf(member).metadata),
     ),
     'a workload is edited by hand': editByHand,
     'a workload is deleted by hand': onMember(
