@@ -16,7 +16,7 @@ export const INTERVAL = 20_000
 const EXPECTED_PROBLEM =
   /injected|no answer in|subrequests|not from the Kubernetes API|not in the configuration|a policy refuses/
 /** A pass reports the second conflict on one version, as a storm can bring about, and then tries again. */
-const CONFLICT = /already exists|has changed|not found/
+const CONFLICT = /already exists|has changed|not found|uid mismatch/
 
 /** Clusters, a queue and any number of Workers, all on one fake clock. Only the Workers are real. */
 export class Simulation {

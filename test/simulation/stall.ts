@@ -71,17 +71,18 @@ async function checkStall(sim, stopped) {
     return problems.some((text) => text.includes(words)) || fail('no problem is reported')
   sim.count('obstacles that stalled a rollout')
 
-  // Moves that are refused in one way and then in another are one stall, with one event.
+  // Writes that are refused in one way and then in another are one stall, with one event.
   const isWarning = ({ kind, type, message }) =>
     kind === EVENTS.kind &&
     type === 'Warning' &&
-    (message.includes(words) || /refused: (injected|HTTP 404)/.test(message))
+    (message.includes(words) || /refused: (injected|HTTP 404)|a policy refuses/.test(message))
   const isWarned =
     sim.mayHaveLostEvent || stopped.some(stopsEvents(obstacle)) || objects.some(isWarning)
 
   // A fleet's member tells the hub through its binding, and the rollout may well go on without it.
   const [{ cluster, path }] = stopped
-  if (/fleetbindings.*status/.test(path)) return isWarned || fail('no Warning event names it')
+  if (stopped.some((one) => /fleetbindings.*status/.test(one.path)))
+    return isWarned || fail('no Warning event names it')
   if (cluster !== sim.config.clusters[0].name) {
     const holder = rollouts.flatMap(({ holders }) => holders).find((one) => one.member === cluster)
     // One that waits at a gate is rightly said to wait there.

@@ -27,7 +27,7 @@ import { pickClusters } from './pick.ts'
 import type { FleetRollout } from './read.ts'
 import type { ParsedSpec } from './spec.ts'
 import { followStages, type Staging } from './stages.ts'
-import { findUnlisted, type Unlisted } from './unlisted.ts'
+import { countListed, findUnlisted, type Unlisted } from './unlisted.ts'
 
 export interface FleetObservation extends Observation {
   before: FleetStatus
@@ -66,12 +66,12 @@ export function observe(
     strategy.unreachableTimeoutSeconds * 1000,
     now,
   )
-  const { numberOfClusters: count } = asked
-  const spec = { ...asked, numberOfClusters: count && Math.max(0, count - unlisted.length) }
   const listed = rollout.bindings.filter(
     (binding) => !unlisted.some((one) => one.binding === binding),
   )
   const bindings = new Map(listed.map((binding) => [binding.spec.cluster, binding]))
+
+  const spec = { ...asked, numberOfClusters: countListed(asked.numberOfClusters, listed, unlisted) }
 
   const proven = [before.lastGoodRevision, before.previousGoodRevision]
   const isReturn = revision === before.lastGoodRevision || annotations[UNDO] === revision

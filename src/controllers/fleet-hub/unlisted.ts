@@ -33,6 +33,20 @@ export function findUnlisted(
     }))
 }
 
+/**
+ * How many of `numberOfClusters` are to be clusters in the configuration. One that is left out keeps
+ * its place, so that no other is added for it. Nor is any other removed on its account.
+ */
+export function countListed(
+  numberOfClusters: number | undefined,
+  listed: Binding[],
+  unlisted: Unlisted[],
+): number | undefined {
+  if (numberOfClusters === undefined) return undefined
+  const staying = listed.filter((binding) => leavingSince(binding) === undefined).length
+  return Math.max(numberOfClusters - unlisted.length, Math.min(numberOfClusters, staying))
+}
+
 /** Dates each absence, forgets those that have ended, and drops the bindings that have waited long enough. */
 export function trackUnlisted(bindings: Binding[], unlisted: Unlisted[], now: number): Write[] {
   const deadlines = new Map(unlisted.map(({ binding, until }) => [binding, until]))

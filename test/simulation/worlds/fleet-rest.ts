@@ -19,7 +19,7 @@ export function checkFleet(sim, fleet, deletionPolicy = 'Orphan') {
   const reachable = fleet.members.filter(
     (member) => fleet.isListed(member) && !fleet.facts.dead.has(member),
   )
-  const isSettled = !rollout || sim.ledgers.get('web')?.verdict === 'Complete'
+  const isSettled = !rollout || sim.ledgers.get('web')?.reason === 'Complete'
   for (const member of isSettled && !rollout?.spec.paused ? reachable : []) {
     const workload = fleet.workloadOf(member)
     const isToGo = deletionPolicy === 'Delete' && !rollout && !fleet.facts.unbound.has(member)
