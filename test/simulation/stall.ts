@@ -112,7 +112,10 @@ async function checkStall(sim, stopped) {
 function hidesNames(request, objects) {
   const kind = classifyRequest(request)
   if (/^LIST sandbox(claims|templates)$/.test(kind))
-    return !objects.some((object) => object.kind === 'PodDisruptionBudget')
+    return !objects.some(
+      ({ kind, metadata }) =>
+        kind === 'PodDisruptionBudget' && JSON.stringify(metadata).includes('kube-headroom.dev/'),
+    )
   return /^LIST (clonesets|sandboxupdateops|fleetrollouts|\w*placements)$/.test(kind)
 }
 

@@ -259,6 +259,8 @@ class FleetAudit {
     const isTrying = (member) => {
       const { spec } = fleet.bindingOf(member) ?? {}
       const isWanted = states.every(({ wanted }) => wanted.has(`${member} web`))
+      // This create was granted before that move was.
+      if (this.#movedBy.get(member)?.id > by.id) return false
       const workload = fleet.workloadOf(member)
       // Where something else runs, a new binding changes nothing until it is given a slot.
       if (workload && readImage(workload) !== image) return false
