@@ -116,6 +116,10 @@ function hidesNames(request, objects) {
       ({ kind, metadata }) =>
         kind === 'PodDisruptionBudget' && JSON.stringify(metadata).includes('kube-headroom.dev/'),
     )
+  // An op that has ended keeps its status whatever fails, so only the report's problems can tell.
+  const ops = objects.filter((object) => object.kind === 'SandboxUpdateOps')
+  const hasEnded = ({ status }) => ['Completed', 'Failed'].includes(status?.phase)
+  if (kind === 'LIST leases' && ops.length > 0) return ops.every(hasEnded)
   return /^LIST (clonesets|sandboxupdateops|fleetrollouts|\w*placements)$/.test(kind)
 }
 

@@ -13,7 +13,7 @@ import { type Outcome, type OutgoingWrite, refusal, UNSENT, type Writer } from '
 import type { PassContext } from './context.ts'
 import type { PlannedMove } from './plan.ts'
 import type { RoundQuota } from './quota.ts'
-import type { Snapshot } from './snapshots.ts'
+import { type Snapshot, STALE_AFTER } from './snapshots.ts'
 import type { Work } from './work.ts'
 
 export interface RoundContext {
@@ -34,8 +34,11 @@ export async function sendWork(
 ): Promise<Attempt[]> {
   const { pass, send } = round
   const affords = pass.quota.forRound()
+  const startedAt = pass.runtime.now()
   for (const write of prerequisites)
     if (!affords(write) || (await send(write)).result !== 'landed') return []
+  // The moves were decided before that wait. The next round has no prerequisites, and decides afresh.
+  if (pass.runtime.now() - startedAt > STALE_AFTER) return []
   const attempts = await reserveAndMove(round, moves, affords)
   await inParallel(
     housekeeping.filter((write) => affords(write)),

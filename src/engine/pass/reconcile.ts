@@ -11,12 +11,9 @@ import { sendWork } from './moves.ts'
 import { next } from './next.ts'
 import { planObject } from './plan.ts'
 import { quotaSpent } from './quota.ts'
-import { readAgain, type Snapshot } from './snapshots.ts'
+import { readAgain, type Snapshot, STALE_AFTER } from './snapshots.ts'
 import { describeWork, remainingWork } from './work.ts'
 import { WriteLog } from './write-log.ts'
-
-/** A snapshot that is older than this is read again before the first write. */
-const STALE_AFTER = 3000
 
 /** Undefined if the object has gone. Throws if a read fails, or if the quota cannot cover a start. */
 export async function reconcile(pass: PassContext, first: Snapshot): Promise<Result | undefined> {

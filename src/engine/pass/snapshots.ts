@@ -26,6 +26,9 @@ export interface Snapshot extends StatusTarget {
   at: number
 }
 
+/** A snapshot that is older than this is read again before the first write. */
+export const STALE_AFTER = 3000
+
 export interface FailedRead {
   where: string
   failure: Failure

@@ -6,6 +6,13 @@ const world = 'sandbox-update'
 
 export const SANDBOX_UPDATE_MUTATIONS = [
   {
+    rule: 'Moves are decided again after a slow prerequisite',
+    edits: [['engine/pass/moves.ts', 'pass.runtime.now() - startedAt > STALE_AFTER', 'false']],
+    race: 'a pass is frozen after it has noted a start, and the op fails meanwhile',
+    world,
+    check: 'failures',
+  },
+  {
     rule: 'A failed sandbox counts once it has been deleted',
     edits: inOp('observe.ts', 'listLost(spec.tried, targets)', '[]'),
     world,

@@ -11,7 +11,7 @@ import { PROMPT } from '../faults.ts'
 import { comeToRest } from '../rest.ts'
 import { patchField } from '../worlds/fields.ts'
 import { auditUpgrades, OP_KINDS, startSandboxController } from '../worlds/sandbox-update.ts'
-import { dies, landsAfter, REFUSED } from './script.ts'
+import { answeredAfter, dies, landsAfter, REFUSED } from './script.ts'
 
 const namespace = 'agents'
 
@@ -47,6 +47,24 @@ const OP_WRITE = (name) => new RegExp(`PATCH .*sandboxupdateops/${name}$`)
 const STATUS_WRITE = (name) => new RegExp(`PATCH .*sandboxupdateops/${name}/status`)
 
 export const SANDBOX_UPDATE_RACES = {
+  'a pass is frozen after it has noted a start, and the op fails meanwhile': async (
+    sim,
+    { next, pass },
+  ) => {
+    const store = await deploySandboxes(sim, ['a', 'b'])
+    const updateStrategy = { maxFailures: 0, progressDeadlineSeconds: 20 }
+    const spec = { selector: {}, patch: withImage('v2-hang'), updateStrategy }
+    const { metadata } = store.create(OUR_OPS, { metadata: { namespace, name: 'up' }, spec })
+    await pass(5000)
+    store.patch(OUR_OPS, metadata, { spec: { updateStrategy: { maxUnavailable: 2 } } })
+    next(OP_WRITE('up'), answeredAfter(40_000))
+    await pass(20_000)
+    await pass()
+    return () =>
+      store.get(SANDBOXES, { namespace, name: 'b' }).metadata.generation > 1 &&
+      sim.fail('failures', 'b was started after its op had failed')
+  },
+
   'a pass dies as it starts a sandbox, which fails and is deleted before the next': async (
     sim,
     { next, pass },
