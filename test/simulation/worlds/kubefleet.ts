@@ -256,14 +256,14 @@ export function checkPromptRepair(sim, { store, picked, latest }) {
   const isOutdated = ({ spec }) => spec.resourceSnapshotName !== latest()
   const listDue = () => picked().filter((binding) => isOutdated(binding) && isBroken(binding))
   const due = new Set(listDue().map(({ metadata }) => metadata.name))
-  // A failure on the new snapshot may stop the rollout, and a reserved move or a backoff delay it.
+  // A failure on the new snapshot may stop the rollout, and a reserved move, a backoff or an obstacle delay it.
   const mayBeStopped = picked().some((binding) => !isOutdated(binding) && !isWell(binding))
   const isDelayed = store
     .list(LEASES)
     .some(({ metadata }) =>
       /"(expiresAt|retryAt)"/.test(metadata.annotations?.['kube-headroom.dev/claim']),
     )
-  if (due.size === 0 || mayBeStopped || isDelayed) return
+  if (due.size === 0 || mayBeStopped || isDelayed || sim.obstacle) return
   sim.count('checks for a prompt repair')
   sim.notify('hub')
   sim.clock.after(1000, () => {
