@@ -105,7 +105,14 @@ export function setAsideAt({ member, standing, state }: ClassifiedMember, policy
 /** Silence is no sign of life, and a member that is gated or reserved is accounted for elsewhere. */
 export function isPresumedServing({ member, state, gate, grant }: ClassifiedMember): boolean {
   const isSilent = member.health === 'unknown' || member.health === 'unreachable'
-  return member.mayServe === true && state !== 'available' && !isSilent && !gate && !grant
+  return (
+    member.mayServe === true &&
+    !member.hasNeverServed &&
+    state !== 'available' &&
+    !isSilent &&
+    !gate &&
+    !grant
+  )
 }
 
 /** The members that a rollout goes on without: written off, or set aside. Once it has stopped, none is written off. */

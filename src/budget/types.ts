@@ -93,6 +93,8 @@ export interface Member {
   mayServe?: boolean
   /** An earlier release left it broken. While a deferring gate keeps the fix from it, it lowers the floor. */
   awaitsFix?: boolean
+  /** Nobody has seen it serve. If it `mayServe` it is still not free, but the floor does not count on it. */
+  hasNeverServed?: boolean
   /** Its update would be its first start, so `maxStarting` limits that as it does a create. */
   isNew?: boolean
   /** Why it does not serve, in a few words. */

@@ -37,3 +37,8 @@ export function readServingLevel(binding: Binding): ServingLevel {
   const isUnread = error !== undefined && !isWriteError(error)
   return (!isUnread && LEVELS.find((level) => level === reason)) || 'Degraded'
 }
+
+/** Whether there is no sign that this cluster has ever served under this binding. */
+export function hasNeverServed(binding: Binding): boolean {
+  return binding.status?.healthyGeneration === undefined && readServingLevel(binding) !== 'Healthy'
+}

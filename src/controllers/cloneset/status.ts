@@ -98,10 +98,8 @@ export function remedies(set: ObservedSet, pod?: string): Remedies {
       pod === undefined || wouldFailAgain(set, pod)
         ? undefined
         : { command: kubectl('delete', { resource: PODS, metadata: { name: pod, namespace } }) },
-    ...(hasPodsToReplace(set) && {
-      RaiseMaxUnavailable: rolling('maxUnavailable'),
-      RaiseMaxSurge: rolling('maxSurge'),
-    }),
+    RaiseMaxUnavailable: rolling('maxUnavailable'),
+    RaiseMaxSurge: rolling('maxSurge'),
     RaiseMaxStarting: { field: 'spec.scaleStrategy.maxUnavailable' },
     RaiseMaxFailures: spec.aborts ? undefined : { field: settingField('max-failures') },
   }
@@ -111,17 +109,6 @@ export function remedies(set: ObservedSet, pod?: string): Remedies {
 function isKeptAsItIs({ active, update, spec: { replicas, limits } }: ObservedSet): boolean {
   const hasUpdatedPod = active.some(({ hash }) => hash === revisionHashIn(update.name))
   return updateQuota(replicas, limits.partition) === 0 && !hasUpdatedPod
-}
-
-/** Whether a pod that serves waits to be replaced or removed. If none does, more room moves nothing. */
-function hasPodsToReplace({ members, spec: { replicas, limits } }: ObservedSet): boolean {
-  const present = members.filter(({ health }) => health !== 'leaving')
-  const old = present.filter(({ standing }) => standing !== 'current')
-  const kept = replicas - updateQuota(replicas, limits.partition)
-  return old.some(
-    ({ health, standing }) =>
-      health === 'serving' && (standing === 'unwanted' || old.length > kept),
-  )
 }
 
 /** Whether a pod has a fault that its replacement would have too, since no pod of its template works. */

@@ -20,6 +20,7 @@ import {
   statusSchema,
   UNDO,
 } from '../../fleet/schema.ts'
+import { hasNeverServed } from '../../fleet/serving.ts'
 import { canonicalJson, fnv1 } from '../../kube/json.ts'
 import { chooseOverrides } from '../../release/render.ts'
 import { toMember } from './members.ts'
@@ -84,6 +85,8 @@ export function observe(
   )
   const members = Array.from(bindings, ([name, binding]) => ({
     ...toMember(binding, wanted.get(name), proven.includes(binding.spec.revision)),
+    // During a first install every cluster is like that, and there is no service to protect yet.
+    hasNeverServed: before.lastGoodRevision !== undefined && hasNeverServed(binding),
     isRollback:
       isReturn &&
       binding.spec.revision !== revision &&

@@ -16,6 +16,12 @@ export const FLEET_RULE_MUTATIONS = [
     check: 'stuck',
   },
   {
+    rule: 'The floor does not count on a cluster that has never served',
+    edits: [['budget/counts.ts', '!member.hasNeverServed &&', '']],
+    race: 'a cluster that is to go falls silent while its successor is new',
+    check: 'floor',
+  },
+  {
     rule: 'Leave to apply is for one generation of one binding',
     edits: [
       [

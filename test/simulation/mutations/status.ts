@@ -118,12 +118,6 @@ export const STATUS_MUTATIONS = [
     check: 'silent',
   },
   {
-    rule: 'More room is offered only where a pod waits for it',
-    edits: [['controllers/cloneset/status.ts', 'hasPodsToReplace(set) &&', 'true &&']],
-    world: 'cloneset',
-    check: 'way out',
-  },
-  {
     rule: 'A pod whose replacement would fail too is not offered for deletion',
     edits: [['controllers/cloneset/status.ts', '|| wouldFailAgain(set, pod)', '']],
     world: 'cloneset',

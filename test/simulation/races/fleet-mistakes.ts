@@ -82,6 +82,23 @@ export const MISTAKES = {
     'Failed TooManyFailures',
   ),
 
+  'a cluster that is to go falls silent while its successor is new': after(
+    onlyOnTheCanary,
+    async ({ sim, fleet, pass }) => {
+      fleet.edit({ strategy: { maxUnavailable: 0, maxSurge: 1 } })
+      fleet.selectAllBut('m1', 'm3')
+      await pass()
+      sim.unreachable.add('m1')
+      await pass(3000, { cluster: 'm1' })
+      await pass(40, { cluster: 'm2' })
+      fleet.configure('m2', { labels: { size: 'big' } })
+      await pass()
+      if (fleet.bindingOf('m1').spec.withdrawnAt) sim.fail('floor', 'm1 goes before m2 has served')
+      sim.unreachable.clear()
+      fleet.edit({ strategy: { maxUnavailable: 1 } })
+    },
+  ),
+
   'a cluster is left out of the configuration for a moment': after(completion, async (race) => {
     race.fleet.configure('m2', { isListed: false })
     await race.pass(7000)
