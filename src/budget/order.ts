@@ -25,8 +25,6 @@ function leastUsefulFirst(rank: (member: Member) => number): Order {
   return (a, b) =>
     usefulness(a) - usefulness(b) ||
     Number(b.free) - Number(a.free) ||
-    // One that is only reserved may never exist, so it is the one too many.
-    Number(b.grant?.action === 'create') - Number(a.grant?.action === 'create') ||
     rank(a.member) - rank(b.member) ||
     b.member.changedAt - a.member.changedAt ||
     // Timestamps have whole seconds: in a tie, the member of the newer revision is the newer.

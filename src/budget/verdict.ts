@@ -148,19 +148,20 @@ function blocked({ situation, counts, goal }: Reckoning, holds: Hold[]): Judgeme
     const remedies = [...suggest(counts, 'ReleaseFix'), ...moreRoom]
     return stalled('MembersFailed', [cause, ...heldBy(holds)], remedies)
   }
-  // Members at a gate are the cause, unless those ahead of them lack only room.
-  if (holds[0] && moreRoom.length === 0) {
-    const remedies = gateRemedies(holds)
-    return stalled(
-      holds[0].cause,
-      heldBy(holds),
-      remedies[0] ? remedies : suggest(counts, 'OpenGate'),
-    )
+  const noRoom: BudgetCause = { type: 'NoRoom', noun, canSurge: counts.canSurge }
+  if (holds[0]) {
+    // Those ahead of the members at a gate may lack only room.
+    const causes = [...heldBy(holds), ...(moreRoom[0] ? [noRoom] : [])]
+    const remedies = [...gateRemedies(holds), ...moreRoom]
+    return stalled(holds[0].cause, causes, remedies[0] ? remedies : suggest(counts, 'OpenGate'))
   }
   if (startingRoom(counts) <= 0)
     return stalled('NoRoom', [{ type: 'NoRoomToStart', noun }], suggest(counts, 'RaiseMaxStarting'))
-  const cause: BudgetCause = { type: 'NoRoom', noun, canSurge: counts.canSurge }
-  return stalled('NoRoom', [cause], moreRoom[0] ? moreRoom : suggest(counts, 'RaiseMaxUnavailable'))
+  return stalled(
+    'NoRoom',
+    [noRoom],
+    moreRoom[0] ? moreRoom : suggest(counts, 'RaiseMaxUnavailable'),
+  )
 }
 
 function stalled(reason: string, causes: BudgetCause[], remedies: Remedy[]): Judgement {
