@@ -11,7 +11,7 @@ import { formatApiVersion, type Resource } from './object.ts'
 export type NotFoundOrigin = 'API server' | 'gateway' | 'unknown'
 
 /** The API server's answer for a custom resource that it does not serve, and any Go gateway's too. */
-export const BARE_404 = '404 page not found'
+const BARE_404 = '404 page not found'
 /** The API server sets the first on every answer, and our proxy the second on each read that it relays. */
 const MARKS = ['audit-id', BATCH_HEADER]
 
@@ -41,7 +41,7 @@ const resourcesSchema = z.object({
 
 /** Whether discovery shows that a kind is not served. If it cannot be read, it shows nothing. */
 export async function isUndiscovered(
-  resource: Resource,
+  resource: Pick<Resource, 'group' | 'version' | 'plural'>,
   discover: (path: string) => Promise<unknown>,
 ): Promise<boolean> {
   if (!resource.group) return false

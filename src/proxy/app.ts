@@ -14,6 +14,7 @@ import { equalInConstantTime } from '../protocol/crypto.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
 import { exchange, makeStatusReply, respond, stream } from './forward.ts'
+import { confirm404 } from './not-found.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
 import { isAllowed, parseRoute } from './route.ts'
 import type { Upstream } from './upstream.ts'
@@ -120,7 +121,8 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   if (route.verb === 'watch')
     return stream(cluster.upstream, { ...request, signal: c.req.raw.signal })
   if (!body) {
-    const reply = await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER))
+    const answer = await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER))
+    const reply = await confirm404(cluster.upstream, route, answer)
     return respond({ ...reply, headers: { ...reply.headers, [BATCH_HEADER]: 'true' } })
   }
 

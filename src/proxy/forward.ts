@@ -2,13 +2,12 @@
 import type { IncomingMessage } from 'node:http'
 import { Readable } from 'node:stream'
 import { errorMessage } from '../kube/errors.ts'
-import { BARE_404 } from '../kube/not-found.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import type { StoredReply } from './replies.ts'
 import { slimList } from './slim.ts'
 import type { Upstream, UpstreamRequest } from './upstream.ts'
 
-const RETURNED_HEADERS = ['content-type', 'retry-after', 'date']
+const RETURNED_HEADERS = ['content-type', 'retry-after', 'date', 'audit-id']
 
 /**
  * The proxy's own answer to a request that it does not relay, as a Kubernetes `Status`.
@@ -53,9 +52,6 @@ export async function exchange(
     const response = await upstream({ ...request, signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
     const status = response.statusCode ?? 502
     const whole = Buffer.concat(await response.toArray())
-    // The Worker takes this proxy's word that a kind is not served, so it must be the API server's.
-    if (status === 404 && whole.toString().trim() === BARE_404 && !response.headers['audit-id'])
-      return makeStatusReply(502, 'a gateway in front of the API server answered 404')
     const body = keep && status === 200 ? Buffer.from(slimList(whole.toString(), keep)) : whole
     return { status, headers: pickReturnedHeaders(response), body }
   } catch (error) {

@@ -20,6 +20,8 @@ async function lie({ method, url }, response) {
   if (!isLiarUp || method !== 'GET') return sendJson(response, { message: HOSTILE }, 504)
   if (url.includes('headroom-heartbeat')) return sendJson(response, { message: HOSTILE }, 403)
   const { status, body } = await plane.api.request('GET', url)
+  // A kind that is not served gets a bare page, which must reach the Worker as it is.
+  if (typeof body === 'string') return response.writeHead(status).end(body)
   body.items &&= body.items.filter(({ metadata }) => ['aaa', 'broken'].includes(metadata.namespace))
   for (const { metadata } of body.items ?? [])
     if (body.kind === 'PodList' || metadata.name === 'aaa') metadata.name += HOSTILE
