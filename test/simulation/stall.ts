@@ -75,7 +75,7 @@ async function checkStall(sim, stopped) {
   const isWarning = ({ kind, type, message }) =>
     kind === EVENTS.kind &&
     type === 'Warning' &&
-    (message.includes(words) || /refused: (injected|HTTP 404)|a policy refuses/.test(message))
+    (message.includes(words) || /refused: (injected|HTTP 404)/.test(message))
   const isWarned =
     sim.mayHaveLostEvent || stopped.some(stopsEvents(obstacle)) || objects.some(isWarning)
 

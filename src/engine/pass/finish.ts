@@ -69,7 +69,7 @@ export async function finishUnread(
   }
 }
 
-/** One that needs a person comes first, and of the rest always the same, so that the status holds still. */
+/** Rejected writes come first, and then by name, so that every pass reports the same one. */
 function findWriteError(
   target: StatusTarget,
   { failed, isUnfinished, hasWritten }: Ending,
@@ -96,9 +96,11 @@ async function store(
   if (!write || outcome?.result !== 'refused')
     return { poll, isUnfinished: write && outcome?.result !== 'landed' }
 
-  // The status cannot say what is wrong, so an event does.
+  // The status cannot say what is wrong, so an event does, and also says why the status cannot.
   pass.log(describeWrite(write), outcome.message)
-  const { reason, message } = update.error ?? writeError(write, outcome.failure, now)
+  const own = writeError(write, outcome.failure, now)
+  const { reason } = update.error ?? own
+  const message = [update.error?.message, own.message].filter(Boolean).join(' ')
   const isTransient = outcome.failure.kind === 'transient'
   // Nothing can record how long this has lasted, so even an error that may pass is told of.
   if (outcome.failure.code !== 'Unreachable')
