@@ -3,6 +3,7 @@ import { findRequestError, type Member } from '../../engine/contract/index.ts'
 import { freshStatus, hasNeverBegun, leavingSince } from '../../fleet/bindings.ts'
 import type { Binding, BindingSpec } from '../../fleet/schema.ts'
 import { readServingLevel } from '../../fleet/serving.ts'
+import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
 
 /** What the rollout would give a cluster today. */
@@ -52,9 +53,19 @@ export function toMember(
     }
   return {
     ...member,
+    changedAt: Math.max(changedAt, findStart(binding)),
     ...judgeTrouble(binding, member.since, isProven),
     awaitsFix: standing === 'outdated' && !isProven,
   }
+}
+
+/**
+ * When a healthy cluster first reported on its release. The progress deadline runs from there, so
+ * that one which could not begin in time, as when the hub was down, has not failed at its first step.
+ */
+function findStart({ metadata, status }: Binding): number {
+  if (status?.healthyGeneration === metadata.generation) return 0
+  return parseTime(findCondition(status?.conditions, 'Ready')?.lastTransitionTime) ?? 0
 }
 
 function judgeTrouble(

@@ -85,7 +85,7 @@ class Fleet {
     /** The images that a user has approved for the second stage. */
     approved: new Set(),
     isRemovalApproved: false,
-    /** Members whose binding a user has deleted. Nothing orders the removal of their objects. */
+    /** Members whose binding went without being withdrawn. Nothing orders the removal of their objects. */
     unbound: new Set(),
     backup: undefined,
   }

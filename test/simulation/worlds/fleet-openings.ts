@@ -101,7 +101,9 @@ export const RESTORES = {
       fleet.hub.patch(resource, object.metadata, { ...object, spec: applyPatch(spec, object.spec) })
     }
   },
-  "the hub's etcd is restored"({ hub, facts }) {
+  "the hub's etcd is restored"({ hub, facts, members }) {
+    // Each cluster deletes the binding that has gone back in time.
+    for (const member of members) facts.unbound.add(member)
     const { length } = hub.history
     hub.restore(facts.backup)
     // A uid is made from the version, and none may be given out twice.
