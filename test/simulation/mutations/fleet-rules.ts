@@ -22,6 +22,12 @@ export const FLEET_RULE_MUTATIONS = [
     check: 'floor',
   },
   {
+    rule: "A cluster's progress deadline runs from its first report",
+    edits: [[`${HUB}/members.ts`, 'Math.max(changedAt, findStart(binding))', 'changedAt']],
+    race: 'a cluster begins only after its deadline',
+    check: 'floor',
+  },
+  {
     rule: 'Leave to apply is for one generation of one binding',
     edits: [
       [

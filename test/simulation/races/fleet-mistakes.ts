@@ -99,6 +99,19 @@ export const MISTAKES = {
     },
   ),
 
+  'a cluster begins only after its deadline': after(completion, async ({ sim, fleet, pass }) => {
+    fleet.edit({ strategy: { maxFailures: 1 } })
+    fleet.release('v2')
+    await pass()
+    const cluster = fleet.members.find((member) => fleet.bindingOf(member).metadata.generation > 1)
+    await sim.clock.run(200_000)
+    await pass(40, { cluster })
+    await pass()
+    const moved = fleet.members.filter((member) => fleet.bindingOf(member).metadata.generation > 1)
+    if (moved.length > 1 && !fleet.serves(cluster))
+      sim.fail('floor', `${cluster} was written off at its first step`)
+  }),
+
   'a cluster is left out of the configuration for a moment': after(completion, async (race) => {
     race.fleet.configure('m2', { isListed: false })
     await race.pass(7000)
