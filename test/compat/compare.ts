@@ -9,6 +9,27 @@ export function expectToAgree(actual, released, label = undefined) {
   expect(keepFields(blankProse(actual), released), label).toEqual(blankProse(released))
 }
 
+/**
+ * A cluster's progress deadline runs from its first report, and under 0.1.0 it ran from its move.
+ * Where that makes a FleetRollout's deadline a few seconds later, this puts the release's in its place.
+ */
+export function allowLaterDeadlines(rollouts, released) {
+  const align = (time, earlier) => {
+    const delay = Date.parse(time) - Date.parse(earlier)
+    return delay > 0 && delay <= 30_000 ? earlier : time
+  }
+  const aligned = Object.entries(rollouts).map(([name, rollout]) => {
+    if (rollout.kind !== 'FleetRollout') return [name, rollout]
+    const holders = rollout.holders.map((holder, index) => ({
+      ...holder,
+      until: align(holder.until, released[name]?.holders[index]?.until),
+    }))
+    const nextDeadline = align(rollout.nextDeadline, released[name]?.nextDeadline)
+    return [name, { ...rollout, holders, nextDeadline }]
+  })
+  return Object.fromEntries(aligned)
+}
+
 /** A holder's `reason` is a sentence. Any other `reason` is a name that programs go by. */
 function blankProse(value, parent = undefined) {
   if (Array.isArray(value)) return value.map((item) => blankProse(item, parent))

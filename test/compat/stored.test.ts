@@ -6,7 +6,7 @@ import { across, configMap, imagesOf, rolloutOn } from '../rig/fleet.ts'
 import { until } from '../rig/index.ts'
 import { startRelay } from '../rig/relay.ts'
 import { OURS, opOf, sandboxesIn, sandboxOf } from '../rig/sandbox-updates.ts'
-import { expectToAgree } from './compare.ts'
+import { allowLaterDeadlines, expectToAgree } from './compare.ts'
 import { MANAGED, SET_UP_TIMEOUT, startFleet } from './fleet.ts'
 import { defineRollouts, eventually, inEach, ROLLOUT_NAMES } from './rollouts.ts'
 import { releases, today } from './versions.ts'
@@ -88,7 +88,7 @@ describe.for(releases)('after $name is killed in mid-rollout', (release) => {
   test('the API gives each rollout the same revision, figures and verdict', () => {
     const controllers = new Set(Object.values(before.api).map(({ controller }) => controller))
     expect(controllers).toEqual(new Set([...MANAGED, 'fleet']))
-    expectToAgree(after.api, before.api)
+    expectToAgree(allowLaterDeadlines(after.api, before.api), before.api)
   })
 
   describe.concurrent('once members turn ready', () => {
@@ -122,7 +122,7 @@ describe.for(releases)('after $name is killed in mid-rollout', (release) => {
     expect(released['CloneSet reserved/reserved'].holders).toMatchObject([
       { member: reservation.reservedPod() },
     ])
-    expectToAgree(current, released)
+    expectToAgree(allowLaterDeadlines(current, released), released)
   })
 
   test('undo returns a FleetRollout to the revision that the release recorded as good', async () => {
