@@ -17,7 +17,7 @@ const ALLOWED = {
   // The models are plain data, which runs in a Worker. The rest of that library needs Node.
   kube: [ZOD, packages('@kubernetes/client-node/dist/gen/models')],
   protocol: [ZOD],
-  workloads: [folders('kube'), ZOD],
+  workloads: [folders('kube'), ZOD, packages('@marcbachmann/cel-js')],
   fleet: FLEET_AND_RELEASE,
   release: FLEET_AND_RELEASE,
   engine: [folders('budget'), BASICS, ZOD],

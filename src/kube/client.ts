@@ -1,12 +1,14 @@
 /** A Kubernetes client over `fetch`: paged lists, and conditional writes. */
 import * as z from 'zod'
 import { Coalescer, MAX_BATCH } from './coalesce.ts'
+import { parseDiscovery } from './discovery.ts'
 import { type Failure, hasCode } from './errors.ts'
-import { canonicalJson, isRecord, parseJson } from './json.ts'
+import { canonicalJson, isRecord, parseExactJson, parseJson } from './json.ts'
 import { isUndiscovered } from './not-found.ts'
 import { formatApiVersion, type Resource } from './object.ts'
 import { apiPath } from './path.ts'
-import type { Query, Reader } from './reader.ts'
+import type { LiveReader, Preview, Query } from './reader.ts'
+import { redactSecret } from './redact.ts'
 import { formatSelector } from './selector.ts'
 import {
   type Connection,
@@ -26,6 +28,14 @@ const WIDTH = 16
 /** Carries a query's `keep`. Any other proxy ignores it. */
 export const KEEP_HEADER = 'headroom-keep'
 
+/** Asks for a list of metadata alone. A proxy that does not pass this on gets whole objects. */
+export const METADATA_LIST =
+  'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json'
+
+const blameSchema = z.object({
+  details: z.object({ causes: z.array(z.object({ field: z.string().optional() })) }),
+})
+
 const pageSchema = z.object({
   apiVersion: z.string().optional(),
   kind: z.string().optional(),
@@ -42,7 +52,7 @@ const WIRE: Record<Write['verb'], { method: string; type: string }> = {
 }
 
 /** A Kubernetes client over `fetch`, made for one pass and then dropped. */
-export class Client implements Reader {
+export class Client implements LiveReader {
   readonly #connection: Connection
   readonly #coalescer: Coalescer
   /**
@@ -79,7 +89,7 @@ export class Client implements Reader {
 
   async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
     try {
-      const object = await this.#read(resource, apiPath(resource, namespace, name))
+      const object = parseExactJson(await this.#read(resource, apiPath(resource, namespace, name)))
       if (readMetadata(object)?.name !== name) throw strayReply(200)
       return object
     } catch (error) {
@@ -101,6 +111,22 @@ export class Client implements Reader {
     return isSuccess(reply) || isConflict(write, reply) ? undefined : replyFailure(reply)
   }
 
+  async preview(write: Write): Promise<Preview> {
+    const reply = await this.#write(write, { isDryRun: true })
+    const body = parseExactJson(reply.text)
+    if (isSuccess(reply) && isRecord(body)) return { object: body }
+    const failure = replyFailure(reply)
+    if (failure.code === 'Unreachable' || failure.code === 'Throttled') throw failure
+    const causes = blameSchema.safeParse(body).data?.details.causes ?? []
+    return { failure, fields: causes.flatMap(({ field }) => field ?? []) }
+  }
+
+  async discover(apiVersion: string): Promise<Resource[]> {
+    if (this.#outage) throw this.#outage
+    const path = `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`
+    return parseDiscovery(apiVersion, await send(this.#connection, { method: 'GET', path }))
+  }
+
   async #write(
     write: Write,
     options: { key?: string; sendBy?: number; isDryRun?: boolean },
@@ -117,13 +143,14 @@ export class Client implements Reader {
     if (isDryRun) search.set('dryRun', 'All')
     const headers = { 'content-type': type, ...(key && { 'idempotency-key': key }) }
     const body = canonicalJson(write.body)
-    const reply = await send(this.#connection, {
+    const answer = await send(this.#connection, {
       method,
       path: `${path}?${search}`,
       headers,
       body,
       sendBy,
     })
+    const reply = isSuccess(answer) ? answer : { ...answer, text: redactSecret(write, answer.text) }
     if (reply.status === 429) this.#outage = replyFailure(reply)
     // A sign-in page, for one. Whether the write got past it is not known.
     if (isSuccess(reply) && !readMetadata(parseJson(reply.text)))
@@ -146,25 +173,25 @@ export class Client implements Reader {
     const byName = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`
     const fields = [byName, query.fields].filter(Boolean).join(',')
     if (fields) search.set('fieldSelector', fields)
-    const headers = query.keep && { [KEEP_HEADER]: query.keep.join(',') }
+    const headers = {
+      ...(query.keep && { [KEEP_HEADER]: query.keep.join(',') }),
+      ...(query.metadataOnly && { accept: METADATA_LIST }),
+    }
+    const decode = query.exact ? parseExactJson : parseJson
     const items: T[] = []
     for (;;) {
       const path = `${apiPath(resource, query.namespace)}?${search}`
-      const page = parsePage(resource, await this.#read(resource, path, headers))
+      const page = parsePage(resource, decode(await this.#read(resource, path, headers)))
       for (const item of page.items ?? []) items.push(parse(item))
       if (!page.metadata.continue) return items
       search.set('continue', page.metadata.continue)
     }
   }
 
-  async #read(
-    resource: Resource,
-    path: string,
-    headers?: Record<string, string>,
-  ): Promise<unknown> {
+  async #read(resource: Resource, path: string, headers?: Record<string, string>): Promise<string> {
     if (this.#outage) throw this.#outage
     const reply = await send(this.#connection, { method: 'GET', path, headers })
-    if (isSuccess(reply)) return parseJson(reply.text)
+    if (isSuccess(reply)) return reply.text
     const isUnserved =
       reply.origin === 'unknown' && (await isUndiscovered(resource, (path) => this.#discover(path)))
     const error = replyFailure(isUnserved ? { ...reply, origin: 'API server' } : reply)
@@ -185,6 +212,7 @@ function parsePage(resource: Resource, body: unknown): z.infer<typeof pageSchema
   const asked = formatApiVersion(resource)
   // A CRD may name its list's kind, so the ending is left open.
   const { apiVersion = asked, kind = resource.kind } = page ?? {}
+  if (page && kind === 'PartialObjectMetadataList') return page
   if (page && apiVersion === asked && kind.startsWith(resource.kind)) return page
   throw strayReply(200, `it is no list of ${resource.plural}`)
 }

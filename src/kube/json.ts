@@ -2,8 +2,29 @@
 
 export type JsonObject = Record<string, unknown>
 
+/** Node and workerd have these, and TypeScript's library does not describe them yet. */
+const RAW = JSON as unknown as {
+  rawJSON(text: string): LongInteger
+  isRawJSON(value: unknown): boolean
+}
+
+/** An integer that a JavaScript number would round. `JSON.stringify` writes its digits as they are. */
+export interface LongInteger {
+  readonly rawJSON: string
+}
+
+export function longInteger(digits: string): LongInteger {
+  return RAW.rawJSON(digits)
+}
+
+export function isLongInteger(value: unknown): value is LongInteger {
+  return RAW.isRawJSON(value)
+}
+
 export function isRecord(value: unknown): value is JsonObject {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
+  return (
+    typeof value === 'object' && value !== null && !Array.isArray(value) && !isLongInteger(value)
+  )
 }
 
 /**
@@ -63,6 +84,21 @@ export function fnv1(text: string): number {
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** Like {@link parseJson}, but 9007199254740993 becomes a {@link LongInteger} and stays itself. */
+export function parseExactJson(text: string): unknown {
+  // A reviver makes parsing several times slower, and few texts need one.
+  if (!/\d{16}\s*[,}\]]/.test(text)) return parseJson(text)
+  const keepDigits = (_: string, value: unknown, { source = '' } = {}): unknown =>
+    typeof value === 'number' && !Number.isSafeInteger(value) && /^-?\d+$/.test(source)
+      ? longInteger(source)
+      : value
+  try {
+    return JSON.parse(text, keepDigits)
   } catch {
     return undefined
   }

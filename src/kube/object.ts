@@ -47,6 +47,11 @@ export function formatApiVersion({ group, version }: Pick<Resource, 'group' | 'v
   return group ? `${group}/${version}` : version
 }
 
+export function parseApiVersion(apiVersion: string): Pick<Resource, 'group' | 'version'> {
+  const slash = apiVersion.indexOf('/')
+  return { group: apiVersion.slice(0, Math.max(slash, 0)), version: apiVersion.slice(slash + 1) }
+}
+
 export function findController(metadata: Metadata): OwnerReference | undefined {
   return metadata.ownerReferences?.find((owner) => owner.controller)
 }

@@ -1,7 +1,9 @@
 /** What controllers read through, be it a live cluster or a dump. */
-import { hasCode } from './errors.ts'
+import { type Failure, hasCode } from './errors.ts'
+import type { JsonObject } from './json.ts'
 import type { Resource } from './object.ts'
 import type { Selector } from './selector.ts'
+import type { Write } from './write.ts'
 
 export interface Query {
   /** Absent for every namespace. */
@@ -12,6 +14,10 @@ export interface Query {
   fields?: string
   /** The dotted paths that the caller reads. A hint that lets the proxy send less. */
   keep?: readonly string[]
+  /** The caller reads only `metadata`. A hint that lets the API server send less. */
+  metadataOnly?: boolean
+  /** Integers too long for a number come as `LongInteger`s. For content that is to be written again. */
+  exact?: boolean
 }
 
 /** A live cluster or a dump. Reads are never served from a cache. */
@@ -23,6 +29,21 @@ export interface Reader {
   list<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]>
   /** Undefined if there is no such object. */
   get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown>
+}
+
+/** What a dry run came to: the object as it would be stored, or why it would not be. */
+export type Preview = { object: JsonObject } | { failure: Failure; fields: string[] }
+
+/** A reader with an API server behind it, which can be asked more than a dump. It changes nothing. */
+export interface LiveReader extends Reader {
+  /** The kinds that the cluster serves in one version of a group, such as `apps/v1`. */
+  discover(apiVersion: string): Promise<Resource[]>
+  /** A dry run. `fields` are those that a refusal blames. Throws if the cluster cannot be reached. */
+  preview(write: Write): Promise<Preview>
+}
+
+export function isLive(reader: Reader): reader is LiveReader {
+  return 'preview' in reader
 }
 
 /** Lists the first of a kind's versions that the cluster serves. Undefined if it serves none. */

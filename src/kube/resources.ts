@@ -17,3 +17,9 @@ export const NAMESPACES: Resource = {
   ...namespaced('', 'Namespace', 'namespaces'),
   namespaced: false,
 }
+export const SECRETS = namespaced('', 'Secret', 'secrets')
+export const CONFIG_MAPS = namespaced('', 'ConfigMap', 'configmaps')
+export const STORAGE_CLASSES: Resource = {
+  ...namespaced('storage.k8s.io', 'StorageClass', 'storageclasses'),
+  namespaced: false,
+}

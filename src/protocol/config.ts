@@ -28,6 +28,13 @@ export const clusterSchema = z.strictObject({
     .refine((url) => !/[?#@]/.test(url), 'must have no credentials, query or fragment')
     .transform((url) => url.replace(/\/+$/, '')),
   labels: z.record(z.string(), z.string()).default({}),
+  /** What a release with `substitute` gets for `${cluster.vars.KEY}`. */
+  vars: z
+    .record(
+      z.string().regex(/^[-\w.]+$/, 'must be letters, digits, _, - and .'),
+      z.string().max(4096),
+    )
+    .optional(),
   /** The controllers that may write to upstream projects' kinds here. The others only observe. */
   manage: z.array(controllerName).default([]),
   /** The one cluster whose FleetRollouts this one accepts. */

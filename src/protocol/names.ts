@@ -4,6 +4,8 @@ import * as z from 'zod'
 /** Our API group, and the prefix of our labels, annotations and finalizers. */
 export const GROUP = 'kube-headroom.dev'
 export const SYSTEM_NAMESPACE = 'headroom-system'
+/** Holds the content of releases and nothing else, so the right to read its Secrets opens no others. */
+export const RELEASES_NAMESPACE = 'headroom-releases'
 
 /** The controllers as users name them. */
 export const CONTROLLER_NAMES = [

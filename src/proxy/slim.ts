@@ -1,12 +1,12 @@
 /** Cuts a list down to the fields that the Worker asked for, which saves it bytes and memory. */
-import { isRecord, parseJson } from '../kube/json.ts'
+import { isRecord, parseExactJson } from '../kube/json.ts'
 
 /** The fields to keep. `true` keeps all that is below. */
 type Shape = Map<string, Shape | true>
 
 /** Cuts a list's items down to some dotted paths, which reach through arrays. `managedFields` always goes. */
 export function slimList(text: string, keep: string): string {
-  const list = parseJson(text)
+  const list = parseExactJson(text)
   if (!isRecord(list) || !Array.isArray(list.items)) return text
   const shape = parseShape(keep)
   try {
