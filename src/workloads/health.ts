@@ -1,232 +1,198 @@
-/** Whether an object is healthy, and if not, why. It follows kstatus. */
-import * as z from 'zod'
+/**
+ * Whether an object is healthy, and if not, why. The rules follow kstatus, and docs/fleet-health.md
+ * lists where they differ.
+ */
 import { findCondition } from '../kube/conditions.ts'
-import { describeIssues } from '../kube/errors.ts'
-import type { KubeObject, Resource } from '../kube/object.ts'
+import { isRecord } from '../kube/json.ts'
+import { type KubeObject, parseTime, type Resource } from '../kube/object.ts'
+import { findCheck, type HealthCheck, runCheck } from './expressions.ts'
+import { diagnosePod } from './pod-causes.ts'
+import { REPLICA_RULES } from './replicas.ts'
+import {
+  type BuiltIn,
+  builtInSchema,
+  type CommonStatus,
+  type Condition,
+  customSchema,
+  describeCondition,
+  findTrue,
+  findUnready,
+} from './status.ts'
+import { failed, progressing, type Trouble, unobserved, unreadable } from './trouble.ts'
 
-/** Why an object is not healthy. `Down` needs evidence that nothing of it serves. */
-export interface Trouble {
-  state: 'Progressing' | 'Down' | 'Failed'
-  message: string
-}
+export { HEALTH_FIELDS } from './status.ts'
+export type { Trouble } from './trouble.ts'
 
-/** All that the rules below read. */
-export const HEALTH_FIELDS = [
-  'metadata',
-  'status',
-  'spec.replicas',
-  'spec.type',
-  'spec.paused',
-  'spec.suspend',
-  'spec.updateStrategy',
-]
+/** With the value `ignore`, the object is healthy whatever its status says. */
+export const HEALTH_ANNOTATION = 'kube-headroom.dev/health'
 
-/** Controllers write null for what they lack, and some write a condition's status as a boolean. */
-const text = z
-  .string()
-  .nullish()
-  .transform((value) => value ?? undefined)
-const generation = z.union([z.number(), z.string().regex(/^\d+$/).transform(Number)]).nullish()
-const conditionSchema = z.object({
-  type: z.string(),
-  status: z.union([z.string(), z.boolean().transform((value) => (value ? 'True' : 'False'))]),
-  reason: text,
-  message: text,
-  observedGeneration: generation,
-})
-type Condition = z.infer<typeof conditionSchema>
+/** How long a new pod may find no node before it has failed. kstatus allows the same. */
+const SCHEDULING_GRACE_MS = 15_000
 
-/** What any kind may have. A custom resource's other fields are its own, whatever they are called. */
-const commonSchema = z.object({
-  observedGeneration: generation,
-  conditions: z
-    .array(conditionSchema)
-    .nullish()
-    .transform((list) => list ?? []),
-})
+type Rule = (fields: BuiltIn, object: KubeObject, now: number) => Trouble | undefined
 
-const tally = z.number().default(0)
-const builtInSchema = z.object({
-  spec: z
-    .object({
-      replicas: z.number().default(1),
-      type: text,
-      paused: z.boolean().optional(),
-      suspend: z.boolean().optional(),
-      updateStrategy: z
-        .object({
-          type: text,
-          rollingUpdate: z.object({ partition: z.unknown().optional() }).optional(),
-        })
-        .optional(),
-    })
-    .prefault({}),
-  status: commonSchema
-    .extend({
-      replicas: tally,
-      readyReplicas: tally,
-      updatedReplicas: tally,
-      availableReplicas: tally,
-      expectedUpdatedReplicas: z.number().optional(),
-      desiredNumberScheduled: tally,
-      updatedNumberScheduled: tally,
-      numberAvailable: tally,
-      numberReady: tally,
-      phase: text,
-      loadBalancer: z.object({ ingress: z.array(z.unknown()).default([]) }).prefault({}),
-    })
-    .prefault({}),
-})
-const customSchema = z.object({ status: commonSchema.nullish() })
-type WorkloadSpec = z.infer<typeof builtInSchema>['spec']
-type WorkloadStatus = z.infer<typeof builtInSchema>['status']
-type Check = (status: WorkloadStatus, spec: WorkloadSpec) => Trouble | undefined
-
-/** These have a controller that always reports, so no report means that it has not looked yet. */
-const WORKLOADS: Record<string, Check> = {
-  'apps/Deployment': (status, { replicas, paused }) => {
-    const progress = findCondition(status.conditions, 'Progressing')
-    const trouble = pods(status, replicas, replicas)
-    if (!trouble) return undefined
-    if (paused)
-      return {
-        ...trouble,
-        message: `${trouble.message}, and is paused; kubectl rollout resume lets it go on`,
-      }
-    const refusal = holding(status.conditions, 'ReplicaFailure')
-    if (refusal) return { ...trouble, message: `${trouble.message}: ${describeCondition(refusal)}` }
-    const isOverdue = progress?.reason === 'ProgressDeadlineExceeded'
-    return isOverdue && trouble.state !== 'Down' ? failed(progress) : trouble
-  },
-  'apps/StatefulSet': (status, { replicas, updateStrategy }) => {
-    const held = Number(updateStrategy?.rollingUpdate?.partition ?? 0)
-    return pods(status, replicas, updateStrategy?.type === 'OnDelete' ? 0 : replicas - held)
-  },
-  'apps/DaemonSet': (status, { updateStrategy }) => {
-    const wanted = status.desiredNumberScheduled
-    const counts = {
-      replicas: wanted,
-      readyReplicas: status.numberReady,
-      updatedReplicas: status.updatedNumberScheduled,
-      availableReplicas: status.numberAvailable,
-    }
-    return pods(counts, wanted, updateStrategy?.type === 'OnDelete' ? 0 : wanted)
-  },
-  'apps.kruise.io/CloneSet': (status, { replicas, updateStrategy }) => {
-    const expected = status.expectedUpdatedReplicas ?? replicas
-    return pods(status, replicas, updateStrategy?.type === 'OnDelete' ? 0 : expected)
-  },
-}
-
-const OTHERS: Record<string, Check> = {
-  'batch/Job': ({ conditions }, { suspend }) => {
-    const failure = holding(conditions, 'Failed')
-    if (failure) return failed(failure)
-    return suspend || holding(conditions, 'Complete') ? undefined : waiting('has not completed')
-  },
-  '/Service': ({ loadBalancer }, { type }) =>
-    type === 'LoadBalancer' && loadBalancer.ingress.length === 0
-      ? waiting('has no load balancer yet')
+const OTHER_RULES: Record<string, Rule> = {
+  '/Pod': judgePod,
+  'batch/Job': judgeJob,
+  '/Service': ({ spec }) =>
+    spec.type === 'LoadBalancer' && !spec.clusterIP
+      ? progressing('has no cluster IP yet')
       : undefined,
-  '/PersistentVolumeClaim': ({ phase }) =>
-    phase === 'Bound' ? undefined : waiting('is not bound'),
-  'apiextensions.k8s.io/CustomResourceDefinition': ({ conditions }) =>
-    holding(conditions, 'Established') ? undefined : waiting('is not established'),
+  '/PersistentVolumeClaim': ({ status }) =>
+    status.phase === 'Bound' ? undefined : progressing('is not bound'),
+  'apiextensions.k8s.io/CustomResourceDefinition': judgeDefinition,
 }
 
+/** Built-in kinds, by group, that have no status or none that bears on their health. */
+const STATUSLESS = new Map(
+  Object.entries({
+    '': [
+      'ConfigMap',
+      'Endpoints',
+      'LimitRange',
+      'Namespace',
+      'PodTemplate',
+      'ResourceQuota',
+      'Secret',
+      'ServiceAccount',
+    ],
+    'admissionregistration.k8s.io': [
+      'MutatingAdmissionPolicy',
+      'MutatingAdmissionPolicyBinding',
+      'MutatingWebhookConfiguration',
+      'ValidatingAdmissionPolicyBinding',
+      'ValidatingWebhookConfiguration',
+    ],
+    batch: ['CronJob'],
+    'coordination.k8s.io': ['Lease'],
+    'discovery.k8s.io': ['EndpointSlice'],
+    'networking.k8s.io': ['IngressClass', 'NetworkPolicy'],
+    'node.k8s.io': ['RuntimeClass'],
+    'rbac.authorization.k8s.io': ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'],
+    'scheduling.k8s.io': ['PriorityClass'],
+    'storage.k8s.io': ['CSIDriver', 'StorageClass', 'VolumeAttributesClass'],
+  }),
+)
+
+/** Whether the kind serves from pods, so that its trouble can be `isDown`. */
 export function isWorkload({ group, kind }: Resource): boolean {
-  return `${group}/${kind}` in WORKLOADS
+  return `${group}/${kind}` in REPLICA_RULES || (group === '' && kind === 'Pod')
+}
+
+/** False if metadata is enough for {@link findTrouble}. A health check needs the whole object. */
+export function needsStatus(resource: Resource, checks: readonly HealthCheck[] = []): boolean {
+  const isStatusless = STATUSLESS.get(resource.group)?.includes(resource.kind)
+  return !isStatusless || findCheck(resource, checks) !== undefined
 }
 
 /** A custom resource that says so may be serving, for all that we know of its kind. */
 export function claimsToBeReady(object: KubeObject): boolean {
-  return (
-    holding(customSchema.safeParse(object).data?.status?.conditions ?? [], 'Ready') !== undefined
-  )
+  const conditions = customSchema.safeParse(object).data?.status.conditions ?? []
+  return findTrue(conditions, 'Ready') !== undefined
 }
 
 /** Undefined if the object is healthy on its present generation. One that cannot be read never is. */
-export function findTrouble({ group, kind }: Resource, object: KubeObject): Trouble | undefined {
-  if (object.metadata.deletionTimestamp) return waiting('is being deleted')
-  const check = WORKLOADS[`${group}/${kind}`] ?? OTHERS[`${group}/${kind}`]
-  if (!check) {
-    const { data, error } = customSchema.safeParse(object)
-    if (error) return unreadable(error)
-    return (
-      findLag(object, data.status ?? { conditions: [] }, false) ??
-      byConditions(data.status?.conditions ?? [])
-    )
-  }
+export function findTrouble(
+  resource: Resource,
+  object: KubeObject,
+  { now, checks = [] }: { now: number; checks?: readonly HealthCheck[] },
+): Trouble | undefined {
+  const { metadata } = object
+  if (metadata.annotations?.[HEALTH_ANNOTATION] === 'ignore') return undefined
+  if (metadata.deletionTimestamp) return progressing('is being deleted')
+  const check = findCheck(resource, checks)
+  const isSecret = resource.group === '' && resource.kind === 'Secret'
+  if (check) return runCheck(check, object, { isSecret })
+  if (!needsStatus(resource)) return undefined
+
+  const type = `${resource.group}/${resource.kind}`
+  const replicaRule = REPLICA_RULES[type]
+  const otherRule = OTHER_RULES[type]
+  if (!replicaRule && !otherRule) return judgeCustom(object)
   const { data, error } = builtInSchema.safeParse(object)
   if (error) return unreadable(error)
+  // These kinds have a controller that always reports, so no report means that it has not looked.
+  if (replicaRule && !data.status.observedGeneration && metadata.generation) return unobserved()
   return (
-    findLag(object, data.status, `${group}/${kind}` in WORKLOADS) ?? check(data.status, data.spec)
+    judgeCommon(object, data.status) ??
+    replicaRule?.(data, metadata) ??
+    otherRule?.(data, object, now)
   )
 }
 
-function findLag(
-  { metadata }: KubeObject,
-  status: z.infer<typeof commonSchema>,
-  alwaysReports: boolean,
-): Trouble | undefined {
-  const observed =
-    status.observedGeneration ??
-    findCondition(status.conditions, 'Ready')?.observedGeneration ??
-    (alwaysReports ? 0 : Infinity)
-  return observed < (metadata.generation ?? 0)
-    ? waiting('has not been seen by its controller yet')
-    : undefined
+/**
+ * Whether a claim is unbound only because its class binds it when a pod first uses it. A claim that
+ * comes without its status is taken to be Pending, unless its annotations say that it was bound.
+ */
+export function awaitsConsumer(claim: KubeObject, classes: readonly KubeObject[]): boolean {
+  const annotations = claim.metadata.annotations ?? {}
+  const spec = isRecord(claim.spec) ? claim.spec : {}
+  const phase = (isRecord(claim.status) && claim.status.phase) || 'Pending'
+  if (phase !== 'Pending' || claim.metadata.deletionTimestamp || spec.volumeName) return false
+  if (annotations['pv.kubernetes.io/bind-completed']) return false
+  if (annotations['volume.kubernetes.io/selected-node']) return false
+  const className = annotations['volume.beta.kubernetes.io/storage-class'] ?? spec.storageClassName
+  const storageClass = classes.find(({ metadata }) => metadata.name === className)
+  return storageClass?.volumeBindingMode === 'WaitForFirstConsumer'
 }
 
-function unreadable(error: z.ZodError): Trouble {
-  return waiting(`cannot be judged: ${describeIssues(error)}`)
+/** The rules for every kind: the status is of this generation, and neither stalled nor reconciling. */
+function judgeCommon({ metadata }: KubeObject, status: CommonStatus): Trouble | undefined {
+  const { conditions, observedGeneration } = status
+  const observed = observedGeneration ?? findCondition(conditions, 'Ready')?.observedGeneration
+  if (typeof observed === 'number' && observed !== (metadata.generation ?? observed))
+    return unobserved()
+  const abnormal = conditions.find(
+    ({ type, status }) => status === 'True' && (type === 'Stalled' || type === 'Reconciling'),
+  )
+  if (!abnormal) return undefined
+  return abnormal.type === 'Stalled' ? failed(describeCondition(abnormal)) : unready(abnormal)
 }
 
-function byConditions(conditions: Condition[]): Trouble | undefined {
-  const stalled = holding(conditions, 'Stalled')
-  if (stalled) return failed(stalled)
-  const unready =
-    holding(conditions, 'Reconciling') ??
-    conditions.find(({ type, status }) => type === 'Ready' && status !== 'True')
-  return unready ? waiting(`is not ready: ${describeCondition(unready)}`) : undefined
+function judgeCustom(object: KubeObject): Trouble | undefined {
+  const { data, error } = customSchema.safeParse(object)
+  if (error) return unreadable(error)
+  const denial = findUnready(data.status.conditions)
+  return judgeCommon(object, data.status) ?? (denial && unready(denial))
 }
 
-/** Old pods count as available too, so the old ones must be gone before that count means anything. */
-function pods(
-  counts: Pick<
-    WorkloadStatus,
-    'replicas' | 'readyReplicas' | 'updatedReplicas' | 'availableReplicas'
-  >,
-  wanted: number,
-  toUpdate: number,
-): Trouble | undefined {
-  const { replicas, readyReplicas, updatedReplicas, availableReplicas } = counts
-  if (wanted > 0 && readyReplicas + availableReplicas === 0)
-    return { state: 'Down', message: 'has no ready pod' }
-  if (updatedReplicas < toUpdate)
-    return waiting(`has ${updatedReplicas} of ${toUpdate} pods updated`)
-  if (replicas > wanted)
-    return waiting(
-      availableReplicas < replicas
-        ? 'has new pods that are not available, and still serves from old ones'
-        : 'still has old pods',
-    )
-  if (availableReplicas >= wanted) return undefined
-  return waiting(`has ${availableReplicas} of ${wanted} pods available`)
+function judgePod({ status }: BuiltIn, pod: KubeObject, now: number): Trouble | undefined {
+  const { phase, conditions } = status
+  if (phase === 'Succeeded') return undefined
+  if (phase === 'Running' && findTrue(conditions, 'Ready')) return undefined
+  // A pod whose node is out of reach may still be serving.
+  if (phase !== 'Pending' && phase !== 'Running' && phase !== 'Failed')
+    return progressing(phase ? `is in the phase ${phase}` : 'has no phase yet')
+
+  const diagnosis = diagnosePod(pod)
+  const age = now - (parseTime(pod.metadata.creationTimestamp) ?? Number.NEGATIVE_INFINITY)
+  const hasFailed =
+    phase === 'Failed' ||
+    (phase === 'Running' && diagnosis?.isBackingOff) ||
+    (diagnosis?.kind === 'Unschedulable' && age >= SCHEDULING_GRACE_MS)
+  const message = diagnosis?.message ?? 'is not ready'
+  return { state: hasFailed ? 'Failed' : 'Progressing', message, isDown: true }
 }
 
-function holding(conditions: Condition[], type: string): Condition | undefined {
-  return conditions.find((condition) => condition.type === type && condition.status === 'True')
+function judgeJob({ spec, status: { conditions } }: BuiltIn): Trouble | undefined {
+  const failure = findTrue(conditions, 'Failed')
+  if (failure) return failed(describeCondition(failure))
+  const isSuspended = spec.suspend && findTrue(conditions, 'Suspended')
+  return isSuspended || findTrue(conditions, 'Complete')
+    ? undefined
+    : progressing('has not completed')
 }
 
-function waiting(message: string): Trouble {
-  return { state: 'Progressing', message }
+function judgeDefinition({ status: { conditions } }: BuiltIn): Trouble | undefined {
+  const refusal = conditions.find(
+    ({ type, status, reason }) =>
+      status === 'False' &&
+      (type === 'NamesAccepted' || (type === 'Established' && reason !== 'Installing')),
+  )
+  if (refusal) return failed(describeCondition(refusal))
+  return findTrue(conditions, 'Established') ? undefined : progressing('is not established')
 }
 
-function failed(condition: Condition): Trouble {
-  return { state: 'Failed', message: `has failed: ${describeCondition(condition)}` }
-}
-
-function describeCondition({ type, reason, message }: Condition): string {
-  return [reason, message].filter(Boolean).join(': ') || type
+function unready(condition: Condition): Trouble {
+  return progressing(`is not ready: ${describeCondition(condition)}`)
 }

@@ -286,7 +286,7 @@ describe('an object with an odd status', () => {
     ['Gear', ['broken'], 'cannot be judged: status'],
     ['Job', listing(holding('Failed', 'True', { reason: 'Jammed', message: null })), 'Jammed'],
     ['Job', 'broken', 'cannot be judged: status'],
-    ['Service', { loadBalancer: { ingress: 'pending' } }, 'status.loadBalancer.ingress'],
+    ['Service', { conditions: 'pending' }, 'status.conditions'],
     [
       'Deployment',
       { ...SEEN, ...CRASHING, ...listing({ ...READY, message: null }) },

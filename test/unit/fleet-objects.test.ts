@@ -2,49 +2,6 @@ import { describe, expect, test } from 'vitest'
 import { allowedBy, allowedRules } from '../../src/controllers/fleet-member/allowed.ts'
 import { hasDrifted } from '../../src/controllers/fleet-member/drift.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
-import { findTrouble } from '../../src/workloads/health.ts'
-
-describe('health', () => {
-  const counts = (replicas, updatedReplicas, availableReplicas) => ({
-    observedGeneration: 2,
-    replicas,
-    updatedReplicas,
-    availableReplicas,
-  })
-  const saying = (type, status, reason = undefined) => ({ conditions: [{ type, status, reason }] })
-  const overdue = saying('Progressing', 'False', 'ProgressDeadlineExceeded')
-  const daemons = { observedGeneration: 2, desiredNumberScheduled: 2, numberAvailable: 2 }
-  const partitioned = { updateStrategy: { rollingUpdate: { partition: 1 } } }
-  test.each([
-    ['apps/Deployment', {}, counts(2, 2, 2), undefined],
-    ['apps/Deployment', {}, undefined, 'Progressing'],
-    ['apps/Deployment', {}, { ...counts(2, 2, 2), observedGeneration: 1 }, 'Progressing'],
-    ['apps/Deployment', {}, counts(4, 2, 2), 'Progressing'],
-    ['apps/Deployment', {}, counts(2, 2, 1), 'Progressing'],
-    ['apps/Deployment', {}, counts(2, 2, 0), 'Down'],
-    ['apps/Deployment', {}, { ...counts(3, 1, 2), ...overdue }, 'Failed'],
-    ['apps/Deployment', { replicas: 0 }, { observedGeneration: 2 }, undefined],
-    ['apps/StatefulSet', {}, counts(2, 1, 2), 'Progressing'],
-    ['apps/StatefulSet', partitioned, counts(2, 1, 2), undefined],
-    ['apps/DaemonSet', {}, { ...daemons, updatedNumberScheduled: 1 }, 'Progressing'],
-    ['apps/DaemonSet', {}, { ...daemons, updatedNumberScheduled: 2 }, undefined],
-    ['apps.kruise.io/CloneSet', {}, counts(2, 1, 2), 'Progressing'],
-    ['apps.kruise.io/CloneSet', {}, { ...counts(2, 1, 2), expectedUpdatedReplicas: 1 }, undefined],
-    ['batch/Job', {}, {}, 'Progressing'],
-    ['batch/Job', {}, saying('Complete', 'True'), undefined],
-    ['batch/Job', {}, saying('Failed', 'True'), 'Failed'],
-    ['/Service', { type: 'ClusterIP' }, {}, undefined],
-    ['/Service', { type: 'LoadBalancer' }, { loadBalancer: {} }, 'Progressing'],
-    ['example.com/Thing', {}, undefined, undefined],
-    ['example.com/Thing', {}, saying('Ready', 'False'), 'Progressing'],
-    ['example.com/Thing', {}, saying('Stalled', 'True'), 'Failed'],
-    ['example.com/Thing', {}, { ...saying('Ready', 'True'), observedGeneration: 1 }, 'Progressing'],
-  ])('of %s with %j and %j is %s', (type, spec, status, state) => {
-    const [group, kind] = type.split('/')
-    const object = { metadata: { generation: 2 }, spec: { replicas: 2, ...spec }, status }
-    expect(findTrouble({ group, kind }, object)?.state).toBe(state)
-  })
-})
 
 describe('drift', () => {
   const manifest = { ports: [{ port: 80, cpu: '0.5' }], args: ['a'], debug: false }

@@ -1,6 +1,6 @@
 /** Sums up the health of a rollout's objects in one cluster. */
 import type { ServingLevel } from '../../fleet/serving.ts'
-import { claimsToBeReady, findTrouble, isWorkload } from '../../workloads/health.ts'
+import { claimsToBeReady, findTrouble, isWorkload, type Trouble } from '../../workloads/health.ts'
 import { type Desired, describe, type Live } from './objects.ts'
 import type { ClusterReport } from './report.ts'
 
@@ -8,7 +8,7 @@ import type { ClusterReport } from './report.ts'
 export function judgeServing(objects: Live[], desired: Desired[]): ServingLevel {
   const troubles = objects.map(({ resource, object }) => ({
     resource,
-    state: findTrouble(resource, object)?.state,
+    state: stateOf(findTrouble(resource, object, { now: 0 })),
   }))
   const workloads = troubles.filter(({ resource }) => isWorkload(resource))
   const areAllDown = workloads.length > 0 && workloads.every(({ state }) => state === 'Down')
@@ -24,11 +24,11 @@ export function judgeServing(objects: Live[], desired: Desired[]): ServingLevel 
 /** The worst trouble of the release's own objects. The cluster is down only if nothing serves. */
 export function judgeHealth(objects: Live[], serving: ServingLevel): ClusterReport {
   const troubles = objects.flatMap((live): ClusterReport[] => {
-    const trouble = findTrouble(live.resource, live.object)
+    const trouble = findTrouble(live.resource, live.object, { now: 0 })
     return trouble
       ? [
           {
-            state: trouble.state,
+            state: stateOf(trouble) ?? trouble.state,
             cause: { type: 'Unhealthy', object: describe(live), trouble: trouble.message },
           },
         ]
@@ -40,4 +40,8 @@ export function judgeHealth(objects: Live[], serving: ServingLevel): ClusterRepo
   if (worst?.state === 'Down' && serving !== 'NothingServes')
     return { ...worst, state: 'Progressing' }
   return worst ?? { state: 'Healthy' }
+}
+
+function stateOf(trouble: Trouble | undefined): Trouble['state'] | 'Down' | undefined {
+  return trouble?.isDown ? 'Down' : trouble?.state
 }
