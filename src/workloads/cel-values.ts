@@ -47,7 +47,18 @@ export function toBool(value: unknown): boolean {
 /** One of the library's operators, such as `+` with two operands or `!_` with one. */
 export function loadOperator(operator: string): Operation {
   const isUnary = operator.endsWith('_')
-  return loadOperation(operator, isUnary ? `${operator[0]}v0` : `v0 ${operator} v1`)
+  const operation = loadOperation(operator, isUnary ? `${operator[0]}v0` : `v0 ${operator} v1`)
+  if (operator !== '==' && operator !== '!=') return operation
+  // The library finds any two optionals unequal, so they are compared as lists of one value or none.
+  return (values, meter) =>
+    operation(
+      values.every((value) => value instanceof Optional) ? values.map(toList) : values,
+      meter,
+    )
+}
+
+function toList(optional: Optional): unknown[] {
+  return optional.hasValue() ? [optional.value()] : []
 }
 
 /** One of the library's functions. A method's receiver is the first of its `arity` values. */

@@ -117,6 +117,9 @@ function compileCall(name: string, operands: ASTNode[], isMethod: boolean): Term
     const field = first.args[1]
     return apply(([from]) => (select(from, field, true) as Optional).hasValue(), [first.args[0]])
   }
+  // This would otherwise be taken for the `contains` of a string in a variable named `sets`.
+  if (isMethod && first?.op === 'id' && first.args === 'sets')
+    throw new Error(`calls sets.${name}, which is not a supported function`)
   if (name === 'matches' && second?.op === 'value') compilePattern(String(second.args))
   return apply(loadFunction(name, operands.length, isMethod), operands)
 }
