@@ -17,18 +17,19 @@ export const REPLICA_RULES: Record<string, ReplicaRule> = {
 
 /** With this progress deadline, the controller writes no `Progressing` condition. */
 const NO_DEADLINE = 2 ** 31 - 1
+const OVERDUE = 'ProgressDeadlineExceeded'
 
 function judgeDeployment(object: BuiltIn, { name, namespace }: Metadata): Trouble | undefined {
   const { spec, status } = object
   const progress = findCondition(status.conditions, 'Progressing')
-  const isOverdue = progress?.reason === 'ProgressDeadlineExceeded'
+  const isOverdue = progress?.reason === OVERDUE
   const found =
     judgeCounts(status, { wanted: spec.replicas, toUpdate: spec.replicas }) ??
     judgeDeploymentConditions(object)
   if (!found) return undefined
 
   let { message } = found
-  if (isOverdue) message += ', and is past its progress deadline (ProgressDeadlineExceeded)'
+  if (isOverdue) message += `, and is past its progress deadline (${OVERDUE})`
   const refusal = findRefusal(status.conditions)
   if (refusal) message += `: ${refusal}`
   if (spec.paused) {
@@ -42,10 +43,11 @@ function judgeDeployment(object: BuiltIn, { name, namespace }: Metadata): Troubl
 function judgeDeploymentConditions({ spec, status }: BuiltIn): Trouble | undefined {
   const deadline = spec.progressDeadlineSeconds
   const progress = findCondition(status.conditions, 'Progressing')
-  const isRolledOut = progress
-    ? progress.status === 'True' && progress.reason === 'NewReplicaSetAvailable'
-    : deadline === undefined || deadline === NO_DEADLINE
-  if (!isRolledOut) return progressing('does not report its rollout as complete')
+  const isRolledOut =
+    (deadline ?? NO_DEADLINE) === NO_DEADLINE ||
+    (progress?.status === 'True' && progress.reason === 'NewReplicaSetAvailable')
+  if (!isRolledOut || progress?.reason === OVERDUE)
+    return progressing('does not report its rollout as complete')
   const availability = findCondition(status.conditions, 'Available')
   const isAvailable = availability ? availability.status === 'True' : deadline === undefined
   return isAvailable ? undefined : progressing('does not report itself as available')

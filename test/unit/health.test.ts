@@ -72,6 +72,8 @@ describe('a Deployment', () => {
     ['with a deadline and no conditions', {}, pods(3, 3, 3), INCOMPLETE],
     ['with neither', { progressDeadlineSeconds: undefined }, pods(3, 3, 3), HEALTHY],
     ['with an endless deadline', { progressDeadlineSeconds: 2147483647 }, { ...pods(3, 3, 3), ...saying(AVAILABLE) }, HEALTHY],
+    ['with an endless deadline and a leftover condition', { progressDeadlineSeconds: 2147483647 }, { ...pods(3, 3, 3), ...PAUSED }, HEALTHY],
+    ['that says it is overdue, whatever its counts and deadline', { progressDeadlineSeconds: 2147483647 }, { ...pods(3, 3, 3), ...saying(AVAILABLE, ...OVERDUE.conditions) }, `Failed: does not report its rollout as complete, ${LATE}`],
     ['that is overdue', {}, { ...pods(4, 1, 3), ...OVERDUE }, `Failed: has 1 of 3 pods updated, ${LATE}`],
     ['that is overdue and serves nothing', {}, { ...pods(3, 3, 0), ...OVERDUE }, `Failed, down: has no ready pod, ${LATE}`],
     ['that was overdue on the last generation', {}, { ...pods(4, 1, 3), ...OVERDUE, observedGeneration: 1 }, UNSEEN],
