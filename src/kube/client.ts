@@ -6,11 +6,13 @@ import { type Failure, hasCode } from './errors.ts'
 import { canonicalJson, isRecord, parseExactJson, parseJson } from './json.ts'
 import { isUndiscovered } from './not-found.ts'
 import { formatApiVersion, type Resource } from './object.ts'
+import { growLimit, MAX_PAGE_OBJECTS, maxPageBytes, shrinkLimit } from './page-size.ts'
 import { apiPath } from './path.ts'
 import type { LiveReader, Preview, Query } from './reader.ts'
 import { redactSecret } from './redact.ts'
 import { formatSelector } from './selector.ts'
 import {
+  type Call,
   type Connection,
   isSuccess,
   REQUEST_TIMEOUT,
@@ -23,7 +25,6 @@ import {
 import { isConflict, type Write } from './write.ts'
 
 const FIELD_MANAGER = 'headroom'
-const PAGE_SIZE = 500
 const WIDTH = 16
 /** Carries a query's `keep`. Any other proxy ignores it. */
 export const KEEP_HEADER = 'headroom-keep'
@@ -89,7 +90,8 @@ export class Client implements LiveReader {
 
   async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
     try {
-      const object = parseExactJson(await this.#read(resource, apiPath(resource, namespace, name)))
+      const { text } = await this.#read(resource, { path: apiPath(resource, namespace, name) })
+      const object = parseExactJson(text)
       if (readMetadata(object)?.name !== name) throw strayReply(200)
       return object
     } catch (error) {
@@ -161,14 +163,15 @@ export class Client implements LiveReader {
 
   /** Our proxy marks only the reads that it relays, so a read settles a write's bare 404. */
   async #isUnserved({ resource, namespace }: Write): Promise<boolean> {
-    return this.#read(resource, `${apiPath(resource, namespace)}?limit=1`).then(
+    return this.#read(resource, { path: `${apiPath(resource, namespace)}?limit=1` }).then(
       () => false,
       (error) => hasCode(error, 'NotFound'),
     )
   }
 
   async #listPages<T>(resource: Resource, query: Query, parse: (item: unknown) => T): Promise<T[]> {
-    const search = new URLSearchParams({ limit: String(PAGE_SIZE) })
+    let limit = MAX_PAGE_OBJECTS
+    const search = new URLSearchParams({ limit: String(limit) })
     if (query.selector) search.set('labelSelector', formatSelector(query.selector))
     const byName = query.name && `metadata.name=${query.name.replace(/[\\,=]/g, '\\$&')}`
     const fields = [byName, query.fields].filter(Boolean).join(',')
@@ -181,17 +184,22 @@ export class Client implements LiveReader {
     const items: T[] = []
     for (;;) {
       const path = `${apiPath(resource, query.namespace)}?${search}`
-      const page = parsePage(resource, decode(await this.#read(resource, path, headers)))
+      const maxBytes = maxPageBytes(limit)
+      const { text, isCutShort } = await this.#read(resource, { path, headers, maxBytes })
+      limit = isCutShort ? shrinkLimit(limit, text) : growLimit(limit, text.length)
+      search.set('limit', String(limit))
+      if (isCutShort) continue
+      const page = parsePage(resource, decode(text))
       for (const item of page.items ?? []) items.push(parse(item))
       if (!page.metadata.continue) return items
       search.set('continue', page.metadata.continue)
     }
   }
 
-  async #read(resource: Resource, path: string, headers?: Record<string, string>): Promise<string> {
+  async #read(resource: Resource, call: Omit<Call, 'method'>): Promise<Reply> {
     if (this.#outage) throw this.#outage
-    const reply = await send(this.#connection, { method: 'GET', path, headers })
-    if (isSuccess(reply)) return reply.text
+    const reply = await send(this.#connection, { method: 'GET', ...call })
+    if (isSuccess(reply)) return reply
     const isUnserved =
       reply.origin === 'unknown' && (await isUndiscovered(resource, (path) => this.#discover(path)))
     const error = replyFailure(isUnserved ? { ...reply, origin: 'API server' } : reply)

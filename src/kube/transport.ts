@@ -38,6 +38,8 @@ export interface Call {
   body?: string
   /** No attempt starts at or after this time. */
   sendBy?: number
+  /** The body of a 200 is read no further once it is larger than this. */
+  maxBytes?: number
 }
 
 export interface Reply {
@@ -48,6 +50,8 @@ export interface Reply {
   inDoubt: boolean
   /** Who a 404 came from. */
   origin?: NotFoundOrigin
+  /** The body was larger than the call's `maxBytes`, and `text` is only its beginning. */
+  isCutShort?: boolean
 }
 
 /** How long one attempt may take. */
@@ -73,10 +77,11 @@ export async function send(connection: Connection, call: Call): Promise<Reply> {
       if (inDoubt) return { status: 0, text: errorMessage(error), inDoubt }
       throw error
     }
-    const { status, text, origin, pause = 50 * 4 ** attempt } = await sendOnce(connection, call)
+    const { pause = 50 * 4 ** attempt, ...answer } = await sendOnce(connection, call)
+    const { status, text, origin } = answer
     meter?.received(text.length)
     inDoubt ||= status === 0 || status === 408 || status >= 500
-    const reply = { status, text, inDoubt, origin }
+    const reply = { ...answer, inDoubt }
     const isRetried = RETRIED.has(status) || origin === 'gateway'
     if (!isRetried || attempt === ATTEMPTS || pause > LONGEST_PAUSE) return reply
     await runtime.sleep(pause)
@@ -105,7 +110,10 @@ async function sendOnce(
       signal: AbortSignal.timeout(REQUEST_TIMEOUT),
     })
     const pause = retryAfter(response.headers.get('retry-after'), runtime.now())
-    const [status, text] = [response.status, await response.text()]
+    const { status, body } = response
+    if (status === 200 && body && call.maxBytes)
+      return { status, ...(await readUpTo(body, call.maxBytes)) }
+    const text = await response.text()
     const origin = status === 404 ? judge404(text, response.headers) : undefined
     return { status, text, origin, pause }
   } catch (error) {
@@ -114,6 +122,21 @@ async function sendOnce(
       return { status: 0, text: `no answer in ${REQUEST_TIMEOUT / 1000} s`, pause: Infinity }
     return { status: 0, text: errorMessage(error) }
   }
+}
+
+/** Leaving the loop early cancels the stream, so the rest is never downloaded. */
+async function readUpTo(
+  body: AsyncIterable<Uint8Array>,
+  maxBytes: number,
+): Promise<Pick<Reply, 'text' | 'isCutShort'>> {
+  const decoder = new TextDecoder()
+  let [text, bytes] = ['', 0]
+  for await (const chunk of body) {
+    text += decoder.decode(chunk, { stream: true })
+    bytes += chunk.length
+    if (bytes > maxBytes) return { text, isCutShort: true }
+  }
+  return { text: text + decoder.decode() }
 }
 
 function retryAfter(header: string | null, now: number): number | undefined {

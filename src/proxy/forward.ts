@@ -2,6 +2,7 @@
 import type { IncomingMessage } from 'node:http'
 import { Readable } from 'node:stream'
 import { errorMessage } from '../kube/errors.ts'
+import { maxPageBytes, shrinkLimit } from '../kube/page-size.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import type { StoredReply } from './replies.ts'
 import { slimList } from './slim.ts'
@@ -49,14 +50,40 @@ export async function exchange(
   keep?: string,
 ): Promise<StoredReply> {
   try {
-    const response = await upstream({ ...request, signal: AbortSignal.timeout(REQUEST_TIMEOUT) })
+    const signal = AbortSignal.timeout(REQUEST_TIMEOUT)
+    const { response, whole } = await fetchWhole(upstream, { ...request, signal })
     const status = response.statusCode ?? 502
-    const whole = Buffer.concat(await response.toArray())
     const body = keep && status === 200 ? Buffer.from(slimList(whole.toString(), keep)) : whole
     return { status, headers: pickReturnedHeaders(response), body }
   } catch (error) {
     return explainUnreachable(error)
   }
+}
+
+/**
+ * A page of a list that is too large is asked for again with a lower `limit`. The caller need not know:
+ * any page may be short, and its continue token leads to the rest.
+ */
+async function fetchWhole(
+  upstream: Upstream,
+  request: UpstreamRequest,
+): Promise<{ response: IncomingMessage; whole: Buffer<ArrayBuffer> }> {
+  const [pathname, query] = request.path.split('?')
+  const search = new URLSearchParams(query)
+  const limit = request.method === 'GET' ? Number(search.get('limit')) : 0
+  const response = await upstream(request)
+  const maxBytes = response.statusCode === 200 ? maxPageBytes(limit) : Infinity
+  const chunks: Buffer[] = []
+  let bytes = 0
+  for await (const chunk of response) {
+    chunks.push(chunk)
+    bytes += chunk.length
+    // Leaving the loop closes the connection, so the rest is never downloaded.
+    if (bytes > maxBytes) break
+  }
+  if (bytes <= maxBytes) return { response, whole: Buffer.concat(chunks) }
+  search.set('limit', String(shrinkLimit(limit, Buffer.concat(chunks).toString())))
+  return fetchWhole(upstream, { ...request, path: `${pathname}?${search}` })
 }
 
 /** Relays a watch as it comes, until either side ends it. */

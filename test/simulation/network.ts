@@ -121,5 +121,6 @@ export function describe({ by, cluster, method, path }) {
 /** As much of a `Response` as the client uses. A real one reads its body on the real event loop. */
 function responseOf({ status, text, isStray = false }) {
   const headers = { 'retry-after': status === 429 ? '1' : null, 'audit-id': isStray ? null : 'id' }
-  return { status, headers: { get: (name) => headers[name] ?? null }, text: async () => text }
+  const body = [Buffer.from(text)]
+  return { status, headers: { get: (name) => headers[name] ?? null }, body, text: async () => text }
 }
