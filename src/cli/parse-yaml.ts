@@ -1,106 +1,140 @@
-/** Parses YAML as kubectl does, with limits that keep a hostile file from exhausting the machine. */
-import {
-  type Alias,
-  isAlias,
-  isCollection,
-  isMap,
-  isNode,
-  isPair,
-  isScalar,
-  LineCounter,
-  type Node,
-  parseAllDocuments,
-  type Scalar,
-  type ScalarTag,
-  type Tags,
-  type YAMLMap,
-} from 'yaml'
-import { errorMessage, rejected } from '../kube/errors.ts'
-import { MAX_NESTING } from '../kube/json.ts'
+/**
+ * Parses YAML as kubectl does. The parser's events take many times the memory of their text, so a file
+ * is parsed one document at a time, and a large List one item at a time.
+ */
+import { parseEvents, YAMLException } from 'js-yaml'
+import { rejected } from '../kube/errors.ts'
+import { isRecord, MAX_NESTING } from '../kube/json.ts'
+import type { InputBudget } from './input-budget.ts'
+import { type Parsed, ValueBuilder } from './yaml-values.ts'
 
-/** How much text a document's aliases may expand to. Nested aliases can make a small file enormous. */
-const MAX_ALIASED_MIB = 4
-/** The bytes that are counted for each node's punctuation, on top of its text. */
-const NODE_WEIGHT = 8
+/** Punctuation that can start a node. Counting it bounds the events before any is made. */
+const MARK = /[,[{]|[-:?]\s|\n\.\.\./g
+const MAX_MARKS = 500_000
+/** How much text one stretch may cost in repeated parsing, to mend it. */
+const MAX_REPARSED = 32 * 2 ** 20
 
-/** kubectl reads these as YAML 1.1 does: `defaultMode: 0644` is octal, and `yes` is true. */
-const KUBECTL_SCALARS = [
-  scalar('int', /^[-+]?0[0-7]+$/, (text) => Number.parseInt(text, 8)),
-  scalar('bool', /^(?:[Yy]es|YES|[Oo]n|ON)$/, () => true),
-  scalar('bool', /^(?:[Nn]o|NO|[Oo]ff|OFF)$/, () => false),
-]
+const DOCUMENT_START = /(?<![^\n])(?:%.*\n){0,4}---\s/g
+/** The `items` of a List in block style, up to its first item. The group is that item's indentation. */
+const ITEMS = /(?<![^\n])items:(?:[ \t]*(?:#.*)?\n)+(?=( *)-\s)/
 
-function scalar(type: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
-  return { tag: `tag:yaml.org,2002:${type}`, default: true, test, resolve }
+/** A part of a file that is YAML by itself. */
+interface Stretch {
+  name: string
+  file: string
+  start: number
+  end: number
 }
 
 /** The value of each document. No message quotes the text, which may hold a secret. */
-export function parseYaml(text: string, name: string): unknown[] {
-  const lineCounter = new LineCounter()
-  const refuse = (offset: number, problem: string): never => {
-    throw rejected(`${name}, line ${lineCounter.linePos(offset).line}: ${problem}`)
+export function parseYaml(text: string, name: string, budget: InputBudget): unknown[] {
+  // kubectl ends every line with a line feed, the last one too. Where files were joined into one
+  // stream, each may have brought its byte order mark.
+  const file =
+    text.replace(/\r\n?/g, '\n').replaceAll('\n\uFEFF', '\n') +
+    (/[\r\n]/.test(text.slice(-1)) ? '' : '\n')
+  const values: unknown[] = []
+  for (const document of split({ name, file, start: 0, end: file.length }, DOCUMENT_START)) {
+    const builder = new ValueBuilder(name, budget)
+    const isLarge = isTooLarge(textOf(document))
+    for (const value of isLarge ? [readList(document, builder)] : builder.build(parse(document)))
+      values.push(value)
   }
-  const documents = parseAllDocuments(text, {
-    merge: true,
-    prettyErrors: false,
-    uniqueKeys: false,
-    lineCounter,
-    customTags: (usual: Tags): Tags => [...KUBECTL_SCALARS, ...usual],
-  })
-  return documents.map((document) => {
-    for (const { code, pos, message } of document.errors) {
-      const isTooDeep = code === 'RESOURCE_EXHAUSTION'
-      refuse(pos[0], isTooDeep ? `is nested deeper than ${MAX_NESTING} levels` : message)
-    }
-    expandAliases(document.contents, refuse)
+  return values
+}
+
+/** Reads the fields before `items`, then each item, then the fields after it. */
+function readList(document: Stretch, builder: ValueBuilder): unknown {
+  const match = ITEMS.exec(textOf(document))
+  if (!match) throw tooLarge(document)
+  const [heading, indent] = match
+  const read = (stretch: Stretch): unknown => {
+    if (isTooLarge(textOf(stretch))) throw tooLarge(stretch)
+    const [value, ...others] = builder.build(parse(stretch))
+    if (others.length > 0) throw tooLarge(document)
+    return value ?? {}
+  }
+  const start = document.start + match.index + heading.length
+  const length = textOf({ ...document, start }).search(/(?<=\n)(?![\s#]|-\s)/)
+  const end = start + length
+
+  const before = read({ ...document, end: start })
+  const itemStart = new RegExp(`(?<![^\\n])${indent}-\\s`, 'g')
+  const items = Array.from(split({ ...document, start, end }, itemStart), read).flat()
+  const after = read({ ...document, start: end })
+  if (!isRecord(before) || !isRecord(after)) throw tooLarge(document)
+  return { ...before, items, ...after }
+}
+
+/** Cuts a stretch before each match. */
+function* split(whole: Stretch, boundary: RegExp): Generator<Stretch> {
+  let { start } = whole
+  for (const { index } of textOf(whole).matchAll(boundary)) {
+    const end = whole.start + index
+    if (end > start) yield { ...whole, start, end }
+    start = end
+  }
+  yield { ...whole, start }
+}
+
+function parse(stretch: Stretch): Parsed {
+  let text = textOf(stretch)
+  const locate = (offset: number): string => nameLine(stretch, text.slice(0, offset))
+  for (let reparsed = 0; ; reparsed += text.length) {
     try {
-      return document.toJS()
-    } catch (cause) {
-      throw rejected(`${name}: ${errorMessage(cause)}`)
+      // The margin leaves the exact limit to the check that JSON goes through as well.
+      return { text, events: parseEvents(text, { maxDepth: 2 * MAX_NESTING }), locate }
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error
+      const { reason, mark: { position = 0 } = {} } = error
+      const mended = reparsed < MAX_REPARSED ? mend(text, reason, position) : undefined
+      const isTooDeep = reason.includes('maxDepth')
+      const problem = isTooDeep ? `is nested deeper than ${MAX_NESTING} levels` : reason
+      if (mended === undefined) throw rejected(`${locate(position)}: ${problem}`)
+      text = mended
     }
-  })
+  }
 }
 
-/**
- * Puts each anchored node in the place of its aliases, and refuses a repeated key. The library would
- * take quadratic time for either, and its limit on aliases does not count those of an empty list.
- */
-function expandAliases(root: unknown, refuse: (offset: number, problem: string) => never): void {
-  const anchors = new Map<string, { node: Node; weight: number }>()
-  let [weight, aliased] = [0, 0]
-
-  const resolve = ({ source, range }: Alias): Node => {
-    const anchor = anchors.get(source)
-    if (!anchor) return refuse(range?.[0] ?? 0, 'an alias must come after the end of its anchor')
-    weight += anchor.weight
-    aliased += anchor.weight
-    if (aliased <= MAX_ALIASED_MIB * 2 ** 20) return anchor.node
-    return refuse(range?.[0] ?? 0, `its aliases expand to more than ${MAX_ALIASED_MIB} MiB`)
+/** Rewrites what kubectl accepts and YAML forbids, keeping each line's number. Undefined for a real error. */
+function mend(text: string, reason: string, position: number): string | undefined {
+  const [before, after] = [text.slice(0, position), text.slice(position)]
+  // Charts indent a line inside brackets or quotes too little. Leading spaces mean nothing there.
+  if (reason === 'deficient indentation' && after !== '') {
+    const line = before.lastIndexOf('\n') + 1
+    return text.slice(0, line) + ' '.repeat(32) + text.slice(line)
   }
-  const expand = (node: unknown): unknown => {
-    if (isAlias(node)) return resolve(node)
-    if (isPair(node))
-      return Object.assign(node, { key: expand(node.key), value: expand(node.value) })
-    if (!isNode(node)) return node
-    const repeated = isMap(node) ? findRepeatedKey(node) : undefined
-    if (repeated) refuse(repeated.range?.[0] ?? 0, 'Map keys must be unique')
-
-    const before = weight
-    weight += NODE_WEIGHT + (isScalar(node) ? (node.source?.length ?? 0) : 0)
-    if (node.anchor) anchors.delete(node.anchor)
-    if (isCollection(node)) Object.assign(node, { items: node.items.map(expand) })
-    if (node.anchor) anchors.set(node.anchor, { node, weight: weight - before })
-    return node
-  }
-  expand(root)
-}
-
-function findRepeatedKey({ items }: YAMLMap): Scalar | undefined {
-  const seen = new Set<unknown>()
-  for (const { key } of items) {
-    if (!isScalar(key)) continue
-    if (seen.has(key.value)) return key
-    seen.add(key.value)
-  }
+  // A bare dash in brackets, as in `[apply, -f, -]`.
+  if (reason.startsWith('missed comma') && /^-[,\]}]/.test(after))
+    return `${before}"-"${after.slice(1)}`
+  // A comment with no space before it, as in `"1.0"# pinned`.
+  if (after.startsWith('#') && /["'\]}]/.test(before.slice(-1))) return `${before} ${after}`
   return undefined
+}
+
+function textOf({ file, start, end }: Stretch): string {
+  return file.slice(start, end)
+}
+
+function isTooLarge(text: string): boolean {
+  return text.length > MAX_MARKS && !text.matchAll(MARK).drop(MAX_MARKS).next().done
+}
+
+function tooLarge(stretch: Stretch): Error {
+  const limit = MAX_MARKS.toLocaleString('en')
+  return rejected(
+    `${nameLine(stretch, '')}: this is not valid JSON, and too large for one YAML document ` +
+      `(more than about ${limit} keys and items); split it, or give it as JSON`,
+  )
+}
+
+/** Names the line that follows `passed`, which is the beginning of the stretch. */
+function nameLine({ name, file, start }: Stretch, passed: string): string {
+  return `${name}, line ${countLines(file.slice(0, start)) + countLines(passed) + 1}`
+}
+
+function countLines(text: string): number {
+  let count = 0
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++
+  return count
 }

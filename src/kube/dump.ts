@@ -1,6 +1,7 @@
 /** Reads objects from files in the place of a cluster, for offline plans. */
 import * as z from 'zod'
 import { describeIssues, httpFailure, rejected } from './errors.ts'
+import { isLongInteger, isRecord } from './json.ts'
 import { formatApiVersion, metadataSchema, type Resource } from './object.ts'
 import type { Query, Reader } from './reader.ts'
 import { matches } from './selector.ts'
@@ -15,6 +16,8 @@ interface Item {
   /** Names the file and the object, for errors. */
   origin: string
   object: z.infer<typeof typedSchema>
+  /** As it was read. `object` has its long integers rounded, as in a cluster's plain list. */
+  exact: unknown
 }
 
 /** Serves objects from files as if they were a cluster. */
@@ -25,14 +28,14 @@ export class DumpReader implements Reader {
   constructor(documents: readonly { origin: string; value: unknown }[]) {
     const items = new Map<string, Item>()
     for (const { origin, value } of documents) {
-      const object = parseAt(describe(origin, value), () => typedSchema.parse(value))
+      const object = parseAt(describe(origin, value), () => typedSchema.parse(rounded(value)))
       const { namespace, name } = object.metadata
       const key = `${groupKind(object.apiVersion, object.kind)} ${namespace} ${name}`
       const twin = items.get(key)
       if (twin && JSON.stringify(twin.object) !== JSON.stringify(object)) {
         throw rejected(`${describe(origin, value)}: differs from ${twin.origin}; keep only one`)
       }
-      items.set(key, { origin: describe(origin, value), object })
+      items.set(key, { origin: describe(origin, value), object, exact: value })
     }
     this.#byKind = Map.groupBy(items.values(), ({ object }) =>
       groupKind(object.apiVersion, object.kind),
@@ -58,7 +61,7 @@ export class DumpReader implements Reader {
     if (ofKind.length > 0 && !ofKind.some(({ object }) => object.apiVersion === apiVersion)) {
       throw httpFailure(404, `the files have no ${resource.kind} of ${apiVersion}`)
     }
-    return ofKind.flatMap(({ origin, object }) => {
+    return ofKind.flatMap(({ origin, object, exact }) => {
       const { name, labels } = object.metadata
       // As kubectl would place it.
       const namespace = resource.namespaced ? (object.metadata.namespace ?? 'default') : undefined
@@ -66,15 +69,25 @@ export class DumpReader implements Reader {
         (!resource.namespaced || (query.namespace ?? namespace) === namespace) &&
         (query.name ?? name) === name &&
         matches(query.selector ?? {}, labels)
+      const fields = query.exact && isRecord(exact) ? exact : object
       return isWanted
-        ? [parseAt(origin, () => parse({ ...object, metadata: { ...object.metadata, namespace } }))]
+        ? [parseAt(origin, () => parse({ ...fields, metadata: { ...object.metadata, namespace } }))]
         : []
     })
   }
 
   async get(resource: Resource, namespace: string | undefined, name: string): Promise<unknown> {
-    return (await this.list(resource, { namespace, name }, (item) => item))[0]
+    return (await this.list(resource, { namespace, name, exact: true }, (item) => item))[0]
   }
+}
+
+function rounded(value: unknown): unknown {
+  return holdsLongInteger(value) ? JSON.parse(JSON.stringify(value)) : value
+}
+
+function holdsLongInteger(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false
+  return isLongInteger(value) || Object.values(value).some(holdsLongInteger)
 }
 
 function groupKind(apiVersion: string, kind: string): string {

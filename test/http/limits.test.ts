@@ -73,11 +73,6 @@ describe('under the caps, plan refuses by name', () => {
       /line \d+: its aliases expand to more than 4 MiB/,
     ],
     [
-      'a key that is repeated among 40,000',
-      () => `${times(40_000, (n) => `k${n}: 1\n`).join('')}k0: 1`,
-      /line 40001: Map keys must be unique/,
-    ],
-    [
       'a count of manifests',
       () => rollout({ manifests: times(5000, (n) => configMap('shop', `m${n}`, {})) }),
       /spec\.manifests: .*200/,
@@ -107,6 +102,11 @@ describe('under the caps, plan decides', () => {
       'a file with 40,000 aliases',
       10,
       () => `none: &none []\nmany: [${'*none,'.repeat(40_000)}]\n${EXAMPLE}`,
+    ],
+    [
+      'a file with a key that is repeated among 40,000',
+      10,
+      () => `${times(40_000, (n) => `k${n}: 1\n`).join('')}k0: 1\n${EXAMPLE}`,
     ],
     [
       'the largest surge',

@@ -56,7 +56,7 @@ const IMPORTS = [
   ['src/worker/a.ts', 'node:fs', 'imports-of-worker'],
   ['src/proxy/a.ts', 'node:fs'],
   ['src/proxy/a.ts', 'src/budget/b.ts', 'imports-of-proxy'],
-  ['src/cli/a.ts', 'yaml'],
+  ['src/cli/a.ts', 'js-yaml'],
   ['src/cli/a.ts', 'vitest', 'imports-of-cli'],
   ['src/cli/a.ts', 'src/engine/pass/b.ts', 'imports-of-cli'],
   ['src/new/a.ts', 'src/kube/b.ts', 'no-unlisted-folder'],

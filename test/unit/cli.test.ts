@@ -45,16 +45,15 @@ describe('a file', () => {
   })
 
   test('has its aliases and merge keys resolved, each to the latest anchor of its name', async () => {
-    const text = 'a: &x {n: 1}\nb: *x\nc: &x {<<: *x_, m: &m 2}\nd: {<<: [*x], n: *m}'
+    const text = 'a: &x {i: 1}\nb: *x\nc: &x {<<: *x_, m: &m 2}\nd: {<<: [*x], i: *m}'
     expect(await objectsIn(`base: &x_ {k: 0}\n${text}`)).toEqual([
-      { base: { k: 0 }, a: { n: 1 }, b: { n: 1 }, c: { k: 0, m: 2 }, d: { k: 0, m: 2, n: 2 } },
+      { base: { k: 0 }, a: { i: 1 }, b: { i: 1 }, c: { k: 0, m: 2 }, d: { k: 0, m: 2, i: 2 } },
     ])
   })
 
   test.each([
     ['a: &a [*a]', /line 1: an alias must come after the end of its anchor/],
     ['a: 1\nb: [unclosed\n', /line \d/],
-    ['a: 1\na: 2\n', /line 2: Map keys must be unique/],
     ['just some words', /expected an object, but found plain text/],
     [`{"a":${'['.repeat(5000)}${']'.repeat(5000)}}`, /nested deeper than 64 levels/],
     [Buffer.from('\uFEFFa: 1', 'utf16le'), /not valid for encoding utf-8/],

@@ -1,0 +1,48 @@
+/** Finds the manifests in a folder. */
+import { readdir, realpath, stat } from 'node:fs/promises'
+import { join } from 'node:path'
+import { errorMessage, Failure, rejected } from '../kube/errors.ts'
+
+const MANIFEST = /\.(?:ya?ml|json)$/i
+const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
+
+/**
+ * The YAML and JSON files in a folder and below it, by name, without hidden entries. Symbolic links
+ * are followed, and whatever they reach twice is taken once. Throws if there are no such files.
+ */
+export async function findManifests(folder: string): Promise<string[]> {
+  const files: string[] = []
+  try {
+    for await (const file of walk(folder, new Set())) files.push(file)
+  } catch (error) {
+    if (error instanceof Failure) throw error
+    throw rejected(`cannot read ${folder}: ${errorMessage(error)}`)
+  }
+  if (files.length === 0) throw rejected(`${folder} holds no .yaml, .yml or .json files`)
+  return files
+}
+
+export async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false
+}
+
+async function* walk(path: string, seen: Set<string>): AsyncGenerator<string> {
+  const isFile = !(await isFolder(path))
+  if (isFile && !MANIFEST.test(path)) return
+  const real = await realpath(path)
+  if (seen.has(real)) return
+  seen.add(real)
+  if (isFile) return yield path
+  const names = (await readdir(path)).filter((name) => !name.startsWith('.')).sort()
+  refuseTemplates(path, names)
+  for (const name of names) yield* walk(join(path, name), seen)
+}
+
+/** The files of a chart or a kustomization are not what it deploys. */
+function refuseTemplates(folder: string, names: string[]): void {
+  const wrap = 'headroom wrap NAME -f -'
+  if (names.some((name) => KUSTOMIZATIONS.includes(name)))
+    throw rejected(`${folder} is a kustomization; run: kustomize build ${folder} | ${wrap}`)
+  if (names.includes('Chart.yaml'))
+    throw rejected(`${folder} is a Helm chart; run: helm template RELEASE ${folder} | ${wrap}`)
+}
