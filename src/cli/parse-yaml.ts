@@ -96,12 +96,15 @@ function parse(stretch: Stretch): Parsed {
   }
 }
 
-/** Rewrites what kubectl accepts and YAML forbids, keeping each line's number. Undefined for a real error. */
+/** Rewrites what kubectl accepts and the parser refuses, keeping each line's number. Undefined for a real error. */
 function mend(text: string, reason: string, position: number): string | undefined {
   const [before, after] = [text.slice(0, position), text.slice(position)]
-  // Charts indent a line inside brackets or quotes too little. Leading spaces mean nothing there.
   if (reason === 'deficient indentation' && after !== '') {
     const line = before.lastIndexOf('\n') + 1
+    // The parser takes a tab before or inside brackets, as in `a:\t[b]`, for indentation.
+    const tab = before.lastIndexOf('\t')
+    if (tab >= line) return `${text.slice(0, tab)} ${text.slice(tab + 1)}`
+    // Charts indent a line inside brackets or quotes too little. Leading spaces mean nothing there.
     return text.slice(0, line) + ' '.repeat(32) + text.slice(line)
   }
   // A bare dash in brackets, as in `[apply, -f, -]`.
