@@ -65,11 +65,7 @@ export const RESERVATION_MUTATIONS = [
   {
     rule: 'Nothing is read from a cache',
     edits: [
-      [
-        'kube/client.ts',
-        '{ limit: String(PAGE_SIZE)',
-        "{ resourceVersion: '0', limit: String(PAGE_SIZE)",
-      ],
+      ['kube/client.ts', '{ limit: String(limit)', "{ resourceVersion: '0', limit: String(limit)"],
     ],
     world: 'cloneset',
     check: 'ceiling',
