@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
-import { allowedBy, allowedRules } from '../../src/controllers/fleet-member/allowed.ts'
 import { hasDrifted } from '../../src/controllers/fleet-member/drift.ts'
+import { allowedBy, allowedRules } from '../../src/fleet/allowed.ts'
 import { isAllowed, parseRoute } from '../../src/proxy/route.ts'
 
 describe('drift', () => {

@@ -1,6 +1,7 @@
 /** Gets rid of the objects that a rollout no longer has in a cluster, and deletes none that is wanted. */
+
+import { isRemovable } from '../../fleet/allowed.ts'
 import { remove, type Write } from '../../kube/write.ts'
-import { isRemovable } from './allowed.ts'
 import { findWanting, type Intention } from './intentions.ts'
 import { inOrder, type Live, orphan, relabel } from './objects.ts'
 

@@ -1,8 +1,8 @@
 /** Makes one cluster match its bindings, and reports on them, even that it was unreachable. */
 import type { Reconciler } from '../../engine/contract/index.ts'
+import { allowedBy, allowedRules } from '../../fleet/allowed.ts'
 import { LEASE_PREFIX } from '../../fleet/tombstone.ts'
 import { LEASES } from '../../kube/resources.ts'
-import { allowedBy, allowedRules } from './allowed.ts'
 import { INVENTORY_NAMESPACE } from './inventory.ts'
 import { plan } from './plan.ts'
 import { read } from './read.ts'

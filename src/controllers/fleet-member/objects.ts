@@ -2,6 +2,7 @@
  * The objects of a release, as desired and as live, and the writes that turn one into the other.
  */
 import * as z from 'zod'
+import { type Allowed, acceptsNamespace, findResource, isNamespace } from '../../fleet/allowed.ts'
 import {
   type Binding,
   type Manifest,
@@ -14,7 +15,6 @@ import { findController, type KubeObject, type Resource } from '../../kube/objec
 import { patch, type Write } from '../../kube/write.ts'
 import { GROUP } from '../../protocol/names.ts'
 import { render } from '../../release/render.ts'
-import { type Allowed, acceptsNamespace, findResource, isNamespace } from './allowed.ts'
 
 /** What others need comes first. Kinds that are not listed follow, in the order of the manifests. */
 const ORDER = [

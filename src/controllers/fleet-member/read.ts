@@ -1,6 +1,7 @@
 /** Reads a cluster's bindings from its hub, and the objects that they name from the cluster. */
 import * as z from 'zod'
 import type { Group, Selection, Site, Sources } from '../../engine/contract/index.ts'
+import { type Allowed, acceptsNamespace, allowedBy, findResource } from '../../fleet/allowed.ts'
 import { listBindings } from '../../fleet/bindings.ts'
 import {
   BINDINGS,
@@ -19,7 +20,6 @@ import type { Reader } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { labelValue, type Selector } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import { type Allowed, acceptsNamespace, allowedBy, findResource } from './allowed.ts'
 import { findDue } from './apply.ts'
 import { decideDeletion } from './deletion-policy.ts'
 import { readIntentions } from './intentions.ts'

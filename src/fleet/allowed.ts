@@ -1,12 +1,13 @@
 /** The kinds and namespaces that a cluster accepts from its hub. */
-import { ROLLOUT_LABEL } from '../../fleet/schema.ts'
-import { rejected } from '../../kube/errors.ts'
-import { formatApiVersion, type Resource } from '../../kube/object.ts'
-import { NAMESPACES } from '../../kube/resources.ts'
-import { allowsNamespace, type Rule } from '../../kube/rule.ts'
-import { hasLabel } from '../../kube/selector.ts'
-import type { FleetAccess } from '../../protocol/config.ts'
-import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+
+import { rejected } from '../kube/errors.ts'
+import { formatApiVersion, type Resource } from '../kube/object.ts'
+import { NAMESPACES } from '../kube/resources.ts'
+import { allowsNamespace, type Rule } from '../kube/rule.ts'
+import { hasLabel } from '../kube/selector.ts'
+import type { FleetAccess } from '../protocol/config.ts'
+import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import { ROLLOUT_LABEL } from './schema.ts'
 
 const LONG_FORM = /^([a-z0-9]+)\.(v[a-z0-9]+)(?:\.([-a-z0-9.]+))?:([A-Z][A-Za-z0-9]*)(:cluster)?$/
 
