@@ -2,7 +2,7 @@
 import { EVENTS, LEASES, NAMESPACES } from '../kube/resources.ts'
 import { type Rule, readOnly } from '../kube/rule.ts'
 import type { FleetAccess } from '../protocol/config.ts'
-import { type ControllerName, SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import { type ControllerName, RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import type { Controller } from './contract/controller.ts'
 
 /** What the owner of a cluster lets Headroom do there. */
@@ -17,6 +17,7 @@ const ENGINE_NEEDS: Rule[] = [
   { resource: LEASES, verbs: ['create', 'patch'], namePrefix: 'headroom-' },
   { resource: EVENTS, verbs: ['create'] },
   { resource: NAMESPACES, verbs: ['get'], namePrefix: SYSTEM_NAMESPACE },
+  { resource: NAMESPACES, verbs: ['get'], namePrefix: RELEASES_NAMESPACE },
 ]
 
 /** Everything that Headroom needs in a cluster, each rule with the controller that asked for it. */

@@ -1,51 +1,20 @@
 /** The kinds and namespaces that a cluster accepts from its hub. */
 
-import { rejected } from '../kube/errors.ts'
 import { formatApiVersion, type Resource } from '../kube/object.ts'
-import { NAMESPACES } from '../kube/resources.ts'
-import { allowsNamespace, type Rule } from '../kube/rule.ts'
+import { ACCESS_REVIEWS, listEscalations } from '../kube/rbac.ts'
+import { EVENTS, NAMESPACES, PODS, STORAGE_CLASSES } from '../kube/resources.ts'
+import { ANY_CLUSTER_SCOPED, ANY_NAMESPACED, allowsNamespace, type Rule } from '../kube/rule.ts'
 import { hasLabel } from '../kube/selector.ts'
 import type { FleetAccess } from '../protocol/config.ts'
-import { SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import { RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import { BUILT_IN, ORDINARY, resourcesNamed } from './kinds.ts'
 import { ROLLOUT_LABEL } from './schema.ts'
 
-const LONG_FORM = /^([a-z0-9]+)\.(v[a-z0-9]+)(?:\.([-a-z0-9.]+))?:([A-Z][A-Za-z0-9]*)(:cluster)?$/
-
-const ORDINARY = [
-  'namespaces.v1:Namespace:cluster',
-  'serviceaccounts.v1:ServiceAccount',
-  'configmaps.v1:ConfigMap',
-  'persistentvolumeclaims.v1:PersistentVolumeClaim',
-  'services.v1:Service',
-  'deployments.v1.apps:Deployment',
-  'statefulsets.v1.apps:StatefulSet',
-  'daemonsets.v1.apps:DaemonSet',
-  'jobs.v1.batch:Job',
-  'cronjobs.v1.batch:CronJob',
-  'ingresses.v1.networking.k8s.io:Ingress',
-  'horizontalpodautoscalers.v2.autoscaling:HorizontalPodAutoscaler',
-  'poddisruptionbudgets.v1.policy:PodDisruptionBudget',
-].map(parseLongForm)
-
-const KNOWN = [
-  ...ORDINARY,
-  ...[
-    'secrets.v1:Secret',
-    'resourcequotas.v1:ResourceQuota',
-    'limitranges.v1:LimitRange',
-    'networkpolicies.v1.networking.k8s.io:NetworkPolicy',
-    'roles.v1.rbac.authorization.k8s.io:Role',
-    'rolebindings.v1.rbac.authorization.k8s.io:RoleBinding',
-    'clusterroles.v1.rbac.authorization.k8s.io:ClusterRole:cluster',
-    'clusterrolebindings.v1.rbac.authorization.k8s.io:ClusterRoleBinding:cluster',
-    'customresourcedefinitions.v1.apiextensions.k8s.io:CustomResourceDefinition:cluster',
-    'clonesets.v1alpha1.apps.kruise.io:CloneSet',
-    'clonesets.v1beta1.apps.kruise.io:CloneSet',
-  ].map(parseLongForm),
-]
-
-/** Our own namespace holds the proxy, so whoever could write there could widen these lists. */
-const ORDINARY_NAMESPACES = ['*', '!kube-*', `!${SYSTEM_NAMESPACE}`]
+/**
+ * Whoever could write in our own namespaces could widen these lists, since one holds the proxy, or
+ * remove the content of other releases, which the other holds.
+ */
+const ORDINARY_NAMESPACES = ['*', '!kube-*', `!${SYSTEM_NAMESPACE}`, `!${RELEASES_NAMESPACE}`]
 
 /** Deleting one of these destroys data or other objects, so they are only ever orphaned. */
 const NEVER_REMOVED = [
@@ -53,11 +22,17 @@ const NEVER_REMOVED = [
   'PersistentVolumeClaim',
   'PersistentVolume',
   'CustomResourceDefinition',
-]
+].flatMap(resourcesNamed)
+
+/** Each watch holds a connection open, so `all` leaves the rarer built-in kinds to the next tick. */
+const WATCHED_UNDER_ALL = ['default', 'Secret', 'CustomResourceDefinition'].flatMap(resourcesNamed)
 
 /** What a cluster accepts from its hub. */
 export interface Allowed {
+  /** The kinds that are known without asking the cluster. */
   resources: Resource[]
+  /** Any other kind that the cluster serves is accepted too, and is found by discovery. */
+  anyKind: boolean
   namespaces: string[]
 }
 
@@ -66,6 +41,7 @@ export function allowedBy({ kinds, namespaces = ORDINARY_NAMESPACES }: FleetAcce
   const onlyExcludes = namespaces.length > 0 && namespaces.every((entry) => entry.startsWith('!'))
   return {
     resources: [...new Set(kinds?.flatMap(resourcesNamed) ?? ORDINARY)],
+    anyKind: kinds?.includes('all') ?? false,
     namespaces: onlyExcludes ? [...ORDINARY_NAMESPACES, ...namespaces] : namespaces,
   }
 }
@@ -86,15 +62,33 @@ export function isNamespace({ group, plural }: Resource): boolean {
   return group === NAMESPACES.group && plural === NAMESPACES.plural
 }
 
-export function isRemovable({ kind }: Resource): boolean {
-  return !NEVER_REMOVED.includes(kind)
+export function isRemovable({ group, kind }: Resource): boolean {
+  return !NEVER_REMOVED.some((kept) => kept.group === group && kept.kind === kind)
 }
 
-export function allowedRules({ resources, namespaces }: Allowed): Rule[] {
-  return resources.flatMap((resource): Rule[] => [
+/** What it takes to place the accepted kinds, and to say why a workload among them is unhealthy. */
+export function allowedRules(allowed: Allowed): Rule[] {
+  const { resources, anyKind, namespaces } = allowed
+  if (resources.length === 0) return []
+  const rules: Rule[] = [
+    ...resources.flatMap((resource) => rulesForKind(allowed, resource)),
+    ...(anyKind ? rulesForAnyKind(namespaces) : []),
+    { resource: PODS, verbs: ['list'], namespaces },
+    { resource: EVENTS, verbs: ['list'], namespaces },
+    { resource: STORAGE_CLASSES, verbs: ['list'] },
+  ]
+  // `headroom doctor` asks whether the proxy's account may escalate and bind.
+  if (resources.flatMap(listEscalations).length > 0)
+    rules.push({ resource: ACCESS_REVIEWS, verbs: ['create'] })
+  return rules
+}
+
+function rulesForKind({ anyKind, namespaces }: Allowed, resource: Resource): Rule[] {
+  const isWatched = !anyKind || WATCHED_UNDER_ALL.includes(resource) || !BUILT_IN.includes(resource)
+  return [
     {
       resource,
-      verbs: ['list', 'watch'],
+      verbs: isWatched ? ['list', 'watch'] : ['list'],
       namespaces: resource.namespaced ? namespaces : undefined,
       watchOnly: hasLabel(ROLLOUT_LABEL),
     },
@@ -103,24 +97,15 @@ export function allowedRules({ resources, namespaces }: Allowed): Rule[] {
       verbs: isRemovable(resource) ? ['create', 'patch', 'delete'] : ['create', 'patch'],
       namespaces: resource.namespaced || isNamespace(resource) ? namespaces : undefined,
     },
-  ])
+  ]
 }
 
-function resourcesNamed(word: string): Resource[] {
-  if (word === 'default') return ORDINARY
-  if (word === 'none') return []
-  const known = KNOWN.filter(({ kind, plural, group }) =>
-    [kind.toLowerCase(), plural].some((name) =>
-      [name, `${name}.${group}`].includes(word.toLowerCase()),
-    ),
-  )
-  return known.length > 0 ? known : [parseLongForm(word)]
-}
-
-function parseLongForm(word: string): Resource {
-  const [, plural, version, group = '', kind, cluster] = LONG_FORM.exec(word) ?? []
-  if (plural && version && kind) return { group, version, kind, plural, namespaced: !cluster }
-  throw rejected(
-    `--fleet-kinds: "${word}" is not a kind that Headroom knows. Write it as PLURAL.VERSION.GROUP:Kind, with :cluster at the end if it has no namespace`,
-  )
+/** Namespaces are left to their own rule, which limits their names. */
+function rulesForAnyKind(namespaces: string[]): Rule[] {
+  return [
+    { resource: ANY_NAMESPACED, verbs: ['list', 'create', 'patch'], namespaces },
+    { resource: ANY_NAMESPACED, verbs: ['delete'], namespaces, except: NEVER_REMOVED },
+    { resource: ANY_CLUSTER_SCOPED, verbs: ['list', 'create', 'patch'], except: [NAMESPACES] },
+    { resource: ANY_CLUSTER_SCOPED, verbs: ['delete'], except: NEVER_REMOVED },
+  ]
 }

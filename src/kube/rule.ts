@@ -6,7 +6,10 @@ export type Verb = 'get' | 'list' | 'watch' | 'create' | 'patch' | 'delete'
 
 /** Something that Headroom may do. RBAC, the proxy's allow-list and its watches all derive from these. */
 export interface Rule {
+  /** One version of one kind, or `ANY_NAMESPACED` or `ANY_CLUSTER_SCOPED`. */
   resource: Resource
+  /** Kinds that a rule for any kind leaves out, in every version. */
+  except?: readonly Resource[]
   subresource?: string
   verbs: Verb[]
   /** Only in these namespaces. An entry may end in `*`, and one that starts with `!` excludes. */
@@ -15,6 +18,37 @@ export interface Rule {
   namePrefix?: string
   /** Changes to other objects of the kind are no reason for a pass. */
   watchOnly?: Selector
+}
+
+/** Stands for every kind that has a namespace, and for none of their subresources. */
+export const ANY_NAMESPACED: Resource = {
+  group: '*',
+  version: '*',
+  kind: '*',
+  plural: '*',
+  namespaced: true,
+}
+export const ANY_CLUSTER_SCOPED: Resource = { ...ANY_NAMESPACED, namespaced: false }
+
+export function isForAnyKind({ resource }: Rule): boolean {
+  return resource.plural === ANY_NAMESPACED.plural
+}
+
+/** Whether a rule is about this resource, by naming it or by being for any kind of its scope. */
+export function coversResource(rule: Rule, asked: Omit<Resource, 'kind'>): boolean {
+  const { resource, except = [] } = rule
+  const isAsked = ({ group, plural }: Resource): boolean =>
+    group === asked.group && plural === asked.plural
+  return isForAnyKind(rule)
+    ? resource.namespaced === asked.namespaced && !except.some(isAsked)
+    : isAsked(resource) && resource.version === asked.version
+}
+
+/** A rule's namespaces, if its kind has them and none is a pattern or an exclusion. */
+export function listPlainNamespaces({ resource, namespaces }: Rule): string[] | undefined {
+  return resource.namespaced && namespaces?.every((pattern) => !/[*!]/.test(pattern))
+    ? namespaces
+    : undefined
 }
 
 export function isRead(verb: Verb): boolean {

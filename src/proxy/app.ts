@@ -7,16 +7,17 @@ import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import * as z from 'zod'
 import { BATCH_HEADER, BATCH_PATH } from '../kube/batch-route.ts'
-import { KEEP_HEADER } from '../kube/client.ts'
+import { KEEP_HEADER, METADATA_LIST } from '../kube/client.ts'
 import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
+import { discover, refuseUnlessClusterScoped } from './discovery.ts'
 import { exchange, makeStatusReply, respond, stream } from './forward.ts'
 import { confirm404 } from './not-found.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
-import { isAllowed, parseRoute } from './route.ts'
+import { dependsOnScope, isAllowed, parseDiscoveryRoute, parseRoute } from './route.ts'
 import type { Upstream } from './upstream.ts'
 
 /** The API server's own limit. */
@@ -28,7 +29,7 @@ export interface ProxiedCluster {
   token: string
   rules: readonly Rule[]
   upstream: Upstream
-  /** Told of each write that the API server accepted. */
+  /** Told of each write that the API server accepted, except for dry runs. */
   onWrite?(reply: StoredReply): void
 }
 
@@ -89,7 +90,10 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   const cluster = c.get('cluster')
   const { method } = c.req
   const url = new URL(c.req.url)
-  const route = parseRoute(method, url.pathname.replace(/^\/clusters\/[^/]+/, ''), url.searchParams)
+  const path = url.pathname.replace(/^\/clusters\/[^/]+/, '')
+  const groupVersion = parseDiscoveryRoute(method, path)
+  if (groupVersion) return respondToRead(await discover(cluster.upstream, groupVersion))
+  const route = parseRoute(method, path, url.searchParams)
   if (!route || c.req.header('upgrade'))
     return respond(makeStatusReply(403, 'the proxy relays only plain requests for resources'))
 
@@ -106,10 +110,14 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
       ),
     )
   }
+  if (dependsOnScope(cluster.rules, route)) {
+    const refusal = await refuseUnlessClusterScoped(cluster.upstream, route)
+    if (refusal) return respondToRead(refusal)
+  }
 
   // Only these headers are sent on, so a caller's Authorization or Impersonate-* never is.
   const headers = {
-    accept: 'application/json',
+    accept: c.req.header('accept') === METADATA_LIST ? METADATA_LIST : 'application/json',
     'user-agent': 'headroom',
     ...(body && {
       'content-type':
@@ -122,13 +130,15 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
     return stream(cluster.upstream, { ...request, signal: c.req.raw.signal })
   if (!body) {
     const answer = await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER))
-    const reply = await confirm404(cluster.upstream, route, answer)
-    return respond({ ...reply, headers: { ...reply.headers, [BATCH_HEADER]: 'true' } })
+    return respondToRead(await confirm404(cluster.upstream, route, answer))
   }
 
+  // The reply to a dry run carries the object's present resourceVersion, which may be somebody else's change.
+  const isDryRun =
+    url.searchParams.has('dryRun') || (route.verb === 'delete' && asksForDryRun(body))
   const send = async (): Promise<StoredReply> => {
     const reply = await exchange(cluster.upstream, request)
-    if (reply.status < 300) cluster.onWrite?.(reply)
+    if (reply.status < 300 && !isDryRun) cluster.onWrite?.(reply)
     return reply
   }
   const key = c.req.header('idempotency-key')
@@ -146,6 +156,18 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   return respond(
     replayed ? { ...reply, headers: { ...reply.headers, 'idempotent-replayed': 'true' } } : reply,
   )
+}
+
+/** The header says that the proxy takes batches, and that it has made sure of a 404. */
+function respondToRead(reply: StoredReply): Response {
+  return respond({ ...reply, headers: { ...reply.headers, [BATCH_HEADER]: 'true' } })
+}
+
+const dryRunSchema = z.object({ dryRun: z.array(z.string()).min(1) })
+
+/** A delete may carry its options in its body. */
+function asksForDryRun(body: Uint8Array): boolean {
+  return dryRunSchema.safeParse(parseJson(new TextDecoder().decode(body))).success
 }
 
 const namedSchema = z.object({ metadata: z.object({ name: z.string() }) })

@@ -5,7 +5,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { errorMessage } from '../kube/errors.ts'
 import { parseJson } from '../kube/json.ts'
-import type { Rule } from '../kube/rule.ts'
+import { listPlainNamespaces, type Rule } from '../kube/rule.ts'
 import { formatSelector } from '../kube/selector.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import { coveringScope, type Scope } from '../protocol/message.ts'
@@ -51,10 +51,10 @@ export class Notifier {
 
   start(): void {
     const { upstream, rules } = this.#options
-    for (const { controller, resource, verbs, watchOnly = {}, namespaces } of rules) {
+    for (const rule of rules) {
+      const { controller, resource, verbs, watchOnly = {} } = rule
       if (!verbs.includes('watch')) continue
-      const isExact = resource.namespaced && namespaces?.every((pattern) => !/[*!]/.test(pattern))
-      for (const namespace of isExact && namespaces ? namespaces : [undefined]) {
+      for (const namespace of listPlainNamespaces(rule) ?? [undefined]) {
         void watch({
           upstream,
           resource,

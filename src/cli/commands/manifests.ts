@@ -1,27 +1,29 @@
 /** `headroom manifests`: prints what a cluster needs, as YAML for `kubectl apply`. */
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
-import { rulesFor } from '../../engine/index.ts'
+import { type Permissions, rulesFor } from '../../engine/index.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import {
   type ControllerName,
   controllerName,
   dnsLabel,
   GROUP,
+  RELEASES_NAMESPACE,
   SYSTEM_NAMESPACE,
 } from '../../protocol/names.ts'
-import { defineCommand } from '../command.ts'
+import { defineCommand, type FlagValues } from '../command.ts'
+import { localConfigSchema, readConfigAs } from '../config-file.ts'
 import { buildCrd } from '../install/crd.ts'
-import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
+import { PERMISSION_OPTIONS, parsePermissions, readPermissions } from '../install/permissions.ts'
 import { buildProxyManifests } from '../install/proxy-deployment.ts'
-import { ACCOUNT, buildRbac } from '../install/rbac.ts'
+import { ACCOUNT, buildRbac, warnOfRbac } from '../install/rbac.ts'
 import { toYaml } from '../output/yaml.ts'
-import { check, splitList } from '../usage.ts'
+import { check, splitList, UsageError } from '../usage.ts'
 import { PACKAGE } from '../version.ts'
 
 export const manifests = defineCommand({
   summary:
-    "Print YAML for kubectl apply: our namespace and our own group's CRDs, and more on request",
+    "Print YAML for kubectl apply: our namespaces and our own group's CRDs, and more on request",
   options: {
     crds: {
       type: 'string',
@@ -35,11 +37,15 @@ export const manifests = defineCommand({
     },
     proxy: { type: 'boolean', help: "Add the proxy's Deployment" },
     ...PERMISSION_OPTIONS,
+    config: {
+      type: 'string',
+      value: 'FILE',
+      help: "Take the four options above from this configuration's entry for --cluster",
+    },
     cluster: {
       type: 'string',
       value: 'NAME',
-      default: 'prod',
-      help: "With --proxy: this cluster's name",
+      help: "With --proxy or --config: this cluster's name. Default: prod, or the configuration's only cluster",
     },
     image: {
       type: 'string',
@@ -59,18 +65,24 @@ export const manifests = defineCommand({
   examples: [
     'headroom manifests --crds cloneset | kubectl apply -f -',
     'headroom manifests --rbac --proxy --cluster prod --manage cloneset --image IMAGE --tunnel | kubectl apply -f -',
+    'headroom manifests --rbac --proxy --config headroom.json --cluster eu --image IMAGE | kubectl apply -f -',
   ],
   async run(flags) {
     const standIns = check('--crds', z.array(controllerName), splitList(flags.crds) ?? [])
-    // A stand-in CRD is for a cluster without the upstream controller, so Headroom manages that kind.
-    const permissions = parsePermissions({ ...flags, manage: flags.manage ?? standIns })
+    const { name, permissions } = await chooseCluster(flags, standIns)
     const objects: JsonObject[] = [
       { apiVersion: 'v1', kind: 'Namespace', metadata: { name: SYSTEM_NAMESPACE } },
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: RELEASES_NAMESPACE } },
       ...buildCrds(standIns),
     ]
-    if (flags.rbac) objects.push(...buildRbac(rulesFor(CONTROLLERS, permissions)))
+    const rules = rulesFor(CONTROLLERS, permissions)
+    if (flags.rbac) {
+      objects.push(...buildRbac(rules))
+      const warning = warnOfRbac(rules)
+      if (warning) console.error(`Warning: ${warning}`)
+    }
     if (flags.proxy) {
-      const cluster = check('--cluster', dnsLabel, flags.cluster)
+      const cluster = check('--cluster', dnsLabel, name)
       const notify = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
       const image = flags.image ?? `${PACKAGE.name}:${PACKAGE.version}`
       objects.push(
@@ -85,6 +97,23 @@ export const manifests = defineCommand({
     return 0
   },
 })
+
+async function chooseCluster(
+  flags: FlagValues<typeof PERMISSION_OPTIONS> & { config?: string; cluster?: string },
+  standIns: ControllerName[],
+): Promise<{ name: string; permissions: Permissions }> {
+  if (flags.config === undefined) {
+    // A stand-in CRD is for a cluster without the upstream controller, so Headroom manages that kind.
+    const permissions = parsePermissions({ ...flags, manage: flags.manage ?? standIns })
+    return { name: flags.cluster ?? 'prod', permissions }
+  }
+  const config = await readConfigAs(localConfigSchema, flags.config)
+  const names = config.clusters.map(({ name }) => name)
+  const name = flags.cluster ?? (names.length === 1 ? names[0] : undefined)
+  if (name === undefined)
+    throw new UsageError(`--config needs --cluster, with one of: ${names.join(', ') || '(none)'}`)
+  return { name, permissions: readPermissions(config, name, flags) }
+}
 
 function buildCrds(standInsFor: ControllerName[]): JsonObject[] {
   const { ours = [], upstream = [] } = Object.groupBy(

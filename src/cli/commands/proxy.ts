@@ -5,9 +5,10 @@ import { rulesFor } from '../../engine/index.ts'
 import { clusterToken, strongSecret } from '../../protocol/token.ts'
 import { startProxy } from '../../proxy/server.ts'
 import { defineCommand } from '../command.ts'
+import { localConfigSchema, readConfigAs } from '../config-file.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from '../connect/kubeconfig.ts'
 import { requireFreePort, untilSignalled } from '../connect/serve.ts'
-import { PERMISSION_OPTIONS, parsePermissions } from '../install/permissions.ts'
+import { PERMISSION_OPTIONS, parsePermissions, readPermissions } from '../install/permissions.ts'
 import { check, UsageError } from '../usage.ts'
 
 export const proxy = defineCommand({
@@ -16,6 +17,11 @@ export const proxy = defineCommand({
   options: {
     ...KUBECONFIG_OPTIONS,
     ...PERMISSION_OPTIONS,
+    config: {
+      type: 'string',
+      value: 'FILE',
+      help: "Take the four options above from this configuration's entry for each cluster",
+    },
     host: {
       type: 'string',
       value: 'ADDRESS',
@@ -34,14 +40,20 @@ export const proxy = defineCommand({
     'headroom proxy --context prod= --host 0.0.0.0   # in a pod, with its service account',
   ],
   async run(flags) {
-    const rules = rulesFor(CONTROLLERS, parsePermissions(flags))
+    const given = parsePermissions(flags)
+    const config =
+      flags.config === undefined ? undefined : await readConfigAs(localConfigSchema, flags.config)
     const worker = check('--notify', z.url({ protocol: /^https?$/ }).optional(), flags.notify)
     const contexts = openContexts(flags)
     const clusters = await Promise.all(
       contexts.map(async (context) => ({
         ...context,
-        rules,
-        token: await readToken(context.name, contexts.length === 1),
+        rules: rulesFor(CONTROLLERS, config ? readPermissions(config, context.name, flags) : given),
+        token: await readToken(
+          context.name,
+          contexts.length === 1,
+          config?.clusters.find(({ name }) => name === context.name)?.epoch,
+        ),
       })),
     )
     const running = await startProxy(
@@ -57,7 +69,7 @@ export const proxy = defineCommand({
   },
 })
 
-async function readToken(name: string, isOnlyCluster: boolean): Promise<string> {
+async function readToken(name: string, isOnlyCluster: boolean, epoch = 0): Promise<string> {
   const own = `HEADROOM_TOKEN_${name.toUpperCase().replaceAll('-', '_')}`
   const variable = [own, ...(isOnlyCluster ? ['HEADROOM_TOKEN'] : [])].find(
     (candidate) => process.env[candidate],
@@ -67,7 +79,7 @@ async function readToken(name: string, isOnlyCluster: boolean): Promise<string> 
   if (process.env.HEADROOM_SECRET) {
     return clusterToken(check('HEADROOM_SECRET', strongSecret, process.env.HEADROOM_SECRET), {
       name,
-      epoch: 0,
+      epoch,
     })
   }
   throw new UsageError(

@@ -2,6 +2,7 @@
 import type { Permissions } from '../../engine/index.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { formatPermissions } from './permissions.ts'
 import { ACCOUNT } from './rbac.ts'
 
 const PORT = 8080
@@ -70,23 +71,19 @@ export function buildProxyManifests(options: ProxyDeployment): JsonObject[] {
 }
 
 function proxyContainer({ cluster, image, permissions, notify }: ProxyDeployment): JsonObject {
-  const { manage, observe, fleet } = permissions
-  const flags = {
+  const args = [
     // An empty context is the current one, which in a pod is its service account's.
-    context: `${cluster}=`,
-    host: '0.0.0.0',
-    port: PORT,
-    manage: manage.join(','),
-    'fleet-kinds': fleet.kinds?.join(','),
-    'fleet-namespaces': fleet.namespaces?.join(','),
-    notify,
-  }
-  const args = Object.entries(flags).flatMap(([name, value]) => (value ? `--${name}=${value}` : []))
+    `--context=${cluster}=`,
+    '--host=0.0.0.0',
+    `--port=${PORT}`,
+    ...formatPermissions(permissions),
+    ...(notify ? [`--notify=${notify}`] : []),
+  ]
   const probe = { httpGet: { path: '/healthz', port: 'http' } }
   return {
     name: 'proxy',
     image,
-    args: ['proxy', ...args, ...(observe ? ['--observe'] : [])],
+    args: ['proxy', ...args],
     env: [fromSecret('HEADROOM_TOKEN', 'token')],
     ports: [{ name: 'http', containerPort: PORT }],
     readinessProbe: probe,

@@ -1,132 +1,102 @@
-/** Builds the proxy's service account, RBAC and admission policy from the rules that the controllers declare. */
+/** Builds the proxy's service account and RBAC from the rules that the controllers declare. */
 import type { JsonObject } from '../../kube/json.ts'
-import { isRead, type Rule } from '../../kube/rule.ts'
+import { listEscalations, RBAC_GROUP } from '../../kube/rbac.ts'
+import { isForAnyKind, isRead, listPlainNamespaces, type Rule } from '../../kube/rule.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { buildAdmissionPolicy } from './admission-policy.ts'
 
 export const ACCOUNT = 'headroom-proxy'
-const RBAC = 'rbac.authorization.k8s.io'
-const ADMISSION = 'admissionregistration.k8s.io/v1'
 
-/** The proxy's service account, allowed exactly what the rules say. */
+/** The rules of Kubernetes' own `cluster-admin`. */
+const ADMINISTRATOR = [
+  { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
+  { nonResourceURLs: ['*'], verbs: ['*'] },
+]
+
+/** Verbs on one resource: in one namespace, or with none in the whole cluster. */
+interface Grant {
+  namespace: string | undefined
+  group: string
+  resource: string
+  verbs: string[]
+}
+
+/** The proxy's service account, allowed what the rules say. To write any kind is to be an administrator. */
 export function buildRbac(rules: readonly Rule[]): JsonObject[] {
-  const scoped = rules.flatMap((rule) =>
-    (listPlainNamespaces(rule) ?? ['']).map((namespace) => ({ rule, namespace })),
-  )
-  const roles = Array.from(
-    Map.groupBy(scoped, ({ namespace }) => namespace),
-    ([namespace, own]) =>
-      buildRoleAndBinding(
-        namespace || undefined,
-        own.map(({ rule }) => rule),
-      ),
-  )
   const account = {
     apiVersion: 'v1',
     kind: 'ServiceAccount',
     metadata: { name: ACCOUNT, namespace: SYSTEM_NAMESPACE },
   }
-  return [account, ...roles.flat(), ...buildAdmissionPolicy(rules)]
+  const roles = rules.filter(isWrite).some(isForAnyKind)
+    ? buildRoleAndBinding(undefined, ADMINISTRATOR)
+    : [...Map.groupBy(rules.flatMap(listGrants), ({ namespace }) => namespace)].flatMap(
+        ([namespace, grants]) => buildRoleAndBinding(namespace, mergeGrants(grants)),
+      )
+  return [account, ...roles, ...buildAdmissionPolicy(rules, ACCOUNT)]
 }
 
-/** A rule's namespaces, if all are plain names, so that a Role in each can grant it. Patterns need a ClusterRole. */
-function listPlainNamespaces({ resource, namespaces }: Rule): string[] | undefined {
-  return resource.namespaced && namespaces?.every((pattern) => !/[*!]/.test(pattern))
-    ? namespaces
-    : undefined
+/** Says what the account could do beyond placing workloads, if the rules give it any such power. */
+export function warnOfRbac(rules: readonly Rule[]): string | undefined {
+  if (rules.filter(isWrite).some(isForAnyKind))
+    return "with --fleet-kinds all, the proxy's account is a cluster administrator. So is, in effect, whoever can write a FleetRollout on this cluster's hub, or holds this cluster's token."
+  if (rules.some(isForAnyKind))
+    return "with --fleet-kinds all, the proxy's account can list every object in the cluster, Secrets included."
+  const placed = rules.filter(isWrite).map(({ resource }) => resource)
+  const escalating = placed.filter((resource) => listEscalations(resource).length > 0)
+  if (escalating.length === 0) return undefined
+  const kinds = new Set(escalating.map(({ kind }) => kind))
+  const verbs = new Set(escalating.flatMap(listEscalations).map(({ verb }) => verb))
+  const reach = escalating.every(({ namespaced }) => namespaced)
+    ? 'in the namespaces that the cluster accepts'
+    : "in the whole cluster, up to a cluster administrator's"
+  return `to place ${[...kinds].join(', ')}, the proxy's account may ${[...verbs].join(' and ')}. Whoever can write a FleetRollout on this cluster's hub can then grant any right ${reach}.`
 }
 
-function formatResource({ resource, subresource }: Rule): string {
-  return subresource ? `${resource.plural}/${subresource}` : resource.plural
+function isWrite({ verbs }: Rule): boolean {
+  return !verbs.every(isRead)
 }
 
-function groupByResource(rules: readonly Rule[]): [Rule, Rule[]][] {
-  const groups = Map.groupBy(rules, (rule) => `${rule.resource.group} ${formatResource(rule)}`)
-  return Array.from(groups.values(), (same) => [same[0] as Rule, same])
+/** A Role in each namespace can grant a rule that lists plain names. Patterns need the ClusterRole. */
+function listGrants(rule: Rule): Grant[] {
+  const { resource, subresource, verbs } = rule
+  const escalations = isWrite(rule) ? listEscalations(resource) : []
+  return (listPlainNamespaces(rule) ?? [undefined]).flatMap((namespace) => [
+    {
+      namespace,
+      group: resource.group,
+      resource: subresource ? `${resource.plural}/${subresource}` : resource.plural,
+      verbs,
+    },
+    ...escalations.map(({ verb, plural }) => ({
+      namespace,
+      group: RBAC_GROUP,
+      resource: plural,
+      verbs: [verb],
+    })),
+  ])
 }
 
-function buildRoleAndBinding(namespace: string | undefined, rules: Rule[]): JsonObject[] {
+function mergeGrants(grants: Grant[]): JsonObject[] {
+  const byResource = Map.groupBy(grants, ({ group, resource }) => `${group} ${resource}`)
+  return Array.from(byResource.values(), (same) => {
+    const { group, resource } = same[0] as Grant
+    const verbs = [...new Set(same.flatMap((grant) => grant.verbs))].sort()
+    return { apiGroups: [group], resources: [resource], verbs }
+  })
+}
+
+function buildRoleAndBinding(namespace: string | undefined, rules: JsonObject[]): JsonObject[] {
   const kind = namespace ? 'Role' : 'ClusterRole'
   const metadata = { name: ACCOUNT, namespace }
-  const granted = groupByResource(rules).map(([first, same]) => ({
-    apiGroups: [first.resource.group],
-    resources: [formatResource(first)],
-    verbs: [...new Set(same.flatMap(({ verbs }) => verbs))].sort(),
-  }))
   return [
-    { apiVersion: `${RBAC}/v1`, kind, metadata, rules: granted },
+    { apiVersion: `${RBAC_GROUP}/v1`, kind, metadata, rules },
     {
-      apiVersion: `${RBAC}/v1`,
+      apiVersion: `${RBAC_GROUP}/v1`,
       kind: `${kind}Binding`,
       metadata,
-      roleRef: { apiGroup: RBAC, kind, name: ACCOUNT },
+      roleRef: { apiGroup: RBAC_GROUP, kind, name: ACCOUNT },
       subjects: [{ kind: 'ServiceAccount', name: ACCOUNT, namespace: SYSTEM_NAMESPACE }],
     },
   ]
-}
-
-/**
- * RBAC can say neither "all namespaces but kube-*" nor "names that start with headroom-". For the
- * writes that are limited in such a way, an admission policy makes the API server enforce the rest.
- */
-function buildAdmissionPolicy(rules: readonly Rule[]): JsonObject[] {
-  const writes = rules.filter(({ verbs }) => !verbs.every(isRead))
-  const limited = groupByResource(writes).filter(([, same]) =>
-    same.every((rule) => rule.namespaces || rule.namePrefix),
-  )
-  if (limited.length === 0) return []
-
-  const joinConditions = (same: Rule[]): string => [...new Set(same.map(toCel))].join(' || ')
-  const validations = Array.from(
-    Map.groupBy(limited, ([, same]) => joinConditions(same)),
-    ([condition, kinds]) => {
-      const names = JSON.stringify(
-        kinds.map(([{ resource }]) => `${resource.group}/${resource.plural}`),
-      )
-      return {
-        expression: `!(request.resource.group + "/" + request.resource.resource in ${names}) || ${condition}`,
-        message: 'Headroom may not write this name or in this namespace',
-        reason: 'Forbidden',
-      }
-    },
-  )
-  const resourceRules = limited.map(([first]) => ({
-    apiGroups: [first.resource.group],
-    apiVersions: ['*'],
-    resources: [formatResource(first)],
-    operations: ['CREATE', 'UPDATE', 'DELETE'],
-  }))
-  const isOurs = `request.userInfo.username == "system:serviceaccount:${SYSTEM_NAMESPACE}:${ACCOUNT}"`
-  const metadata = { name: ACCOUNT }
-  const spec = {
-    matchConstraints: { resourceRules },
-    matchConditions: [{ name: 'headroom-only', expression: isOurs }],
-    validations,
-  }
-  return [
-    { apiVersion: ADMISSION, kind: 'ValidatingAdmissionPolicy', metadata, spec },
-    {
-      apiVersion: ADMISSION,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      metadata,
-      spec: { policyName: ACCOUNT, validationActions: ['Deny'] },
-    },
-  ]
-}
-
-/** A CEL expression that is true of a request within the rule's namespaces and name prefix. */
-function toCel({ resource, namespaces, namePrefix }: Rule): string {
-  const field = resource.namespaced ? 'request.namespace' : 'request.name'
-  const fits = (pattern: string): string =>
-    pattern.endsWith('*')
-      ? `${field}.startsWith(${JSON.stringify(pattern.slice(0, -1))})`
-      : `${field} == ${JSON.stringify(pattern)}`
-  const { allowed = [], excluded = [] } = Object.groupBy(namespaces ?? [], (pattern) =>
-    pattern.startsWith('!') ? 'excluded' : 'allowed',
-  )
-  const terms = [
-    namespaces && `(${allowed.map(fits).join(' || ') || 'false'})`,
-    ...excluded.map((pattern) => `!(${fits(pattern.slice(1))})`),
-    namePrefix && `request.name.startsWith(${JSON.stringify(namePrefix)})`,
-  ]
-  return `(${terms.filter(Boolean).join(' && ')})`
 }

@@ -10,9 +10,9 @@ import {
   storedSpecSchema,
 } from '../../fleet/schema.ts'
 import { LEASE_PREFIX, listTombstones } from '../../fleet/tombstone.ts'
-import { CONTROLLER_REVISIONS, LEASES } from '../../kube/resources.ts'
+import { CONFIG_MAPS, CONTROLLER_REVISIONS, LEASES, SECRETS } from '../../kube/resources.ts'
 import { remove } from '../../kube/write.ts'
-import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { cleanup } from './cleanup.ts'
 import { explain } from './explain.ts'
 import { GATES } from './gates.ts'
@@ -56,6 +56,8 @@ export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservat
       namespaces: [SYSTEM_NAMESPACE],
       namePrefix: LEASE_PREFIX,
     },
+    { resource: CONFIG_MAPS, verbs: ['list', 'patch', 'delete'], namespaces: [RELEASES_NAMESPACE] },
+    { resource: SECRETS, verbs: ['list', 'patch', 'delete'], namespaces: [RELEASES_NAMESPACE] },
   ],
   kinds: [
     {

@@ -1,85 +1,59 @@
 /** Checks that the proxy's rules and the cluster's RBAC allow every request that the controllers need. */
 import { CONTROLLERS } from '../../../controllers/index.ts'
-import { rulesFor, type Site } from '../../../engine/index.ts'
-import { apiPath } from '../../../kube/path.ts'
-import { NAMESPACES } from '../../../kube/resources.ts'
-import { allowsNamespace, type Rule, type Verb } from '../../../kube/rule.ts'
-import { type Connection, send } from '../../../kube/transport.ts'
+import { type Permissions, rulesFor, type Site } from '../../../engine/index.ts'
+import { inParallel } from '../../../kube/pool.ts'
+import type { Connection } from '../../../kube/transport.ts'
+import { formatPermissions } from '../permissions.ts'
 import { failed, type HopCheck, ok } from './check.ts'
-import { identifyRefuser } from './refusal.ts'
+import { listProbes, type Refusal } from './probes.ts'
+
+const WIDTH = 16
+const MOST_NAMED = 8
 
 export async function checkPermissions(
   { cluster, config }: Site,
   connection: Connection,
 ): Promise<HopCheck[]> {
-  const rules = rulesFor(CONTROLLERS, { ...cluster, observe: config.observe })
-  const refusals = await Promise.all(
-    rules.flatMap((rule) =>
-      rule.verbs.filter((verb) => verb !== 'watch').map((verb) => probe(connection, rule, verb)),
-    ),
+  const permissions = { ...cluster, observe: config.observe }
+  const probes = rulesFor(CONTROLLERS, permissions).flatMap(listProbes)
+  const results: (Refusal | undefined)[] = []
+  await inParallel(probes.entries(), WIDTH, async ([index, probe]) => {
+    results[index] = await probe(connection)
+  })
+  const { proxy = [], rbac = [] } = Object.groupBy(
+    results.filter((refusal) => refusal !== undefined),
+    ({ byProxy }) => (byProxy ? 'proxy' : 'rbac'),
   )
-  const { proxy = [], rbac = [] } = Object.groupBy(refusals.flat(), ({ byProxy }) =>
-    byProxy ? 'proxy' : 'rbac',
-  )
-  const list = (refused: typeof proxy): string =>
-    `refuses to ${[...new Set(refused.map(({ what }) => what))].slice(0, 8).join(', ')}`
-  const manage = cluster.manage.length > 0 ? ` --manage ${cluster.manage.join(',')}` : ''
+  const flags = quoteFlags(permissions)
+  const options = flags.join(' ') || 'no --manage, --observe or --fleet-* option'
+  const manifests = ['headroom manifests --rbac', ...flags].join(' ')
   return [
     proxy.length > 0
       ? failed(
           'proxy rules',
-          list(proxy),
-          `start the proxy with${manage || ' no --observe'}, and the same --fleet-* options as this cluster's configuration`,
+          describeRefusals(proxy),
+          `run this version of the proxy, with ${options}`,
         )
       : ok('proxy rules', 'allow all that is needed'),
     rbac.length > 0
-      ? failed('RBAC', list(rbac), `headroom manifests --rbac${manage} | kubectl apply -f -`)
-      : ok('RBAC', 'allows all that is needed'),
+      ? failed('RBAC', describeRefusals(rbac), `${manifests} | kubectl apply -f -`)
+      : // What the proxy refuses never reaches the API server.
+        ok(
+          'RBAC',
+          proxy.length > 0 ? 'allows all that the proxy relays' : 'allows all that is needed',
+        ),
   ]
 }
 
-const METHODS: Partial<Record<Verb, string>> = { create: 'POST', patch: 'PATCH', delete: 'DELETE' }
+function describeRefusals(refusals: Refusal[]): string {
+  const all = [...new Set(refusals.map(({ what }) => what))]
+  const rest = all.length > MOST_NAMED ? `, and ${all.length - MOST_NAMED} more` : ''
+  return `refuses to ${all.slice(0, MOST_NAMED).join(', ')}${rest}`
+}
 
-/**
- * Tries one verb of a rule, and returns the refusal if there is one. A write is a dry run, with a
- * malformed body. The API server authorizes a request, then checks its form, and only then
- * runs admission. So a 403 never comes from a quota or a policy that dislikes our made-up object.
- */
-async function probe(
-  connection: Connection,
-  rule: Rule,
-  verb: Verb,
-): Promise<{ what: string; byProxy: boolean }[]> {
-  const { resource, subresource, namespaces = ['*'], namePrefix = '' } = rule
-  const candidates = ['default', ...namespaces.map((pattern) => pattern.replace('*', 'a'))]
-  const namespace = candidates.find(
-    (candidate) => !candidate.startsWith('!') && allowsNamespace(namespaces, candidate),
+/** A shell would expand the `*` and `!` of a namespace pattern. */
+function quoteFlags(permissions: Permissions): string[] {
+  return formatPermissions(permissions).map((flag) =>
+    /[*!]/.test(flag) ? `${flag.replace('=', "='")}'` : flag,
   )
-  const name =
-    resource.kind === NAMESPACES.kind && rule.namespaces ? namespace : `${namePrefix}doctor`
-  const isCollection = verb === 'list' || verb === 'create'
-  const path = apiPath(
-    resource,
-    verb === 'list' && !rule.namespaces ? undefined : namespace,
-    isCollection ? undefined : name,
-    subresource,
-  )
-  const method = METHODS[verb]
-  const headers = {
-    'content-type': verb === 'patch' ? 'application/merge-patch+json' : 'application/json',
-  }
-  const body = JSON.stringify(
-    verb === 'delete'
-      ? { dryRun: ['All'], propagationPolicy: 'NoSuchPolicy' }
-      : { metadata: { name, labels: 'not a map' } },
-  )
-  const reply = await send(
-    connection,
-    method
-      ? { method, path: `${path}?dryRun=All`, headers, body }
-      : { method: 'GET', path: `${path}?limit=1` },
-  )
-  if (reply.status !== 403) return []
-  const what = `${verb} ${[resource.plural, subresource].filter(Boolean).join('/')}`
-  return [{ what, byProxy: identifyRefuser(reply.text) !== 'API server' }]
 }

@@ -6,10 +6,10 @@ import { Failure } from '../../../kube/errors.ts'
 import type { Resource } from '../../../kube/object.ts'
 import { listServed } from '../../../kube/reader.ts'
 import { NAMESPACES } from '../../../kube/resources.ts'
-import { GROUP, SYSTEM_NAMESPACE } from '../../../protocol/names.ts'
+import { GROUP, RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../../../protocol/names.ts'
 import { failed, type HopCheck, ok, warning } from './check.ts'
 
-export async function checkKinds({ cluster }: Site, client: Client): Promise<HopCheck> {
+export async function checkKinds({ cluster, config }: Site, client: Client): Promise<HopCheck> {
   const missing: string[] = []
   for (const { name, kinds } of CONTROLLERS) {
     for (const { versions } of kinds) {
@@ -19,8 +19,9 @@ export async function checkKinds({ cluster }: Site, client: Client): Promise<Hop
         missing.push(`${versions[0]?.plural}.${versions[0]?.group}`)
     }
   }
-  if (!(await client.get(NAMESPACES, undefined, SYSTEM_NAMESPACE)))
-    missing.push(`the namespace ${SYSTEM_NAMESPACE}`)
+  const isHub = config.clusters.some(({ hub }) => hub === cluster.name)
+  for (const name of isHub ? [SYSTEM_NAMESPACE, RELEASES_NAMESPACE] : [SYSTEM_NAMESPACE])
+    if (!(await client.get(NAMESPACES, undefined, name))) missing.push(`the namespace ${name}`)
   if (missing.length === 0) return ok('CRDs', 'installed')
   const standIns =
     cluster.manage.length > 0
