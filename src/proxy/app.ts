@@ -115,9 +115,10 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
     if (refusal) return respondToRead(refusal)
   }
 
+  const isMetadataOnly = c.req.header('accept') === METADATA_LIST
   // Only these headers are sent on, so a caller's Authorization or Impersonate-* never is.
   const headers = {
-    accept: c.req.header('accept') === METADATA_LIST ? METADATA_LIST : 'application/json',
+    accept: isMetadataOnly ? METADATA_LIST : 'application/json',
     'user-agent': 'headroom',
     ...(body && {
       'content-type':
@@ -129,7 +130,9 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   if (route.verb === 'watch')
     return stream(cluster.upstream, { ...request, signal: c.req.raw.signal })
   if (!body) {
-    const answer = await exchange(cluster.upstream, request, c.req.header(KEEP_HEADER))
+    // Cutting a list down drops `managedFields`, which a list of metadata is read for.
+    const keep = isMetadataOnly ? undefined : c.req.header(KEEP_HEADER)
+    const answer = await exchange(cluster.upstream, request, keep)
     return respondToRead(await confirm404(cluster.upstream, route, answer))
   }
 
