@@ -48,3 +48,12 @@ export async function asProxyAccount(plane) {
   const token = await plane.kubectl(['create', 'token', 'headroom-proxy', '-n', 'headroom-system'])
   return { name: plane.name, url: plane.url, ca: plane.ca, token: token.trim() }
 }
+
+/** Applies what `headroom manifests --rbac` prints for these flags, and gives the plane as that account sees it. */
+export async function underPrintedRbac(plane, flags = []) {
+  const { code, stdout, stderr } = await headroom(['manifests', '--rbac', ...flags])
+  if (code !== 0) throw new Error(stderr)
+  await plane.kubectl(['apply', '-f', '-'], stdout)
+  await plane.kubectl(['wait', '--for=condition=Established', 'crd', '--all'])
+  return asProxyAccount(plane)
+}
