@@ -8,7 +8,7 @@ const packages = (...names) => `(^|/)node_modules/(${names.join('|')})/`
 const ZOD = packages('zod')
 const BASICS = folders('kube', 'protocol')
 const SHARED = folders('workloads', 'release', 'fleet')
-const FLEET_AND_RELEASE = [folders('budget', 'fleet', 'release', 'engine/contract'), BASICS, ZOD]
+const FLEET_AND_RELEASE = [folders('budget', 'engine/contract'), SHARED, BASICS, ZOD]
 const ENTRY_POINT = [folders('budget', 'controllers'), BASICS, SHARED, ENGINE]
 
 /** Everything that a folder of src/ may import from outside itself. */

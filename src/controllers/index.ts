@@ -1,6 +1,7 @@
 /** The list of controllers. */
 import type { Controller } from '../engine/contract/index.ts'
 import { cloneSet } from './cloneset/index.ts'
+import { fleetContent } from './fleet-content/index.ts'
 import { fleetHub } from './fleet-hub/index.ts'
 import { fleetMember } from './fleet-member/index.ts'
 import { kubeFleet } from './kubefleet/index.ts'
@@ -16,4 +17,5 @@ export const CONTROLLERS: readonly Controller[] = [
   sandboxDisruption,
   fleetHub,
   kubeFleet,
+  fleetContent,
 ]

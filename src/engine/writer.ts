@@ -33,6 +33,7 @@ export interface KubeEvent {
   type: 'Normal' | 'Warning'
   reason: string
   message: string
+  on?: Route['on']
 }
 
 export type OutgoingWrite = PlannedWrite & { kubeEvents?: KubeEvent[] }
@@ -78,7 +79,7 @@ export class Writer {
     // An event is a courtesy: the state that it announces is already stored.
     for (const event of listEvents(write)) {
       const suffix = `${fnv1(this.#pass).toString(16)}-${this.#sequence.toString(16)}`
-      await this.#write({ ...this.#eventWrite(event, suffix), on: write.on })
+      await this.#write({ ...this.#eventWrite(event, suffix), on: event.on ?? write.on })
     }
     return outcome
   }
@@ -152,9 +153,8 @@ export class Writer {
 }
 
 function listEvents({ events = [], kubeEvents = [] }: OutgoingWrite): KubeEvent[] {
-  const worded = events.map(({ about, type, cause }) => ({
-    about,
-    type,
+  const worded = events.map(({ cause, ...event }) => ({
+    ...event,
     reason: cause.type,
     message: describeEvent(cause),
   }))

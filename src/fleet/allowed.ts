@@ -47,7 +47,7 @@ export function allowedBy({ kinds, namespaces = ORDINARY_NAMESPACES }: FleetAcce
 }
 
 export function findResource(
-  { resources }: Allowed,
+  { resources }: Pick<Allowed, 'resources'>,
   apiVersion: string,
   kind: string,
 ): Resource | undefined {
@@ -60,6 +60,10 @@ export function acceptsNamespace({ namespaces }: Allowed, namespace: string | un
 
 export function isNamespace({ group, plural }: Resource): boolean {
   return group === NAMESPACES.group && plural === NAMESPACES.plural
+}
+
+export function isDefinition({ group, kind }: Pick<Resource, 'group' | 'kind'>): boolean {
+  return group === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition'
 }
 
 export function isRemovable({ group, kind }: Resource): boolean {

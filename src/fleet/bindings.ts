@@ -45,3 +45,8 @@ export function hasNeverBegun({ metadata, status }: Binding): boolean {
   const hasBeenRead = status?.conditions?.some(({ type }) => type === SERVING)
   return status?.state === 'Occupied' || (status?.state === 'Unreachable' && !hasBeenRead)
 }
+
+/** Whether the cluster has been healthy on the binding's present generation. */
+export function hasBeenHealthy({ metadata, status }: Binding): boolean {
+  return status?.healthyGeneration === metadata.generation
+}

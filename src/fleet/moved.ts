@@ -1,6 +1,7 @@
 /** What the hub notes on a binding with each move: the leave to apply, and what the cluster has run. */
 import * as z from 'zod'
 import { AnnotationCodec } from '../kube/annotation.ts'
+import { strings } from '../kube/object.ts'
 import { GROUP } from '../protocol/names.ts'
 import type { Binding, FleetStatus } from './schema.ts'
 
@@ -14,18 +15,26 @@ const MOVED = new AnnotationCodec(
     leave: z.object({ uid: z.string(), generation: z.number() }).optional(),
     /** Revisions on which the cluster has been healthy, the latest first. */
     hasRun: z.array(z.string()),
+    /** The cluster's values for the revision's variables, as they were at the move. */
+    values: strings.optional(),
   }),
 )
 
 /** The annotations for a move that creates a binding, or that updates this one. */
 export function noteMove(
   binding: Binding | undefined,
-  status: FleetStatus,
+  note: { hasRun: string[]; values: Record<string, string> },
 ): Record<string, string> {
-  if (!binding) return { [MOVED.key]: MOVED.encode({ hasRun: [] }) }
-  const { uid, generation = 0 } = binding.metadata
-  const hasRun = listRunRevisions(binding, status).slice(0, REMEMBERED)
-  return { [MOVED.key]: MOVED.encode({ leave: { uid, generation: generation + 1 }, hasRun }) }
+  const { uid, generation = 0 } = binding?.metadata ?? {}
+  const leave = uid === undefined ? undefined : { uid, generation: generation + 1 }
+  const hasRun = note.hasRun.slice(0, REMEMBERED)
+  const values = Object.keys(note.values).length > 0 ? note.values : undefined
+  return { [MOVED.key]: MOVED.encode({ leave, hasRun, values }) }
+}
+
+/** A cluster goes by these and not by the configuration, so that a changed value waits for a move. */
+export function readValues({ metadata }: Binding): Record<string, string> {
+  return MOVED.readOrDiscard(metadata)?.values ?? {}
 }
 
 /**
@@ -37,9 +46,11 @@ export function hasLeave({ metadata }: Binding): boolean {
   return leave?.uid === metadata.uid && leave.generation === metadata.generation
 }
 
+/** `alike` are other revisions that give the cluster just what its own does. */
 export function listRunRevisions(
   { metadata, spec, status }: Binding,
   rollout: FleetStatus,
+  alike: readonly string[],
 ): string[] {
   const { generation = 0 } = metadata
   // Format 1 kept no list. A binding that it has updated is taken to have run the good revisions.
@@ -47,6 +58,6 @@ export function listRunRevisions(
   const earlier = metadata.annotations?.[MOVED.key]
     ? (MOVED.readOrDiscard(metadata)?.hasRun ?? [])
     : assumed
-  const present = status?.healthyGeneration === generation ? [spec.revision] : []
+  const present = status?.healthyGeneration === generation ? [...alike, spec.revision] : []
   return [...new Set([...present, ...earlier])].filter((revision) => revision !== undefined)
 }

@@ -6,6 +6,7 @@ import { metadataSchema, type Resource, strings } from '../kube/object.ts'
 import { selectorSchema } from '../kube/selector.ts'
 import { stageSchema } from '../protocol/api.ts'
 import { dnsLabel, GROUP } from '../protocol/names.ts'
+import { healthCheckSchema } from '../workloads/expressions.ts'
 
 const ours = (kind: string, plural: string): Resource => ({
   group: GROUP,
@@ -17,8 +18,9 @@ const ours = (kind: string, plural: string): Resource => ({
 export const ROLLOUTS = ours('FleetRollout', 'fleetrollouts')
 export const BINDINGS = ours('FleetBinding', 'fleetbindings')
 
+/** The most that `spec.manifests` holds. A larger release is named by `spec.source`. */
 export const MAX_MANIFESTS = 200
-/** Of `manifests` and `overrides` together, as compact JSON in UTF-8. */
+/** Of all that a revision holds itself, `manifests` included, as compact JSON in UTF-8. */
 export const MAX_CONTENT_BYTES = 512 * 1024
 
 export const ROLLOUT_LABEL = `${GROUP}/rollout`
@@ -26,6 +28,10 @@ export const CLUSTER_LABEL = `${GROUP}/cluster`
 export const REVISION_LABEL = `${GROUP}/revision`
 /** The condition of a binding that says what serves in its cluster. */
 export const SERVING = 'Serving'
+/** The condition of a binding that names what has been edited there, and left so. */
+export const DRIFTED = 'Drifted'
+/** On a FleetRollout: what its author says of the release. Each revision keeps a copy. */
+export const MESSAGE = `${GROUP}/message`
 export const FINALIZER = `${GROUP}/fleet`
 
 /*
@@ -39,8 +45,8 @@ export const STAGE_APPROVAL_PREFIX = `approval.${GROUP}/`
 export const REMOVAL_APPROVAL = `${GROUP}/removal-approval`
 /**
  * `<revision>` lets that revision skip soaks and stage approvals. An undo is one patch that sets
- * this, and copies `manifests` and `overrides` from that revision's {@link ReleaseContent} into the spec
- * as they are, so that they hash to the same name.
+ * this, and copies that revision's {@link ReleaseContent} into the spec as it is, so that it hashes
+ * to the same name.
  */
 export const UNDO = `${GROUP}/undo`
 
@@ -52,17 +58,26 @@ export const rolloutName = z
     'must be at most 63 lower-case letters, digits, hyphens and dots',
   )
 
+/** kubectl reads a null value as an empty one. */
+const marks = z.record(z.string(), z.string().nullable()).nullish()
+
 export const manifestSchema = z.looseObject({
   apiVersion: z.string().regex(/^(?:[a-z0-9][-a-z0-9.]*\/)?[a-z0-9]+$/, 'is not an API version'),
   kind: z.string().regex(/^[A-Za-z][A-Za-z0-9]*$/, 'is not a kind'),
   metadata: z.looseObject({
-    name: z.string().regex(/^[A-Za-z0-9][-A-Za-z0-9_.:]{0,252}$/, 'is not a valid name'),
-    namespace: dnsLabel.optional(),
-    labels: strings.nullish(),
-    annotations: strings.nullish(),
+    // Any one segment of a path. Each kind has its own rule, and that of RBAC is the widest.
+    name: z.string().regex(/^(?!\.\.?$)[^/%\p{Cc}]{1,253}$/u, 'is not a valid name'),
+    // It is checked once any variable in it has its value.
+    namespace: z.string().nullish(),
+    labels: marks,
+    annotations: marks,
   }),
 })
 export type Manifest = z.infer<typeof manifestSchema>
+
+export const digestSchema = z
+  .string()
+  .regex(/^sha256:[0-9a-f]{64}$/, 'must be sha256: and 64 hexadecimal digits')
 
 const pointer = z.string().regex(/^(?:\/(?:[^~/]|~[01])*)*$/, 'is not a JSON Pointer')
 
@@ -81,7 +96,19 @@ function buildSpecSchema(object: typeof z.strictObject) {
     patch: z
       .array(operationSchema.meta({ opaque: true }))
       .max(100)
+      .optional()
       .describe('A JSON Patch.'),
+    merge: z
+      .record(z.string(), z.unknown())
+      .meta({ opaque: true })
+      .optional()
+      .describe('A strategic merge patch, in place of patch.'),
+  })
+  const ignored = object({
+    kind: z.string(),
+    name: z.string().optional().describe('Default: every object of the kind.'),
+    namespace: z.string().optional(),
+    paths: z.array(pointer.min(2)).min(1).max(50).describe('JSON Pointers.'),
   })
   const stage = object({
     name: dnsLabel,
@@ -92,11 +119,36 @@ function buildSpecSchema(object: typeof z.strictObject) {
   return object({
     clusterSelector: selector.optional().describe('Default: every cluster of this hub.'),
     numberOfClusters: count.optional().describe('Picks this many, and keeps the pick stable.'),
+    // The fields that are new since format 1 have no default, which an older Worker would refuse.
     manifests: z
       .array(manifestSchema.meta({ opaque: true }))
-      .min(1)
-      .max(MAX_MANIFESTS),
+      .max(MAX_MANIFESTS)
+      .optional(),
+    source: object({ digest: digestSchema })
+      .optional()
+      .describe('In place of manifests: the content that headroom wrap has put in chunks.'),
     overrides: z.array(override).max(100).optional(),
+    targetNamespace: dnsLabel.optional().describe('For objects that name none. Default: default.'),
+    substitute: z.boolean().optional().describe("Fills in each cluster's name, labels and vars."),
+    ignoreFields: z
+      .array(ignored)
+      .max(100)
+      .optional()
+      .describe('Fields that are set when an object is created, and never afterwards.'),
+    healthCheckExprs: z
+      .array(object(healthCheckSchema.shape))
+      .max(50)
+      .optional()
+      .describe('CEL expressions that judge the health of a kind.'),
+    dependsOn: z
+      .array(rolloutName)
+      .max(50)
+      .optional()
+      .describe('Rollouts that must be healthy in a cluster before it gets this one.'),
+    drift: z
+      .enum(['Correct', 'Warn'])
+      .optional()
+      .describe('What becomes of an edit made in a cluster. Default: Correct.'),
     paused: z.boolean().default(false),
     adopt: z.boolean().default(false).describe('Takes over objects that already exist.'),
     deletionPolicy: z
@@ -121,15 +173,32 @@ export type FleetSpec = z.infer<typeof specSchema>
 /** The CRD keeps unknown fields so that they can be refused: a pruned selector would match all. */
 export const storedSpecSchema: z.ZodType = buildSpecSchema(z.looseObject as typeof z.strictObject)
 
+/** The fields of the spec that decide what a cluster gets, and how that is judged. */
+export const CONTENT_FIELDS = {
+  manifests: true,
+  source: true,
+  overrides: true,
+  targetNamespace: true,
+  substitute: true,
+  ignoreFields: true,
+  healthCheckExprs: true,
+} as const
+
 /**
  * What a revision holds. It is the `data` of an immutable ControllerRevision in the hub's
  * `headroom-system`, whose name is the revision's.
  */
-export const contentSchema = z.object({
-  manifests: specSchema.shape.manifests,
-  overrides: specSchema.shape.overrides,
-})
+export const contentSchema = z.object(specSchema.pick(CONTENT_FIELDS).shape)
 export type ReleaseContent = z.infer<typeof contentSchema>
+export type Override = NonNullable<ReleaseContent['overrides']>[number]
+
+/** A field that is empty is left out, so that it makes the same revision as one that is absent. */
+export function pickContent(spec: ReleaseContent): ReleaseContent {
+  const fields = Object.entries(spec).filter(
+    ([field, value]) => field in CONTENT_FIELDS && (Array.isArray(value) ? value.length : value),
+  )
+  return Object.fromEntries(fields)
+}
 
 /** To grant it, set `annotation` to `value` on the FleetRollout. */
 const approvalSchema = z.object({

@@ -83,3 +83,8 @@ export function shorten(message: string, longest: number): string {
   const kept = Math.floor((longest - 3) / 2)
   return `${message.slice(0, kept)} … ${message.slice(-kept)}`
 }
+
+/** Whether it is the data that is wrong, and not a request for it that has failed. */
+export function isBadInput(error: unknown): error is Failure {
+  return error instanceof Failure && error.kind === 'rejected' && error.status === undefined
+}

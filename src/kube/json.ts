@@ -39,7 +39,8 @@ export function canonicalJson(value: unknown): string {
   )
 }
 
-function sortedJson(value: unknown): string {
+/** Compact, with keys sorted. */
+export function sortedJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(sortedJson).join(',')}]`
   if (!isRecord(value)) return JSON.stringify(value) ?? 'null'
   const fields = Object.keys(value)
@@ -78,6 +79,23 @@ export function fnv1(text: string): number {
   let hash = 0x811c9dc5
   for (const byte of new TextEncoder().encode(text)) hash = Math.imul(hash, 0x01000193) ^ byte
   return hash >>> 0
+}
+
+/**
+ * A short name for a value, for telling whether it has changed: 64 bits from two lanes that mix
+ * differently. It is synchronous, unlike Web Crypto, and is no proof against a crafted collision.
+ */
+export function fingerprint(value: unknown): string {
+  const text = sortedJson(value)
+  let [low, high] = [0x811c9dc5, text.length]
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index)
+    low = Math.imul(low ^ unit, 0x85ebca6b)
+    low ^= low >>> 15
+    high = Math.imul(high ^ unit, 0xc2b2ae35) + low
+    high ^= high >>> 13
+  }
+  return [high, low].map((lane) => (lane >>> 0).toString(36).padStart(7, '0')).join('')
 }
 
 /** Undefined if the text is not JSON. */

@@ -1,8 +1,10 @@
-/** Strategic merge patches of a pod template, applied as the API server would. */
+/** Strategic merge patches, by default of a pod template, applied as the API server would. */
 import { isRecord, type JsonObject } from './json.ts'
 
-/** The lists of a pod template that merge, each with its items' key. Any other is replaced whole. */
-const MERGE_KEYS = new Map([
+/** The lists that merge, each with its items' key. Any other is replaced whole. */
+export type MergeKeys = ReadonlyMap<string, string>
+
+export const POD_MERGE_KEYS: MergeKeys = new Map([
   ['containers', 'name'],
   ['initContainers', 'name'],
   ['ephemeralContainers', 'name'],
@@ -24,14 +26,21 @@ const FINALIZERS = 'finalizers'
 /** Maps of the user's own keys, which may share a list's name. */
 const FREE_KEYS = /\.(labels|annotations|nodeSelector|matchLabels|volumeAttributes|options)$/
 
+/** The field that tells the items of a list apart. Plain values have none. */
+type ItemKey = string | undefined
+
 const ORDER = '$setElementOrder/'
 const REMOVE = '$deleteFromPrimitiveList/'
 
 /**
- * Applies a strategic merge patch to a pod template as the API server would, the order of list items
+ * Applies a strategic merge patch as the API server would, the order of list items
  * included, and leaves both arguments as they were. The patch must have passed {@link patchProblems}.
  */
-export function strategicMerge(original: JsonObject, patch: JsonObject): JsonObject {
+export function strategicMerge(
+  original: JsonObject,
+  patch: JsonObject,
+  keys = POD_MERGE_KEYS,
+): JsonObject {
   if (patch.$patch === 'delete') return {}
   if (patch.$patch === 'replace') return literalObject(patch)
   const retained = Array.isArray(patch.$retainKeys) ? new Set(patch.$retainKeys) : undefined
@@ -40,7 +49,7 @@ export function strategicMerge(original: JsonObject, patch: JsonObject): JsonObj
   const merged = new Map(before)
   const entries = Object.entries(patch)
   for (const [field, value] of entries.filter(([key]) => !key.startsWith('$'))) {
-    const result = mergeField(field, before.get(field), value)
+    const result = mergeField(field, before.get(field), value, keys)
     if (result === undefined) merged.delete(field)
     else merged.set(field, result)
   }
@@ -50,45 +59,50 @@ export function strategicMerge(original: JsonObject, patch: JsonObject): JsonObj
     if (!Array.isArray(list) || !Array.isArray(items)) continue
     const was = before.get(field)
     const result = directive.startsWith(ORDER)
-      ? arrange(field, list, items, Array.isArray(was) ? was : [])
-      : without(field, list, items)
+      ? arrange(keys.get(field), list, items, Array.isArray(was) ? was : [])
+      : without(keys.get(field), list, items)
     merged.set(field, result)
   }
   return Object.fromEntries(merged)
 }
 
-function mergeField(field: string, original: unknown, patch: unknown): unknown {
-  if (isRecord(original) && isRecord(patch)) return strategicMerge(original, patch)
-  const merges = MERGE_KEYS.has(field) || field === FINALIZERS
+function mergeField(field: string, original: unknown, patch: unknown, keys: MergeKeys): unknown {
+  if (isRecord(original) && isRecord(patch)) return strategicMerge(original, patch, keys)
+  const merges = keys.has(field) || field === FINALIZERS
   if (merges && Array.isArray(original) && Array.isArray(patch))
-    return mergeList(field, original, patch)
+    return mergeList(keys.get(field), original, patch, keys)
   return literal(patch)
 }
 
-function mergeList(field: string, original: unknown[], patch: unknown[]): unknown[] {
+function mergeList(
+  key: ItemKey,
+  original: unknown[],
+  patch: unknown[],
+  keys: MergeKeys,
+): unknown[] {
   if (patch.some((item) => readDirective(item) === 'replace')) return literal(patch) as unknown[]
   const changes = patch.filter((item) => !readDirective(item))
-  const kept = without(field, original, patch.filter(readDirective))
+  const kept = without(key, original, patch.filter(readDirective))
   const merged = [...kept]
-  const places = placesIn(field, kept)
+  const places = placesIn(key, kept)
   for (const change of changes) {
-    const place = places.get(mergeKey(field, change)) ?? merged.length
-    places.set(mergeKey(field, change), place)
-    merged[place] = mergeField('', merged[place], change)
+    const place = places.get(mergeKey(key, change)) ?? merged.length
+    places.set(mergeKey(key, change), place)
+    merged[place] = mergeField('', merged[place], change, keys)
   }
-  return arrange(field, merged, changes, kept)
+  return arrange(key, merged, changes, kept)
 }
 
 /**
  * The items that `order` names come in that order. Each of the others goes in front of the first of
  * those that it used to precede, so an item that is new comes as early as it can.
  */
-function arrange(field: string, items: unknown[], order: unknown[], was: unknown[]): unknown[] {
-  const [wanted, former] = [placesIn(field, order), placesIn(field, was)]
+function arrange(key: ItemKey, items: unknown[], order: unknown[], was: unknown[]): unknown[] {
+  const [wanted, former] = [placesIn(key, order), placesIn(key, was)]
   const byPlace = (places: Map<unknown, number>) => (a: unknown, b: unknown) =>
-    (places.get(mergeKey(field, a)) ?? Number.NaN) - (places.get(mergeKey(field, b)) ?? Number.NaN)
-  const named = items.filter((item) => wanted.has(mergeKey(field, item))).sort(byPlace(wanted))
-  const others = without(field, items, order).sort(byPlace(former))
+    (places.get(mergeKey(key, a)) ?? Number.NaN) - (places.get(mergeKey(key, b)) ?? Number.NaN)
+  const named = items.filter((item) => wanted.has(mergeKey(key, item))).sort(byPlace(wanted))
+  const others = without(key, items, order).sort(byPlace(former))
   const arranged: unknown[] = []
   let next = 0
   for (const item of named) {
@@ -99,18 +113,17 @@ function arrange(field: string, items: unknown[], order: unknown[], was: unknown
   return [...arranged, ...others.slice(next)]
 }
 
-function without(field: string, items: unknown[], unwanted: unknown[]): unknown[] {
-  const keys = placesIn(field, unwanted)
-  return items.filter((item) => !keys.has(mergeKey(field, item)))
+function without(key: ItemKey, items: unknown[], unwanted: unknown[]): unknown[] {
+  const keys = placesIn(key, unwanted)
+  return items.filter((item) => !keys.has(mergeKey(key, item)))
 }
 
 /** Where each key first appears. */
-function placesIn(field: string, items: unknown[]): Map<unknown, number> {
-  return new Map(items.map((item, place) => [mergeKey(field, item), place] as const).reverse())
+function placesIn(key: ItemKey, items: unknown[]): Map<unknown, number> {
+  return new Map(items.map((item, place) => [mergeKey(key, item), place] as const).reverse())
 }
 
-function mergeKey(field: string, item: unknown): unknown {
-  const key = MERGE_KEYS.get(field)
+function mergeKey(key: ItemKey, item: unknown): unknown {
   return key && isRecord(item) ? item[key] : item
 }
 
@@ -133,22 +146,22 @@ function literalObject(object: JsonObject): JsonObject {
 }
 
 /** What makes a patch unusable whatever it is applied to, each problem with the path of its field. */
-export function patchProblems(patch: unknown, path: string): string[] {
+export function patchProblems(patch: unknown, path: string, keys = POD_MERGE_KEYS): string[] {
   if (!isRecord(patch)) return []
   return Object.entries(patch).flatMap(([field, value]) => {
     const at = `${path}.${field}`
     if (field.startsWith('$'))
       return directiveProblems(field, patch).map((problem) => `${at}: ${problem}`)
     if (!Array.isArray(value)) {
-      const isList = MERGE_KEYS.has(field) && value !== null && !FREE_KEYS.test(path)
-      return isList ? [`${at}: must be a list`] : patchProblems(value, at)
+      const isList = keys.has(field) && value !== null && !FREE_KEYS.test(path)
+      return isList ? [`${at}: must be a list`] : patchProblems(value, at, keys)
     }
-    const key = MERGE_KEYS.get(field)
+    const key = keys.get(field)
     return value.flatMap((item, index) => {
-      const hasKey = isRecord(item) && ['string', 'number'].includes(typeof mergeKey(field, item))
+      const hasKey = isRecord(item) && ['string', 'number'].includes(typeof mergeKey(key, item))
       return key && !hasKey && readDirective(item) !== 'replace'
         ? [`${at}[${index}]: needs its merge key, ${key}`]
-        : patchProblems(item, `${at}[${index}]`)
+        : patchProblems(item, `${at}[${index}]`, keys)
     })
   })
 }

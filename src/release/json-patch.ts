@@ -5,9 +5,10 @@
  * skips the path steps `__proto__`, `constructor` and `prototype`, and finds the target of a `move`
  * before the value is taken out. It also edits in place, so its input would need a deep copy.
  */
-import { MAX_CONTENT_BYTES, type Operation } from '../fleet/schema.ts'
+import type { Operation } from '../fleet/schema.ts'
 import { rejected } from '../kube/errors.ts'
 import { canonicalJson, isNestedTooDeep, isRecord } from '../kube/json.ts'
+import { MAX_OBJECT_BYTES } from './limits.ts'
 
 /** Returns the patched document, and leaves `document` as it was. A failure names the step of the path that is missing. */
 export function applyOperation(document: unknown, operation: Operation): unknown {
@@ -29,12 +30,12 @@ export function applyOperation(document: unknown, operation: Operation): unknown
 
 /** A `copy` can double the document, so a few dozen of them would exhaust any machine's memory. */
 function checkSize(document: unknown): unknown {
-  if (isNestedTooDeep(document) || JSON.stringify(document).length > MAX_CONTENT_BYTES)
+  if (isNestedTooDeep(document) || JSON.stringify(document).length > MAX_OBJECT_BYTES)
     throw rejected('the result is too large')
   return document
 }
 
-function parsePointer(pointer: string): string[] {
+export function parsePointer(pointer: string): string[] {
   const steps = pointer.split('/').slice(1)
   return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'))
 }

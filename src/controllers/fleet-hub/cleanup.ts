@@ -4,7 +4,7 @@ import type { Cleanup } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
 import { BINDINGS, specSchema } from '../../fleet/schema.ts'
 import { remove } from '../../kube/write.ts'
-import type { FleetRollout } from './read.ts'
+import type { FleetRollout } from './rollout.ts'
 import { abandon, requeueing, withdraw } from './writes.ts'
 
 const { deletionPolicy, strategy } = specSchema.shape

@@ -7,11 +7,13 @@ import {
   type Status,
 } from '../../engine/contract/index.ts'
 import { freshStatus } from '../../fleet/bindings.ts'
+import { DRIFTED } from '../../fleet/schema.ts'
+import { findCondition } from '../../kube/conditions.ts'
 import type { ObservedFleet } from './observe.ts'
 
 export function explain(fleet: ObservedFleet, decided: Status): Status {
   const status = { ...decided, stages: fleet.staging.stages }
-  return withLeftovers(fleet, withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status))
+  return withNotes(fleet, withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status))
 }
 
 /** A selector that matches nothing is a mistake, and no target of none. */
@@ -62,8 +64,8 @@ function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Stat
   return status
 }
 
-/** Objects that are, or may be, in clusters where the rollout no longer wants them or cannot tell. */
-function withLeftovers({ object, bindings, unlisted }: ObservedFleet, status: Status): Status {
+/** Where the clusters differ, or may differ, from the spec, although nothing is waited for. */
+function withNotes({ object, spec, bindings, unlisted }: ObservedFleet, status: Status): Status {
   const abandoned = object.tombstones.filter(
     ({ isAbandoned, cluster }) => isAbandoned && object.clusters.has(cluster),
   )
@@ -72,7 +74,15 @@ function withLeftovers({ object, bindings, unlisted }: ObservedFleet, status: St
     const { state, message: detail } = freshStatus(binding) ?? {}
     return state === 'Healthy' && detail ? { id, detail } : []
   })
+  const drifted = [...bindings].flatMap(([id, binding]) => {
+    const { status, message: detail } =
+      findCondition(freshStatus(binding)?.conditions, DRIFTED) ?? {}
+    return status === 'True' ? { id, detail } : []
+  })
   const notes: Cause[] = []
+  if (drifted.length > 0)
+    notes.push({ type: 'DriftedOn', clusters: drifted.sort((a, b) => (a.id < b.id ? -1 : 1)) })
+  if (spec.summary?.leftOut[0]) notes.push({ type: 'HooksLeftOut', hooks: spec.summary.leftOut })
   if (abandoned.length > 0)
     notes.push({ type: 'LeftBehind', clusters: abandoned.map(({ cluster }) => cluster).sort() })
   if (unpruned.length > 0)

@@ -1,6 +1,17 @@
 /** What holds a cluster back although the budget has room. A new gate goes in the list at the end. */
-import { commandLine, type RolloutGate, remedy, type WayOut } from '../../engine/contract/index.ts'
+
+import {
+  commandLine,
+  kubectl,
+  type RolloutGate,
+  remedy,
+  type WayOut,
+} from '../../engine/contract/index.ts'
+import { ROLLOUTS } from '../../fleet/schema.ts'
+import { formatVariable } from '../../release/variables.ts'
+import { findUnmetDependency } from './dependencies.ts'
 import type { ObservedFleet } from './observe.ts'
+import { chooseRendering } from './outputs.ts'
 
 type FleetGate = RolloutGate<ObservedFleet>
 
@@ -59,7 +70,49 @@ const approval: FleetGate = {
   },
 }
 
-export const GATES: readonly FleetGate[] = [massRemoval, earlierStage, soak, approval]
+const unsetVariable: FleetGate = {
+  passesRollback: false,
+  defers: true,
+  holds(cluster, { object, spec, picked }) {
+    if (!picked.has(cluster) || !object.knowsClusters) return undefined
+    const { unset } = chooseRendering(object, spec.revision, cluster)
+    if (unset.length === 0) return undefined
+    return {
+      cause: { type: 'UnsetVariable', variables: unset.map(formatVariable) },
+      remedies: [remedy('SetVariable', { field: `clusters[].${unset[0]}`, member: cluster })],
+    }
+  },
+}
+
+const dependency: FleetGate = {
+  passesRollback: true,
+  defers: true,
+  holds(cluster, { object, picked }) {
+    const unmet = picked.has(cluster) ? findUnmetDependency(object, cluster) : undefined
+    if (!unmet) return undefined
+    const { rollout, state } = unmet
+    const drop = remedy('DropDependency', { field: 'spec.dependsOn' })
+    if (state === 'absent') {
+      const widen = remedy('WidenDependency', {
+        command: kubectl('edit', { resource: ROLLOUTS, metadata: { name: rollout } }),
+      })
+      return { cause: { type: 'DependencyAbsent', rollout }, remedies: [widen, drop] }
+    }
+    const cause = { type: 'DependencyPending', rollout } as const
+    if (state === 'coming') return { cause, isOpening: true }
+    const command = commandLine('headroom', 'explain', `fleetrollout/${rollout}`)
+    return { cause, remedies: [remedy('MendDependency', { command }), drop] }
+  },
+}
+
+export const GATES: readonly FleetGate[] = [
+  massRemoval,
+  earlierStage,
+  soak,
+  approval,
+  unsetVariable,
+  dependency,
+]
 
 function approve(rollout: string): WayOut {
   return remedy('Approve', { command: commandLine('headroom', 'approve', rollout) })

@@ -10,14 +10,15 @@ import {
   storedSpecSchema,
 } from '../../fleet/schema.ts'
 import { LEASE_PREFIX, listTombstones } from '../../fleet/tombstone.ts'
-import { CONFIG_MAPS, CONTROLLER_REVISIONS, LEASES, SECRETS } from '../../kube/resources.ts'
+import { CONTROLLER_REVISIONS, LEASES } from '../../kube/resources.ts'
 import { remove } from '../../kube/write.ts'
-import { RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { cleanup } from './cleanup.ts'
 import { explain } from './explain.ts'
 import { GATES } from './gates.ts'
 import { type FleetObservation, observe, parse } from './observe.ts'
-import { type FleetRollout, read } from './read.ts'
+import { read } from './read.ts'
+import type { FleetRollout } from './rollout.ts'
 import type { ParsedSpec } from './spec.ts'
 import { remedies, STATUS_FORMAT, statusFields } from './status.ts'
 import { housekeeping, prerequisites, write } from './writes.ts'
@@ -56,8 +57,6 @@ export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservat
       namespaces: [SYSTEM_NAMESPACE],
       namePrefix: LEASE_PREFIX,
     },
-    { resource: CONFIG_MAPS, verbs: ['list', 'patch', 'delete'], namespaces: [RELEASES_NAMESPACE] },
-    { resource: SECRETS, verbs: ['list', 'patch', 'delete'], namespaces: [RELEASES_NAMESPACE] },
   ],
   kinds: [
     {

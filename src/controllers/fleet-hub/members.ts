@@ -1,13 +1,17 @@
 /** Turns a binding, and what its cluster has reported on it, into a member of the budget. */
 import { findRequestError, type Member } from '../../engine/contract/index.ts'
 import { freshStatus, hasNeverBegun, leavingSince } from '../../fleet/bindings.ts'
-import type { Binding, BindingSpec } from '../../fleet/schema.ts'
+import type { Binding } from '../../fleet/schema.ts'
 import { readServingLevel } from '../../fleet/serving.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
 
 /** What the rollout would give a cluster today. */
-export type WantedRelease = Pick<BindingSpec, 'revision' | 'overrides'> & { adopt: boolean }
+export interface WantedRelease {
+  /** The binding gives it those very objects already, under whichever revision. */
+  isGiven: boolean
+  adopt: boolean
+}
 
 /**
  * `wanted` is absent if the rollout should leave the cluster. `isProven` says that the revision
@@ -24,9 +28,7 @@ export function toMember(
   // Existing objects may be serving, so changing them is an update and costs a slot.
   const { occupant } = report ?? {}
   const awaitsSlot = occupant ? occupant.needs === 'Own' || wanted?.adopt : hasNeverBegun(binding)
-  const isCurrent =
-    spec.revision === wanted?.revision && spec.overrides.join() === wanted.overrides.join()
-  const standing = !wanted ? 'unwanted' : isCurrent && !awaitsSlot ? 'current' : 'outdated'
+  const standing = !wanted ? 'unwanted' : wanted.isGiven && !awaitsSlot ? 'current' : 'outdated'
   const serving = readServingLevel(binding)
   const member = {
     id: spec.cluster,

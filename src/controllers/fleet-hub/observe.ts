@@ -22,10 +22,11 @@ import {
 } from '../../fleet/schema.ts'
 import { hasNeverServed } from '../../fleet/serving.ts'
 import { canonicalJson, fnv1 } from '../../kube/json.ts'
-import { chooseOverrides } from '../../release/render.ts'
+import { checkDependencies } from './dependencies.ts'
 import { toMember } from './members.ts'
+import { listAlike } from './outputs.ts'
 import { pickClusters } from './pick.ts'
-import type { FleetRollout } from './read.ts'
+import type { FleetRollout } from './rollout.ts'
 import type { ParsedSpec } from './spec.ts'
 import { followStages, type Staging } from './stages.ts'
 import { countListed, findUnlisted, type Unlisted } from './unlisted.ts'
@@ -34,6 +35,8 @@ export interface FleetObservation extends Observation {
   before: FleetStatus
   /** By cluster, for those in the configuration. */
   bindings: ReadonlyMap<string, Binding>
+  /** The clusters that should have the rollout. */
+  picked: ReadonlySet<string>
   unlisted: Unlisted[]
   staging: Staging
   /** What would approve today's mass removal, if there is one, and whether that has been given. */
@@ -44,13 +47,14 @@ export type ObservedFleet = Observed<FleetRollout, ParsedSpec, FleetObservation>
 
 export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
   const { owner, spec, bindings, clusters } = rollout
-  if (!(spec instanceof Failure)) return spec
+  const parsed = spec instanceof Failure ? spec : (checkDependencies(rollout) ?? spec)
+  if (!(parsed instanceof Failure)) return parsed
   const staying = bindings.filter(
     (binding) => clusters.has(binding.spec.cluster) && leavingSince(binding) === undefined,
   )
   const available = staying.filter((binding) => freshStatus(binding)?.state === 'Healthy').length
   const figures = { target: readStatus(rollout).clusters, available, total: bindings.length }
-  return invalidSpec(owner, spec, { noun: 'clusters', figures })
+  return invalidSpec(owner, parsed, { noun: 'clusters', figures })
 }
 
 export function observe(
@@ -77,21 +81,21 @@ export function observe(
   const proven = [before.lastGoodRevision, before.previousGoodRevision]
   const isReturn = revision === before.lastGoodRevision || annotations[UNDO] === revision
   const picked = pickClusters(rollout.name, spec, bindings)
-  const wanted = new Map(
-    picked.map(({ name, labels }) => [
-      name,
-      { revision, overrides: chooseOverrides(spec.overrides, labels), adopt: spec.adopt },
-    ]),
-  )
-  const members = Array.from(bindings, ([name, binding]) => ({
-    ...toMember(binding, wanted.get(name), proven.includes(binding.spec.revision)),
-    // During a first install every cluster is like that, and there is no service to protect yet.
-    hasNeverServed: before.lastGoodRevision !== undefined && hasNeverServed(binding),
-    isRollback:
-      isReturn &&
-      binding.spec.revision !== revision &&
-      listRunRevisions(binding, before).includes(revision),
-  }))
+  const wanted = new Set(picked.map(({ name }) => name))
+  const members = Array.from(bindings, ([name, binding]) => {
+    const alike = listAlike(rollout, binding, [revision, ...proven])
+    const release = { isGiven: alike.includes(revision), adopt: spec.adopt }
+    const isProven = [binding.spec.revision, ...alike].some((one) => proven.includes(one))
+    return {
+      ...toMember(binding, wanted.has(name) ? release : undefined, isProven),
+      // During a first install every cluster is like that, and there is no service to protect yet.
+      hasNeverServed: before.lastGoodRevision !== undefined && hasNeverServed(binding),
+      isRollback:
+        isReturn &&
+        binding.spec.revision !== revision &&
+        listRunRevisions(binding, before, alike).includes(revision),
+    }
+  })
   const stored = [revision, ...rollout.revisions.map(({ metadata }) => metadata.name)]
   const policy: Policy = {
     ...readLimits(spec, proven.includes(revision)),
@@ -107,6 +111,7 @@ export function observe(
     policy,
     before,
     bindings,
+    picked: wanted,
     unlisted,
     staging: followStages(strategy.stages ?? [], picked, situation, { annotations, isReturn }),
     removal: approval && {

@@ -1,87 +1,133 @@
 /** Reads the hub's FleetRollouts, with their bindings, revisions and tombstones. */
-import type {
+import {
   Failure,
-  Group,
-  ListedObject,
-  LoadedObject,
-  Owner,
-  Selection,
-  Site,
-  Sources,
+  type Group,
+  type ListedObject,
+  type Owner,
+  type Selection,
+  type Site,
+  type Sources,
 } from '../../engine/contract/index.ts'
 import { listBindings, selectableLabels } from '../../fleet/bindings.ts'
-import { type Binding, ROLLOUT_LABEL, ROLLOUTS, rolloutName } from '../../fleet/schema.ts'
-import { listTombstones, type Tombstone } from '../../fleet/tombstone.ts'
+import { readValues } from '../../fleet/moved.ts'
+import {
+  type Binding,
+  ROLLOUT_LABEL,
+  ROLLOUTS,
+  rolloutName,
+  specSchema,
+  statusSchema,
+} from '../../fleet/schema.ts'
+import { listTombstones } from '../../fleet/tombstone.ts'
+import { isRecord } from '../../kube/json.ts'
 import { type KubeObject, objectSchema } from '../../kube/object.ts'
-import { listServed } from '../../kube/reader.ts'
+import { listServed, type Reader } from '../../kube/reader.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
-import { type FleetRevision, REVISION_FIELDS, revisionSchema } from './revisions.ts'
-import { type FleetCluster, type ParsedSpec, parseSpec } from './spec.ts'
+import { extractVars } from '../../release/variables.ts'
+import { listDependencies } from './dependencies.ts'
+import { REVISION_FIELDS, revisionSchema } from './revisions.ts'
+import type { FleetRollout } from './rollout.ts'
+import { type FleetCluster, parseSpec } from './spec.ts'
 import { UNLISTED_SINCE } from './unlisted.ts'
 
-export interface FleetRollout extends LoadedObject {
-  owner: Owner
-  /** As it is stored. */
-  storedSpec: unknown
-  /** Parsed as it is read, since hashing its content is asynchronous. */
-  spec: ParsedSpec | Failure
-  /** The clusters that name this hub, by name. */
-  clusters: ReadonlyMap<string, FleetCluster>
-  bindings: Binding[]
-  revisions: FleetRevision[]
-  tombstones: Tombstone[]
-}
+/** A spec that has been seen before has a revision, which stands for its manifests. */
+const WITHOUT_MANIFESTS = [
+  'metadata',
+  'status',
+  ...Object.keys(specSchema.shape).flatMap((field) =>
+    field === 'manifests' ? [] : `spec.${field}`,
+  ),
+]
 
 export async function read(
-  { cluster, site }: Sources,
+  sources: Sources,
   { name, namespace }: Selection,
 ): Promise<Group<FleetRollout>[]> {
+  const { cluster: hub, site } = sources
   const members = site.config.clusters.filter(({ hub }) => hub === site.cluster.name)
   if (namespace || (members.length === 0 && !site.partial)) return []
-  const query = { name, keep: ['metadata', 'spec', 'status'] }
-  const found = await listServed(cluster, [ROLLOUTS], query, (item) => objectSchema.parse(item))
-  if (!found?.items.length) return []
+  const listed = await listRollouts(hub, name, WITHOUT_MANIFESTS)
+  if (listed.length === 0) return []
+  if (name && listDependencies(listed[0]?.spec).length > 0) return read(sources, {})
 
   const load = async (): Promise<FleetRollout[]> => {
+    const current = await Promise.all(
+      listed.map((rollout) => (findSeenRevision(rollout) ? [rollout] : readWhole(hub, rollout))),
+    )
     const only = rolloutName.safeParse(name).data
     const matchLabels = only ? { [ROLLOUT_LABEL]: only } : undefined
     const selector = { ...hasLabel(ROLLOUT_LABEL), matchLabels }
-    const [bindings, revisions, tombstones] = await Promise.all([
-      listBindings(cluster, matchLabels),
-      cluster.list(
+    const [bindings, allRevisions, tombstones] = await Promise.all([
+      listBindings(hub, matchLabels),
+      hub.list(
         CONTROLLER_REVISIONS,
         { namespace: SYSTEM_NAMESPACE, selector, keep: REVISION_FIELDS },
         (item) => revisionSchema.parse(item),
       ),
-      listTombstones(cluster, matchLabels),
+      listTombstones(hub, matchLabels),
     ])
     const bindingsByRollout = Map.groupBy(bindings ?? [], ({ spec }) => spec.rollout)
-    return Promise.all(
-      found.items.map(async (rollout) => {
-        const { metadata } = rollout
-        const own = bindingsByRollout.get(metadata.name) ?? []
-        const clusters = (site.partial ? recordedClusters(own, site) : members).map((member) => ({
-          name: member.name,
-          labels: selectableLabels(member),
-        }))
-        return {
-          ...describeRollout(rollout),
-          versions: new Map(own.map((one) => [one.spec.cluster, one.metadata.resourceVersion])),
-          storedSpec: rollout.spec,
-          spec: await parseSpec(rollout, clusters),
-          clusters: new Map(clusters.map((member) => [member.name, member])),
-          bindings: own,
-          revisions: revisions.filter(
-            (revision) => revision.metadata.labels?.[ROLLOUT_LABEL] === metadata.name,
-          ),
-          tombstones: tombstones.filter((tombstone) => tombstone.rollout === metadata.name),
-        }
-      }),
-    )
+    const rollouts = new Map<string, FleetRollout>()
+    // One at a time, since each may have a large release to go through.
+    for (const rollout of current.flat()) {
+      const { name } = rollout.metadata
+      const own = bindingsByRollout.get(name) ?? []
+      const revisions = allRevisions.filter((one) => one.metadata.labels?.[ROLLOUT_LABEL] === name)
+      const clusters = (site.partial ? recordedClusters(own, site) : members).map((member) => ({
+        name: member.name,
+        labels: selectableLabels(member),
+        vars: member.vars,
+      }))
+      const seen = findSeenRevision(rollout)
+      const known = revisions.find((one) => one.name === seen)
+      const whole = seen && !known ? await restoreManifests(hub, rollout) : rollout
+      rollouts.set(name, {
+        ...describeRollout(rollout),
+        versions: new Map(own.map((one) => [one.spec.cluster, one.metadata.resourceVersion])),
+        storedSpec: rollout.spec,
+        spec: await parseSpec(whole, { hub, clusters, revisions, known }),
+        clusters: new Map(clusters.map((member) => [member.name, member])),
+        knowsClusters: !site.partial,
+        bindings: own,
+        revisions,
+        tombstones: tombstones.filter((tombstone) => tombstone.rollout === name),
+        others: rollouts,
+      })
+    }
+    return [...rollouts.values()]
   }
-  return [{ key: 'rollouts', load, list: () => found.items.map(describeRollout) }]
+  return [{ key: 'rollouts', load, list: () => listed.map(describeRollout) }]
+}
+
+async function listRollouts(
+  hub: Reader,
+  name: string | undefined,
+  keep: string[],
+): Promise<KubeObject[]> {
+  const query = { name, keep, exact: true }
+  return (await listServed(hub, [ROLLOUTS], query, (item) => objectSchema.parse(item)))?.items ?? []
+}
+
+function findSeenRevision({ metadata, status }: KubeObject): string | undefined {
+  const { observedGeneration, revision } = statusSchema.safeParse(status).data ?? {}
+  return observedGeneration === metadata.generation ? revision : undefined
+}
+
+/** None if it has gone meanwhile. */
+async function readWhole(hub: Reader, rollout: KubeObject): Promise<KubeObject[]> {
+  // A dump, or somebody else's proxy, has left nothing out.
+  if (isRecord(rollout.spec) && 'manifests' in rollout.spec) return [rollout]
+  return listRollouts(hub, rollout.metadata.name, ['metadata', 'spec', 'status'])
+}
+
+/** For a revision that somebody has deleted. The bindings have been read, so a newer spec is no use. */
+async function restoreManifests(hub: Reader, rollout: KubeObject): Promise<KubeObject> {
+  const { name, uid, generation } = rollout.metadata
+  const [whole] = await readWhole(hub, rollout)
+  if (whole?.metadata.uid === uid && whole.metadata.generation === generation) return whole
+  throw new Failure('transient', `FleetRollout ${name} changed while it was being read`)
 }
 
 function describeRollout({ metadata, status }: KubeObject): ListedObject & { owner: Owner } {
@@ -98,5 +144,9 @@ function recordedClusters(bindings: Binding[], site: Site): FleetCluster[] {
   if (bindings.length === 0) return [site.cluster]
   return bindings
     .filter(({ metadata }) => !metadata.annotations?.[UNLISTED_SINCE])
-    .map(({ spec }) => ({ name: spec.cluster, labels: spec.clusterLabels }))
+    .map((binding) => ({
+      name: binding.spec.cluster,
+      labels: binding.spec.clusterLabels,
+      vars: extractVars(readValues(binding)),
+    }))
 }

@@ -61,7 +61,7 @@ export function remedies({
   return {
     Resume: { command: commandLine('headroom', 'resume', name) },
     RollBack: canUndo ? { command: commandLine('headroom', 'undo', name) } : undefined,
-    ReleaseFix: { field: 'spec.manifests' },
+    ReleaseFix: { field: spec.source ? 'spec.source' : 'spec.manifests' },
     RepairMember: { field: 'spec.clusterSelector' },
     AddMember: { field: 'spec.clusterSelector' },
     LowerTarget:

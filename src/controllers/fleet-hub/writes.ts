@@ -1,7 +1,7 @@
 /** The hub's writes: giving a cluster a revision, withdrawing it, and tidying up after both. */
 import type { Decision, Move, PlannedWrite } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
-import { noteMove } from '../../fleet/moved.ts'
+import { listRunRevisions, noteMove } from '../../fleet/moved.ts'
 import {
   BINDINGS,
   type Binding,
@@ -17,10 +17,10 @@ import { ensureTombstone } from '../../fleet/tombstone.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
 import { LEASES } from '../../kube/resources.ts'
 import { create, patch, remove, type Write } from '../../kube/write.ts'
-import { chooseOverrides } from '../../release/render.ts'
 import type { ObservedFleet } from './observe.ts'
-import type { FleetRollout } from './read.ts'
+import { chooseRendering, listAlike } from './outputs.ts'
 import { ensureRevision, pruneRevisions } from './revisions.ts'
+import type { FleetRollout } from './rollout.ts'
 import { trackUnlisted } from './unlisted.ts'
 
 export function prerequisites({ object, spec }: ObservedFleet): Write[] {
@@ -75,19 +75,20 @@ function bind(
 ): Write {
   const { member: cluster, revision = wanted.revision } = move
   const labels = object.clusters.get(cluster)?.labels ?? {}
-  const content =
-    revision === wanted.revision
-      ? wanted.content
-      : object.revisions.find(({ metadata }) => metadata.name === revision)?.data
+  const { overrides, values } = chooseRendering(object, revision, cluster)
   const { [CLUSTER_LABEL]: _, ...clusterLabels } = labels
   const spec = {
     rolloutUid: object.owner.metadata.uid,
     revision,
-    overrides: chooseOverrides(content?.overrides, labels),
+    overrides,
     // It always differs, so that every move makes the new generation that its leave is for.
     changedAt: new Date(Math.max(now, (parseTime(binding?.spec.changedAt) ?? 0) + 1)).toISOString(),
   }
-  const annotations = noteMove(binding, before)
+  const proven = [before.lastGoodRevision, before.previousGoodRevision]
+  const hasRun = binding
+    ? listRunRevisions(binding, before, listAlike(object, binding, proven))
+    : []
+  const annotations = noteMove(binding, { hasRun, values })
   if (!binding) {
     return create(BINDINGS, {
       metadata: {

@@ -4,13 +4,18 @@
  */
 import * as z from 'zod'
 import type { Site } from '../../engine/contract/index.ts'
+import { type Named, nameManifest } from '../../fleet/acceptance.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
-import { manifestSchema, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
+import { digestSchema, manifestSchema, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
-import { metadataSchema } from '../../kube/object.ts'
+import { isBadInput } from '../../kube/errors.ts'
+import { metadataSchema, parseApiVersion } from '../../kube/object.ts'
 import { listServed, type Reader } from '../../kube/reader.ts'
 import { matches, selectorSchema } from '../../kube/selector.ts'
-import type { Live } from './objects.ts'
+import { describeLeftOut } from '../../release/hooks.ts'
+import { openSource, readSource } from '../../release/source.ts'
+import { findVariables, listValues, substitute, type Values } from '../../release/variables.ts'
+import { type Live, objectKey } from './objects.ts'
 
 export interface Intention {
   name: string
@@ -18,6 +23,7 @@ export interface Intention {
   isDeleting: boolean
   deletionPolicy: 'Orphan' | 'Delete'
   paused: boolean
+  drift: 'Correct' | 'Warn'
   /** Its status says so, and is about its present spec. */
   isComplete: boolean
   /** Its selector matches this cluster. */
@@ -25,18 +31,20 @@ export interface Intention {
   /** The same for another cluster of the hub. */
   selectsOther(cluster: string): boolean
   numberOfClusters: number | undefined
-  /** It selects this cluster, and either takes all that it selects or has picked this one. */
-  wantsCluster: boolean
-  lists(object: Live): boolean
+  /** The keys of the objects that it would have here, if it takes all that it selects or has picked this one. */
+  wants: ReadonlySet<string>
 }
 
 const FIELDS = [
   'metadata',
   'status.conditions',
-  ...['clusterSelector', 'numberOfClusters', 'paused', 'deletionPolicy'].map(
+  ...['clusterSelector', 'numberOfClusters', 'paused', 'drift', 'deletionPolicy'].map(
     (field) => `spec.${field}`,
   ),
-  ...['apiVersion', 'kind', 'metadata.name', 'metadata.namespace'].map(
+]
+const LISTING_FIELDS = [
+  ...['source', 'targetNamespace', 'substitute'].map((field) => `spec.${field}`),
+  ...['apiVersion', 'kind', 'metadata.name', 'metadata.namespace', 'metadata.annotations'].map(
     (field) => `spec.manifests.${field}`,
   ),
 ]
@@ -49,69 +57,92 @@ const rolloutSchema = z.object({
       clusterSelector: selectorSchema.catch({}),
       numberOfClusters: z.int().min(0).optional().catch(undefined),
       paused: z.boolean().default(false).catch(true),
+      drift: z.enum(['Correct', 'Warn']).default('Correct').catch('Warn'),
       deletionPolicy: z.enum(['Orphan', 'Delete']).catch('Orphan'),
       manifests: z.array(manifestSchema.optional().catch(undefined)).catch([]),
+      source: z.object({ digest: digestSchema }).optional().catch(undefined),
+      targetNamespace: z.string().optional().catch(undefined),
+      substitute: z.boolean().catch(false),
     })
     .prefault({} as never),
   status: statusSchema.catch({}),
 })
+type Spec = z.infer<typeof rolloutSchema>['spec']
 
-/** Those of every rollout, or of the one that is named. `bound` have a binding in this cluster. */
+/**
+ * That of the rollout that is named, or those of every rollout, which also say what each lists.
+ * `bound` have a binding in this cluster.
+ */
 export async function readIntentions(
   hub: Reader,
   { cluster, config }: Site,
   bound: ReadonlySet<string>,
   name?: string,
 ): Promise<Intention[]> {
-  const found = await listServed(hub, [ROLLOUTS], { name, keep: FIELDS }, (item): Intention => {
-    const { metadata, spec, status } = rolloutSchema.parse(item)
+  const keep = name ? FIELDS : [...FIELDS, ...LISTING_FIELDS]
+  const found = await listServed(hub, [ROLLOUTS], { name, keep }, (item) =>
+    rolloutSchema.parse(item),
+  )
+  const intentions: Intention[] = []
+  // One at a time, since each may have a large release to go through.
+  for (const { metadata, spec, status } of found?.items ?? []) {
     const ready = findCondition(status.conditions, 'Ready')
     const selects = matches(spec.clusterSelector, selectableLabels(cluster))
-    const listed = spec.manifests.flatMap((manifest) => {
-      if (!manifest) return []
-      const {
-        apiVersion,
-        kind,
-        metadata: { name, namespace = 'default' },
-      } = manifest
-      return {
-        group: apiVersion.includes('/') ? apiVersion.split('/')[0] : '',
-        kind,
-        name,
-        namespace,
-      }
-    })
-    return {
+    const isDeleting = Boolean(metadata.deletionTimestamp)
+    const wantsCluster =
+      selects && (spec.numberOfClusters === undefined || bound.has(metadata.name))
+    const values = listValues({ ...cluster, labels: selectableLabels(cluster) })
+    intentions.push({
       name: metadata.name,
       uid: metadata.uid,
-      isDeleting: Boolean(metadata.deletionTimestamp),
+      isDeleting,
       deletionPolicy: spec.deletionPolicy,
       paused: spec.paused,
+      drift: spec.drift,
       isComplete: ready?.status === 'True' && ready.observedGeneration === metadata.generation,
       selects,
-      wantsCluster: selects && (spec.numberOfClusters === undefined || bound.has(metadata.name)),
       selectsOther: (name) =>
         config.clusters.some(
           (other) => other.name === name && matches(spec.clusterSelector, selectableLabels(other)),
         ),
       numberOfClusters: spec.numberOfClusters,
-      lists: ({ resource, name, namespace }) =>
-        listed.some(
-          (one) =>
-            one.name === name &&
-            one.kind === resource.kind &&
-            one.group === resource.group &&
-            one.namespace === (namespace ?? one.namespace),
-        ),
+      wants: name || isDeleting || !wantsCluster ? new Set() : await listWanted(hub, spec, values),
+    })
+  }
+  return intentions
+}
+
+/** Each object goes in twice, with its namespace and without, since its kind may have none. */
+async function listWanted(hub: Reader, spec: Spec, values: Values): Promise<Set<string>> {
+  const wanted = new Set<string>()
+  const manifests = spec.manifests.filter((manifest) => manifest !== undefined)
+  try {
+    for await (const { manifest } of readSource(await openSource(hub, { ...spec, manifests }))) {
+      if (describeLeftOut(manifest)) continue
+      const named = nameManifest(manifest, spec.targetNamespace)
+      const canFill =
+        spec.substitute && findVariables(named).every((variable) => Object.hasOwn(values, variable))
+      const { apiVersion, kind, name, namespace } = canFill
+        ? (substitute(named, values) as Named)
+        : named
+      const resource = { ...parseApiVersion(apiVersion), kind }
+      wanted.add(objectKey({ resource, name, namespace })).add(objectKey({ resource, name }))
     }
-  })
-  return found?.items ?? []
+  } catch (error) {
+    // Content that the hub has refused for good is given to no cluster.
+    if (!isBadInput(error)) throw error
+  }
+  return wanted
 }
 
 /** The rollouts that would have this object in this cluster. */
 export function findWanting(intentions: readonly Intention[], object: Live): string[] {
   return intentions
-    .filter((one) => !one.isDeleting && one.wantsCluster && one.lists(object))
+    .filter(({ wants }) => wants.has(objectKey(object)))
     .map(({ name }) => name)
     .sort()
+}
+
+export function leavesDrift(rollout: Intention | undefined): boolean {
+  return rollout !== undefined && (rollout.paused || rollout.drift === 'Warn')
 }

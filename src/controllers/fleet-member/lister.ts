@@ -1,77 +1,130 @@
-/** Lists a rollout's objects in a member cluster, with as few requests as it can. */
+/** Lists a rollout's objects in a member cluster, with as few requests and bytes as it can. */
 import * as z from 'zod'
+import type { Address } from '../../fleet/acceptance.ts'
+import { isDefinition } from '../../fleet/allowed.ts'
 import { ROLLOUT_LABEL } from '../../fleet/schema.ts'
-import { objectSchema } from '../../kube/object.ts'
+import { formatApiVersion, type KubeObject, objectSchema } from '../../kube/object.ts'
 import { listServed, type Query, type Reader } from '../../kube/reader.ts'
 import { hasLabel } from '../../kube/selector.ts'
-import { HEALTH_FIELDS } from '../../workloads/health.ts'
-import { ownedFields } from './drift.ts'
+import { findCheck, type HealthCheck } from '../../workloads/expressions.ts'
+import { claimsToBeReady, findTrouble, needsStatus } from '../../workloads/health.ts'
 import { distinct, scopeKey } from './inventory.ts'
-import { type Desired, type ListScope, type Live, objectKey, toLive } from './objects.ts'
+import { summarizeManagement } from './managed-fields.ts'
+import {
+  type ListScope,
+  type Live,
+  liveSpecSchema,
+  objectKey,
+  readAppliedBy,
+  readLabel,
+} from './objects.ts'
+import { runsOnce } from './order.ts'
 
-const managedSchema = z.object({ metadata: z.object({ managedFields: z.unknown().optional() }) })
+/** It holds a copy of the whole object. */
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration'
 
-export type ListedLive = Live & { owned: unknown }
+export interface Search {
+  rollout: string
+  scopes: readonly ListScope[]
+  wanted?: readonly Address[]
+  checks?: readonly HealthCheck[]
+}
 
 /** Reads a cluster's objects for one sweep, with one list for each kind and namespace in use. */
 export class Lister {
   readonly #cluster: Reader
-  readonly #labelled = new Map<string, Promise<ListedLive[]>>()
+  readonly #now: number
+  readonly #labelled = new Map<string, Promise<Live[]>>()
 
-  constructor(cluster: Reader) {
+  constructor(cluster: Reader, now: number) {
     this.#cluster = cluster
+    this.#now = now
   }
 
   /** The rollout's objects in these scopes, and whatever else has the name of one that it wants. */
-  async listObjects(
-    rollout: string,
-    scopes: ListScope[],
-    desired: Desired[] = [],
-  ): Promise<ListedLive[]> {
-    const lists = await Promise.all(distinct(scopes).map((scope) => this.#listLabelled(scope)))
-    const wanted = new Set(desired.map(objectKey))
-    const isRelevant = (live: Live): boolean =>
-      wanted.has(objectKey(live)) || live.object.metadata.labels?.[ROLLOUT_LABEL] === rollout
-    // A kind that changed version is listed twice. The version in the manifest is the one to keep.
-    const inUse = new Set(desired.map(scopeKey))
-    const labelled = lists
-      .flat()
-      .filter(isRelevant)
-      .sort((a, b) => Number(inUse.has(scopeKey(a))) - Number(inUse.has(scopeKey(b))))
+  async listObjects({ rollout, scopes, wanted = [], checks = [] }: Search): Promise<Live[]> {
+    const keys = new Set(wanted.map(objectKey))
+    const labelled = (await this.listLabelled([...scopes, ...wanted], checks)).filter(
+      (live) => keys.has(objectKey(live)) || readLabel(live) === rollout,
+    )
     const found = new Map(labelled.map((live) => [objectKey(live), live]))
-
     const missing = Map.groupBy(
-      desired.filter((object) => !found.has(objectKey(object))),
+      wanted.filter((object) => !found.has(objectKey(object))),
       scopeKey,
     )
     const others = await Promise.all(
       Array.from(missing.values(), ([first, second]) =>
-        this.#list(first as Desired, {
-          name: second ? undefined : first?.name,
-          keep: HEALTH_FIELDS,
-        }),
+        this.#list(first as Address, { name: second ? undefined : first?.name }, checks),
       ),
     )
-    for (const live of others.flat())
-      if (wanted.has(objectKey(live)) && !found.has(objectKey(live)))
-        found.set(objectKey(live), live)
-    return [...found.values()]
+    const unlabelled = others
+      .flat()
+      .filter((live) => keys.has(objectKey(live)) && !found.has(objectKey(live)))
+    return [...labelled, ...unlabelled]
   }
 
-  #listLabelled(scope: ListScope): Promise<ListedLive[]> {
-    const list =
-      this.#labelled.get(scopeKey(scope)) ??
-      this.#list(scope, { selector: hasLabel(ROLLOUT_LABEL) })
-    this.#labelled.set(scopeKey(scope), list)
-    return list
+  /** The objects of every rollout in these scopes. */
+  async listLabelled(
+    scopes: readonly ListScope[],
+    checks: readonly HealthCheck[],
+  ): Promise<Live[]> {
+    const lists = await Promise.all(
+      distinct(scopes).map((scope) => {
+        const key = JSON.stringify([scopeKey(scope), findCheck(scope.resource, checks)])
+        const list =
+          this.#labelled.get(key) ??
+          this.#list(scope, { selector: hasLabel(ROLLOUT_LABEL) }, checks)
+        this.#labelled.set(key, list)
+        return list
+      }),
+    )
+    // A kind that changed version is listed twice. The version that was applied is the one to keep.
+    const rank = ({ resource, management }: Live): number =>
+      Number(management.appliedVersion === formatApiVersion(resource))
+    const ranked = lists.flat().sort((a, b) => rank(a) - rank(b))
+    return [...new Map(ranked.map((live) => [objectKey(live), live])).values()]
   }
 
-  async #list(scope: ListScope, query: Query): Promise<ListedLive[]> {
+  async #list(scope: ListScope, query: Query, checks: readonly HealthCheck[]): Promise<Live[]> {
     const { resource, namespace } = scope
-    const found = await listServed(this.#cluster, [resource], { ...query, namespace }, (item) => ({
-      ...toLive(scope, objectSchema.parse(item)),
-      owned: ownedFields(managedSchema.parse(item).metadata.managedFields),
-    }))
+    // A CRD has a status, but is large. `diagnose.ts` reads that while it matters.
+    const metadataOnly = isDefinition(resource)
+      ? !findCheck(resource, checks)
+      : !needsStatus(resource, checks)
+    const found = await listServed(
+      this.#cluster,
+      [resource],
+      { ...query, namespace, metadataOnly },
+      (item): Live => {
+        const object = objectSchema.parse(item)
+        const { [LAST_APPLIED]: _, ...annotations } = object.metadata.annotations ?? {}
+        const metadata = { ...object.metadata, annotations }
+        const address = { resource, namespace, name: metadata.name }
+        const isJudged = !metadataOnly || metadata.deletionTimestamp
+        return {
+          ...address,
+          metadata,
+          appliedBy: readAppliedBy(address, metadata),
+          management: summarizeManagement(item),
+          trouble: isJudged ? findTrouble(resource, object, { now: this.#now, checks }) : undefined,
+          isReady: claimsToBeReady(object),
+          outcome: runsOnce(resource, metadata) ? readOutcome(object) : undefined,
+          spec: liveSpecSchema.parse(object.spec),
+        }
+      },
+    )
     return found?.items ?? []
   }
+}
+
+const endSchema = z.object({
+  phase: z.string().optional(),
+  conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+})
+
+function readOutcome({ status }: KubeObject): Live['outcome'] {
+  const { phase, conditions = [] } = endSchema.safeParse(status).data ?? {}
+  const signs = [phase, ...conditions.flatMap((one) => (one.status === 'True' ? one.type : []))]
+  if (signs.includes('Failed')) return 'failed'
+  return signs.includes('Complete') || signs.includes('Succeeded') ? 'succeeded' : undefined
 }

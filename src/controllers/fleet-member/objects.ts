@@ -1,58 +1,45 @@
-/**
- * The objects of a release, as desired and as live, and the writes that turn one into the other.
- */
+/** The objects in a member cluster, and the marks by which a rollout knows its own. */
 import * as z from 'zod'
-import { type Allowed, acceptsNamespace, findResource, isNamespace } from '../../fleet/allowed.ts'
-import {
-  type Binding,
-  type Manifest,
-  type ReleaseContent,
-  ROLLOUT_LABEL,
-} from '../../fleet/schema.ts'
+import type { Address } from '../../fleet/acceptance.ts'
+import { isRemovable } from '../../fleet/allowed.ts'
+import { type Binding, ROLLOUT_LABEL } from '../../fleet/schema.ts'
 import { AnnotationCodec } from '../../kube/annotation.ts'
-import { Failure, rejected } from '../../kube/errors.ts'
-import { findController, type KubeObject, type Resource } from '../../kube/object.ts'
+import { findController, type Metadata, type Resource } from '../../kube/object.ts'
 import { patch, type Write } from '../../kube/write.ts'
 import { GROUP } from '../../protocol/names.ts'
-import { render } from '../../release/render.ts'
-
-/** What others need comes first. Kinds that are not listed follow, in the order of the manifests. */
-const ORDER = [
-  'Namespace',
-  'CustomResourceDefinition',
-  'ResourceQuota',
-  'LimitRange',
-  'NetworkPolicy',
-  'ServiceAccount',
-  'ClusterRole',
-  'Role',
-  'ClusterRoleBinding',
-  'RoleBinding',
-  'Secret',
-  'ConfigMap',
-  'PersistentVolume',
-  'PersistentVolumeClaim',
-  'Service',
-]
+import type { Trouble } from '../../workloads/health.ts'
+import type { Management } from './managed-fields.ts'
 
 /** What one list covers. */
-export interface ListScope {
-  resource: Resource
-  namespace?: string
-}
+export type ListScope = Omit<Address, 'name'>
 
-/** An object that the cluster should have. */
-export interface Desired extends ListScope {
-  name: string
-  manifest: Manifest
-}
-
-/** An object that it has. */
-export interface Live extends ListScope {
-  name: string
-  object: KubeObject
+/** An object that the cluster has. It is summed up as it is read, since thousands may be held. */
+export interface Live extends Address {
+  metadata: Metadata
   appliedBy?: AppliedBy
+  management: Management
+  trouble?: Trouble
+  /** It has a `Ready` condition that is true. */
+  isReady: boolean
+  /** Of a Job or a Pod that has finished. */
+  outcome?: 'succeeded' | 'failed'
+  /** The few fields of the spec that are needed besides health. */
+  spec: LiveSpec
 }
+
+export const liveSpecSchema = z
+  .object({
+    selector: z.unknown(),
+    ttlSecondsAfterFinished: z.number(),
+    storageClassName: z.string(),
+    volumeName: z.string(),
+    clusterIP: z.string(),
+    healthCheckNodePort: z.number(),
+    ports: z.array(z.object({ nodePort: z.number().optional() })),
+  })
+  .partial()
+  .catch({})
+type LiveSpec = z.infer<typeof liveSpecSchema>
 
 /** The annotation that says which binding applied an object, and with what. */
 const appliedBySchema = z.object({
@@ -63,73 +50,34 @@ const appliedBySchema = z.object({
   content: z.string(),
   /** Tells the object from a copy of it, which has the same labels and annotations. */
   object: z.string(),
+  /** Of the manifest as it was rendered. Format 1 has none. */
+  hash: z.string().optional(),
+  /** A Job's `ttlSecondsAfterFinished`, which it is given only once its end has been recorded. */
+  ttl: z.number().optional(),
 })
-const APPLIED_BY = new AnnotationCodec(`${GROUP}/placed`, appliedBySchema)
-type AppliedBy = z.infer<typeof appliedBySchema>
+export const APPLIED_BY = new AnnotationCodec(`${GROUP}/placed`, appliedBySchema)
+export type AppliedBy = z.infer<typeof appliedBySchema>
+/** The part that is the same for all the objects that one generation of a binding applies. */
+export type Applier = Pick<AppliedBy, 'rollout' | 'binding' | 'generation' | 'content'>
 
-export function describe({ resource, namespace, name }: ListScope & { name: string }): string {
+type Identity = Omit<Address, 'resource'> & { resource: Pick<Resource, 'group' | 'kind'> }
+
+export function describe({ resource, namespace, name }: Identity): string {
   return `${resource.kind} ${namespace ? `${namespace}/` : ''}${name}`
 }
 
 /** The same for every version of a kind. */
-export function objectKey(object: ListScope & { name: string }): string {
+export function objectKey(object: Identity): string {
   return `${object.resource.group} ${describe(object)}`
 }
 
-export function inOrder<T extends ListScope>(objects: readonly T[]): T[] {
-  const rank = ({ resource }: T): number =>
-    ORDER.includes(resource.kind) ? ORDER.indexOf(resource.kind) : ORDER.length
-  return objects.toSorted((a, b) => rank(a) - rank(b))
+/** Without a readable annotation the object is somebody else's, which keeps it safe from us. */
+export function readAppliedBy(address: Address, metadata: Metadata): AppliedBy | undefined {
+  const appliedBy = APPLIED_BY.readOrDiscard(metadata)
+  return appliedBy?.object === describe(address) ? appliedBy : undefined
 }
 
-export interface RenderedRelease {
-  /** The objects that the cluster accepts, in the order to apply them. */
-  desired: Desired[]
-  /** Why it does not accept them all. It then applies none. */
-  refusal?: Failure
-}
-
-export function renderDesired(
-  content: ReleaseContent,
-  { spec }: Binding,
-  allowed: Allowed,
-): RenderedRelease {
-  const rendered = render(content, spec.overrides)
-  if (rendered instanceof Failure) return { desired: [], refusal: rendered }
-  const judged = rendered.map((manifest) => accept(manifest, allowed))
-  return {
-    desired: inOrder(judged.flatMap((one) => (one instanceof Failure ? [] : one))),
-    refusal: judged.find((one) => one instanceof Failure),
-  }
-}
-
-function accept(manifest: Manifest, allowed: Allowed): Desired | Failure {
-  const { apiVersion, kind, metadata } = manifest
-  const { name } = metadata
-  const refuse = (what: string, flag: string): Failure =>
-    rejected(`${kind} ${name}: ${what} is not allowed in this cluster; see ${flag}`)
-  const resource = findResource(allowed, apiVersion, kind)
-  if (!resource) return refuse(`the kind ${kind} of ${apiVersion}`, '--fleet-kinds')
-  const namespace = resource.namespaced ? (metadata.namespace ?? 'default') : undefined
-  const place = isNamespace(resource) ? name : namespace
-  if (!acceptsNamespace(allowed, place))
-    return refuse(`the namespace ${place}`, '--fleet-namespaces')
-  return { resource, namespace, name, manifest }
-}
-
-export function toLive(scope: ListScope, object: KubeObject): Live {
-  const live = {
-    resource: scope.resource,
-    namespace: scope.namespace,
-    name: object.metadata.name,
-    object,
-  }
-  // Without a readable annotation the object is somebody else's, which keeps it safe from us.
-  const appliedBy = APPLIED_BY.readOrDiscard(object.metadata)
-  return appliedBy?.object === describe(live) ? { ...live, appliedBy } : live
-}
-
-export function appliedByFor({ metadata, spec }: Binding): Omit<AppliedBy, 'object'> {
+export function toApplier({ metadata, spec }: Binding): Applier {
   return {
     rollout: spec.rollout,
     binding: metadata.uid,
@@ -138,53 +86,34 @@ export function appliedByFor({ metadata, spec }: Binding): Omit<AppliedBy, 'obje
   }
 }
 
+/** Whether this rollout last applied the object from the manifest with this hash. */
+export function carries({ appliedBy }: Live, hash: string, ours: Applier): boolean {
+  if (appliedBy?.rollout !== ours.rollout) return false
+  return appliedBy.hash ? appliedBy.hash === hash : appliedBy.content === ours.content
+}
+
+export function readLabel({ metadata }: Live): string | undefined {
+  return metadata.labels?.[ROLLOUT_LABEL]
+}
+
 /** Whether it is the rollout's to prune. An orphaned object keeps its annotation and loses its label. */
-export function belongsTo(rollout: string, { object: { metadata }, appliedBy }: Live): boolean {
-  const isLabelled = metadata.labels?.[ROLLOUT_LABEL] === rollout
-  return isLabelled && appliedBy?.rollout === rollout && !findController(metadata)
+export function belongsTo(rollout: string, live: Live): boolean {
+  const isMarked = readLabel(live) === rollout && live.appliedBy?.rollout === rollout
+  return isMarked && !findController(live.metadata)
 }
 
-/** The manifest as it is applied, less the fields that only the API server may set. */
-export function buildBody(desired: Desired, by: Omit<AppliedBy, 'object'>): Manifest {
-  const { status: _, metadata, ...rest } = desired.manifest
-  const { name, labels, annotations, finalizers, ownerReferences } = metadata
-  const appliedBy = APPLIED_BY.encode({ ...by, object: describe(desired) })
-  return {
-    ...rest,
-    metadata: {
-      name,
-      namespace: desired.namespace,
-      labels: { ...labels, [ROLLOUT_LABEL]: by.rollout },
-      annotations: { ...annotations, [APPLIED_BY.key]: appliedBy },
-      finalizers,
-      ownerReferences,
-    },
-  }
-}
-
-/**
- * Lands only on the object as it was read. For one that was absent the version is one that no
- * object has: the API server then creates it, and answers 409 if somebody else has done so since.
- */
-export function apply(desired: Desired, binding: Binding, live: Live | undefined): Write {
-  const { resource, namespace, name } = desired
-  const body = buildBody(desired, appliedByFor(binding))
-  const { uid, resourceVersion = '1' } = live?.object.metadata ?? {}
-  const metadata = { ...body.metadata, uid, resourceVersion }
-  return {
-    verb: 'apply',
-    resource,
-    namespace,
-    name,
-    body: { ...body, metadata },
-    version: resourceVersion,
-  }
+/** Whether its kind and its annotations let it be deleted. */
+export function mayBeDeleted({ resource, metadata: { annotations } }: Live): boolean {
+  const isKept =
+    annotations?.[`${GROUP}/prune`] === 'false' ||
+    annotations?.['helm.sh/resource-policy'] === 'keep'
+  return isRemovable(resource) && !isKept
 }
 
 export function orphan(live: Live): Write {
   return relabel(live, null)
 }
 
-export function relabel({ resource, object }: Live, rollout: string | null): Write {
-  return patch(resource, object.metadata, { metadata: { labels: { [ROLLOUT_LABEL]: rollout } } })
+export function relabel({ resource, metadata }: Live, rollout: string | null): Write {
+  return patch(resource, metadata, { metadata: { labels: { [ROLLOUT_LABEL]: rollout } } })
 }

@@ -10,13 +10,15 @@ import type { Intention } from './intentions.ts'
 import { type Inventory, record, STRAGGLERS } from './inventory.ts'
 import { belongsTo, describe, type Live, orphan } from './objects.ts'
 import { report, routeToHub } from './report.ts'
-import type { BoundRollout } from './view.ts'
+import type { BoundRollout, HaltView } from './view.ts'
 
 export function plan(rollout: BoundRollout, now: number): Plan {
   const { name, inventory, view } = rollout
   switch (view.task) {
     case 'apply':
       return planApply(rollout, view, now)
+    case 'halt':
+      return planHalt(view, rollout.site, now)
     case 'reinstate':
       return { housekeeping: rollout.binding && [reinstate(rollout.binding, rollout.site)] }
     case 'retry':
@@ -27,6 +29,15 @@ export function plan(rollout: BoundRollout, now: number): Plan {
   const own = view.objects.filter((live) => belongsTo(name, live))
   if (view.task === 'remove') return planRemoval(rollout, own, view.intentions, now)
   return { prerequisites: [...own.map(orphan), ...retire(inventory, now)] }
+}
+
+function planHalt({ binding, report: found }: HaltView, site: Site, now: number): Plan {
+  // Deleting a binding removes nothing. The hub makes a new one, which has to wait for a slot.
+  const isOutlived = found.cause?.type === 'LaterGeneration'
+  const housekeeping = isOutlived
+    ? [{ ...remove(BINDINGS, binding.metadata), ...routeToHub(site) }]
+    : []
+  return { housekeeping, ...report(binding, found, now) }
 }
 
 function reinstate({ metadata }: Binding, site: Site): PlannedWrite {

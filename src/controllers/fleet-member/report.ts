@@ -10,7 +10,12 @@ import {
   summarize,
   TRANSIENT_FOR,
 } from '../../engine/contract/index.ts'
-import { type Binding, type BindingStatus, bindingStatusSchema } from '../../fleet/schema.ts'
+import {
+  type Binding,
+  type BindingStatus,
+  bindingStatusSchema,
+  DRIFTED,
+} from '../../fleet/schema.ts'
 import { findServingCondition, type ServingLevel, servingCondition } from '../../fleet/serving.ts'
 import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
@@ -19,7 +24,7 @@ import { parseTime, timestamp } from '../../kube/object.ts'
 const LARGEST_REQUEUEING_FLEET = 50
 /** Trouble that has lasted this long is left to the ticks. */
 const POLL_FOR = 600_000
-const LONGEST_MESSAGE = 500
+const LONGEST_MESSAGE = 1000
 
 type BindingState = NonNullable<BindingStatus['state']>
 type OwnState = Exclude<BindingState, 'Unreachable'>
@@ -35,6 +40,8 @@ const VERDICTS: Record<OwnState, Status['verdict']> = {
 export interface ClusterReport {
   state: OwnState
   cause?: Cause
+  /** The objects that have been edited or deleted, and are left so. */
+  drifted?: string
 }
 
 export function routeToHub({ cluster: { hub }, config }: Site): Route {
@@ -49,19 +56,29 @@ export function routeToHub({ cluster: { hub }, config }: Site): Route {
 /** The status for a binding. The pass looks again soon if that may change by itself. */
 export function report(
   { metadata: { generation }, status: stored }: Binding,
-  { state, cause, serving }: ClusterReport & { serving: ServingLevel },
+  { state, cause, serving, drifted }: ClusterReport & { serving: ServingLevel },
   now: number,
 ): Pick<Plan, 'status' | 'fields' | 'poll'> {
   const since = findEntryTime(stored, generation, state, now)
   const dated = state === 'Healthy' ? since : undefined
+  const edited = {
+    type: DRIFTED,
+    status: 'True',
+    reason: 'Edited',
+    message: drifted,
+    observedGeneration: generation,
+  }
   return {
     status: makeStatus({ verdict: VERDICTS[state], reason: state, causes: cause ? [cause] : [] }),
-    fields: { conditions: [servingCondition(serving, generation, dated)] },
+    fields: {
+      conditions: [servingCondition(serving, generation, dated), ...(drifted ? [edited] : [])],
+    },
     poll: VERDICTS[state] === 'Progressing' && now < (parseTime(since) ?? 0) + POLL_FOR,
   }
 }
 
 export const STATUS_FORMAT: StatusFormat = {
+  replacedConditions: [DRIFTED],
   baseFields({ metadata: { generation }, status: stored }, status, now) {
     const state = toBindingState(status)
     const [cause] = status.causes

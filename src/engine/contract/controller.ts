@@ -32,7 +32,7 @@ import type { Status } from '../status/status.ts'
 import type { Blocked } from './blocked.ts'
 import type { RolloutGate } from './gate.ts'
 import type { Group, LoadedObject, Owner, Selection, Sources } from './objects.ts'
-import type { Dependent, PlannedWrite, Prerequisite } from './writes.ts'
+import type { Dependent, FailedWrite, PlannedWrite, Prerequisite } from './writes.ts'
 
 export type Controller = RolloutController | Reconciler
 
@@ -128,10 +128,12 @@ export type Observed<O, Spec, Seen> = Seen & ObserveContext & { object: O; spec:
 
 /** After any write but the status, the engine reads the object again and asks for another plan. */
 export interface Plan {
-  /** Sent first, one by one. */
+  /** Sent first, in order. */
   prerequisites?: Prerequisite[]
   /** Sent after those, in any order, each on its own. */
   housekeeping?: PlannedWrite[]
+  /** A write that is not sent because its dry run failed. It is reported as if it had been. */
+  failedCheck?: FailedWrite
   /** Stored last, when nothing else is left to write. */
   status?: Status
   fields?: StatusFields
@@ -166,7 +168,7 @@ export interface StatusFormat {
   baseFields?(owner: Owner, status: Status, now: number): StatusFields
   /** The CRD prunes `observedGeneration` from a condition, so it would be written for ever. */
   prunesConditionGeneration?: boolean
-  /** Upstream's conditions, which go unless `statusFields` gives them. */
+  /** Conditions, such as upstream's, which go unless `statusFields` gives them. */
   replacedConditions?: string[]
   /** Upstream's reasons for events, for tools that look for them. */
   eventReasons?: Partial<Record<Reason, string>>

@@ -15,12 +15,14 @@ export interface RolloutGate<Rollout> {
   holds(member: string, rollout: Rollout): GateHold | undefined
 }
 
-/** With neither `until` nor `approval`, a rollout that waits for nothing else is stalled. */
+/** With none of `until`, `approval` and `isOpening`, a rollout that waits for nothing else is stalled. */
 export interface GateHold {
   cause: HoldCause
   /** When it opens by itself. */
   until?: number
   /** A person is expected to open it. */
   approval?: boolean
+  /** Something that is under way will open it, at a time that nobody knows. */
+  isOpening?: boolean
   remedies?: WayOut[]
 }

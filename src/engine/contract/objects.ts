@@ -19,6 +19,8 @@ export interface Sources {
   hub?: Reader
   /** The time before anything was read. */
   now: number
+  /** How many more requests one object may take. Absent where there is no quota. */
+  requestsLeft?(): number
 }
 
 /** Narrows a read. Returning more than was asked for is wasteful but harmless. */

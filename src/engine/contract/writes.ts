@@ -1,4 +1,5 @@
 /** The writes that a controller asks for. They are data: only the engine sends anything. */
+import type { Failure } from '../../kube/errors.ts'
 import type { Metadata, Resource } from '../../kube/object.ts'
 import type { Write } from '../../kube/write.ts'
 import type { EventCause } from '../status/causes.ts'
@@ -15,6 +16,8 @@ export interface PlannedEvent {
   about: ObjectReference
   type: 'Normal' | 'Warning'
   cause: EventCause
+  /** Default: where the write goes. */
+  on?: Route['on']
 }
 
 /** A write, with what follows if it lands. Writes are conditional, so that follows only once. */
@@ -30,6 +33,14 @@ export interface PlannedWrite extends Write, Route {
 export interface Prerequisite extends PlannedWrite {
   /** If it fails, only this housekeeping is held back. Default: everything is. */
   blocks?: Write[]
+  /** Neighbours with the same group are sent together, and all must land before the next are sent. */
+  group?: string
+}
+
+/** A write that the API server has turned down, or would. */
+export interface FailedWrite {
+  write: Write
+  failure: Failure
 }
 
 /** An object other than the owner, on which the engine keeps a finalizer and a line of status. */

@@ -68,8 +68,10 @@ function withRefusals(
 
 function toBudgetGate(hold: GateHold | undefined): Gate | undefined {
   if (!hold) return undefined
-  const { cause, ...rest } = hold
-  return { ...rest, reason: cause.type, message: describeHold(cause) }
+  const { cause, isOpening, ...rest } = hold
+  // To the budget both are a wait with no end in sight, and no stall.
+  const approval = rest.approval ?? isOpening
+  return { ...rest, approval, reason: cause.type, message: describeHold(cause) }
 }
 
 function toStatus(ledger: Ledger): Status {

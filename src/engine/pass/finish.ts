@@ -46,7 +46,7 @@ export async function finish(
     return { status: own, poll, isUnfinished }
 
   const now = snapshot.at
-  const error = own.isFinal ? undefined : findWriteError(snapshot, ending, now)
+  const error = own.isFinal ? undefined : findWriteError(snapshot, plan, ending, now)
   const status = error ? withError(own, error, now) : own
   const stored = await store(pass, snapshot, { status, fields, error }, now)
   return { status, poll: poll || stored.poll, isUnfinished: isUnfinished || stored.isUnfinished }
@@ -72,13 +72,14 @@ export async function finishUnread(
 /** Rejected writes come first, and then by name, so that every pass reports the same one. */
 function findWriteError(
   target: StatusTarget,
+  { failedCheck }: ObjectPlan,
   { failed, isUnfinished, hasWritten }: Ending,
   now: number,
 ): RequestError | undefined {
   const stored = openStatusStore(target).record.error
   const rank = ([description, { failure }]: [string, { failure: Failure }]): string =>
     `${failure.kind} ${description}`
-  const [, first] = [...failed].sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0] ?? []
+  const [, first = failedCheck] = [...failed].sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0] ?? []
   if (first) return continuing(writeError(first.write, first.failure, now), stored)
   // A pass that got no write through has not shown that the error is over.
   return stored && isWriteError(stored) && isUnfinished && !hasWritten ? stored : undefined

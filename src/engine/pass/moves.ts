@@ -1,5 +1,6 @@
 /** One round's writes: the prerequisites, then the moves that can be reserved, then the housekeeping. */
 import { inParallel } from '../../kube/pool.ts'
+import type { Prerequisite } from '../contract/writes.ts'
 import type { Attempt } from '../reservation/backoff.ts'
 import {
   liveMoves,
@@ -35,8 +36,17 @@ export async function sendWork(
   const { pass, send } = round
   const affords = pass.quota.forRound()
   const startedAt = pass.runtime.now()
-  for (const write of prerequisites)
-    if (!affords(write) || (await send(write)).result !== 'landed') return []
+  for (const group of splitIntoGroups(prerequisites)) {
+    let landed = 0
+    await inParallel(
+      group.filter((write) => affords(write)),
+      pass.writer.width,
+      async (write) => {
+        if ((await send(write)).result === 'landed') landed++
+      },
+    )
+    if (landed < group.length) return []
+  }
   // The moves were decided before that wait. The next round has no prerequisites, and decides afresh.
   if (pass.runtime.now() - startedAt > STALE_AFTER) return []
   const attempts = await reserveAndMove(round, moves, affords)
@@ -46,6 +56,16 @@ export async function sendWork(
     async (write) => void (await send(write)),
   )
   return attempts
+}
+
+function splitIntoGroups(prerequisites: Prerequisite[]): Prerequisite[][] {
+  const groups: Prerequisite[][] = []
+  for (const write of prerequisites) {
+    const last = groups.at(-1)
+    if (write.group !== undefined && last?.[0]?.group === write.group) last.push(write)
+    else groups.push([write])
+  }
+  return groups
 }
 
 /** If another pass has reserved anything since the snapshot was read, this makes no move. */

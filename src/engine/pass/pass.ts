@@ -61,7 +61,7 @@ export async function runPass(
     id,
     quota,
     runtime,
-    sources: { ...clients, site, now: startedAt },
+    sources: { ...clients, site, now: startedAt, requestsLeft: () => quota.forWrites },
     writer: new Writer(id, clients, runtime),
     onStatus: options.onStatus,
     tally: { rounds: 0, moves: 0 },

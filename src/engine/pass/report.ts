@@ -39,8 +39,8 @@ export async function report(
 ): Promise<Report> {
   const rollouts: Rollout[] = []
   const problems = new Map<string, string>()
-  const isAsked = ({ controller, object }: StatusTarget): boolean =>
-    isRolloutController(controller) && object.name === (scope.name ?? object.name)
+  const budgeted = controllers.filter(isRolloutController)
+  const isAsked = ({ object }: StatusTarget): boolean => object.name === (scope.name ?? object.name)
   const fail = async ({ where, failure, targets }: FailedRead): Promise<void> => {
     if (!problems.has(failure.message)) problems.set(failure.message, where)
     if (failure.code === 'QuotaSpent') return
@@ -53,7 +53,7 @@ export async function report(
     }
   }
 
-  for await (const { snapshot, failedRead } of readSnapshots(controllers, sources, scope)) {
+  for await (const { snapshot, failedRead } of readSnapshots(budgeted, sources, scope)) {
     if (failedRead) await fail(failedRead)
     if (!snapshot || !isAsked(snapshot)) continue
     try {

@@ -1,18 +1,12 @@
 /** What is left of a plan, given the writes that have failed earlier in this pass. */
-import type { Failure } from '../../kube/errors.ts'
 import { describeWrite, type Write } from '../../kube/write.ts'
-import type { Prerequisite } from '../contract/writes.ts'
+import type { FailedWrite, Prerequisite } from '../contract/writes.ts'
 import { isDeletedInForeground } from '../finalizers.ts'
 import type { OutgoingWrite } from '../writer.ts'
 import { withDependents } from './dependents.ts'
 import type { ObjectState } from './next.ts'
 import type { ObjectPlan, PlannedMove } from './plan.ts'
 import type { Snapshot } from './snapshots.ts'
-
-export interface FailedWrite {
-  write: Write
-  failure: Failure
-}
 
 /** By what each write was aimed at. A pass sends none of these again. */
 export type FailedWrites = ReadonlyMap<string, FailedWrite>

@@ -1,8 +1,8 @@
 /** Sends one object's writes in one pass, and remembers those that fail. */
 import { describeWrite } from '../../kube/write.ts'
+import type { FailedWrite } from '../contract/writes.ts'
 import type { Outcome, OutgoingWrite } from '../writer.ts'
 import type { PassContext } from './context.ts'
-import type { FailedWrite } from './work.ts'
 
 export class WriteLog {
   readonly failed = new Map<string, FailedWrite>()

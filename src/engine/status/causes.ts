@@ -43,9 +43,18 @@ const FLEET = {
     `Objects of an earlier revision are left on: ${listSome(c.clusters, describeMember)}.`,
   Unlisted: (c: { clusters: string[] }) =>
     `Not in the configuration, and left as they are: ${names(c.clusters)}.`,
+  HooksLeftOut: (c: { hooks: string[] }) =>
+    `Left out, as Helm hooks for a test, a deletion or a rollback: ${listSome(c.hooks, String, ', ', 20)}.`,
+  DriftedOn: (c: { clusters: NamedMember[] }) =>
+    `Edited, and left so: ${listSome(c.clusters, describeMember)}.`,
   InCluster: (c: { cluster: string }) => `In cluster ${c.cluster}:`,
   // These are a binding's. The hub quotes them after a cluster's name, so they are clauses.
   Applying: (c: { object: string }) => `applying ${c.object}`,
+  Checking: (c: { object: string }) => `checking ${c.object}`,
+  HookDeleted: (c: { object: string }) =>
+    `the hook ${c.object} failed, and was deleted as its policy asks`,
+  LeftDeleted: (c: { object: string }) =>
+    `${c.object} has been deleted, and is left so since spec.drift is Warn`,
   Pruning: (c: { object: string }) => `pruning ${c.object}`,
   Removing: (c: { object: string }) => `removing ${c.object}`,
   Unhealthy: (c: { object: string; trouble: string }) => `${c.object} ${c.trouble}`,
@@ -135,6 +144,11 @@ export const HOLDS = {
   AwaitingApproval: (c: { stage: string }) => `waits for stage ${c.stage} to be approved`,
   AwaitingRemovalApproval: () =>
     'waits for approval to remove the rollout from most of its clusters',
+  DependencyPending: (c: { rollout: string }) =>
+    `waits for FleetRollout ${c.rollout} to be healthy there`,
+  DependencyAbsent: (c: { rollout: string }) =>
+    `waits for FleetRollout ${c.rollout}, which is not meant for that cluster`,
+  UnsetVariable: (c: { variables: string[] }) => `waits for a value for ${names(c.variables)}`,
   DrainDelay: (c: { node: string }) => `is protected on cordoned node ${c.node}`,
   AwaitingCleanup: (c: { binding: string }) => `waits for its old binding ${c.binding} to go`,
   NoMemberCluster: () => 'has no MemberCluster, whose labels choose its overrides',
@@ -142,10 +156,30 @@ export const HOLDS = {
 export type HoldCause = Entries<typeof HOLDS>
 export const HOLD_REASONS = Object.keys(HOLDS) as HoldCause['type'][]
 
+/** What somebody did to an object of a rollout. It names fields, and never their values. */
+interface Edit {
+  rollout: string
+  object: string
+  /** None if the object was deleted. */
+  fields: string[]
+  managers: string[]
+}
+
+function describeEdit({ object, fields, managers }: Edit): string {
+  if (fields.length === 0) return `${object} was deleted`
+  return `${names(managers) || 'Somebody'} changed ${names(fields)} of ${object}`
+}
+
 /** Events that go with one write. Those that tell of a change of status come from `transitions`. */
 export const EVENTS = {
   Abandoned: (c: { cluster: string }) =>
     `Cluster ${c.cluster} did not confirm the removal within the deletion timeout. Objects may be left behind there, and are removed when it answers again.`,
+  DriftCorrected: (c: Edit) =>
+    `${describeEdit(c)}. It is put back as FleetRollout ${c.rollout} has it.`,
+  DriftDetected: (c: Edit) =>
+    `${describeEdit(c)}. It differs from FleetRollout ${c.rollout}, and is left so.`,
+  Replaced: (c: { object: string; rollout: string }) =>
+    `${c.object} is deleted and created again, since FleetRollout ${c.rollout} changes what cannot be updated.`,
   SandboxUpgrading: (c: { sandbox: string; step: 'resume' | 'upgrade' | 'upgrade-resumed' }) =>
     `${c.step === 'resume' ? 'Resuming' : 'Upgrading'} sandbox ${c.sandbox}${c.step === 'upgrade-resumed' ? ', which has resumed' : ''}.`,
   SandboxUpgradeFailed: (c: { sandbox: string; why: string; detail?: string }) =>

@@ -14,6 +14,10 @@ const ADVICE = {
   Adopt: 'take the existing objects over',
   RemoveStage: 'remove the stage',
   LabelCluster: 'label a cluster',
+  SetVariable: "give the cluster that value in the Worker's configuration",
+  MendDependency: 'get that rollout going',
+  WidenDependency: 'let that rollout select the cluster',
+  DropDependency: 'drop the dependency',
   // Sandbox upgrades.
   AwaitOp: 'let that op finish',
   DeleteOp: 'delete it',
