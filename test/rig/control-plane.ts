@@ -8,6 +8,8 @@ import { freePort, runProcess, startProcess, temporaryFolder } from './processes
 const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`)
 
 const CONTROLLERS = 'deployment,replicaset,disruption,garbagecollector,namespace,resourcequota'
+/** Never the endpoints or endpointslice controller: with endpoints, the API server would dial a webhook. */
+const WORKLOAD_CONTROLLERS = 'statefulset,daemonset,job,ttl-after-finished,serviceaccount'
 
 /** Starts a control plane for the caller alone, who may kill its API server or give it flags. */
 export async function startControlPlane({ apiFlags = {}, ...options } = {}) {
@@ -97,11 +99,12 @@ export async function startApiServerAndEtcd(apiFlags) {
 
 /**
  * Gives a running API server its clients and its controller manager. `controllers: false` leaves
- * out the controller manager, which saves a little time.
+ * out the controller manager, which saves a little time. `allWorkloads` adds the controllers of
+ * StatefulSets, DaemonSets, Jobs and their TTLs, and default service accounts.
  */
 export function connectControlPlane(
   { url, ca, token },
-  { name = 'rig', controllers = true, throttled = false },
+  { name = 'rig', controllers = true, allWorkloads = false, throttled = false },
 ) {
   const folder = temporaryFolder()
   const access = { name, url, ca, token }
@@ -114,7 +117,7 @@ export function connectControlPlane(
         kubeconfig,
         'leader-elect': false,
         'secure-port': 0,
-        controllers: CONTROLLERS,
+        controllers: allWorkloads ? `${CONTROLLERS},${WORKLOAD_CONTROLLERS}` : CONTROLLERS,
         ...(!isThrottled && { 'kube-api-qps': 1000, 'kube-api-burst': 2000 }),
       }),
     )

@@ -2,11 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 
 const now = () => `${new Date().toISOString().slice(0, 19)}Z`
+const isOfJob = ({ metadata }) => metadata.ownerReferences?.some(({ kind }) => kind === 'Job')
 
 /**
  * Reports the status of every pod in the cluster, and ends their graceful deletions. A pod's
  * first image decides what becomes of it. One with `crash` in its name ends in CrashLoopBackOff,
  * one with `hang` never starts, and any other turns ready once its readiness gates are open.
+ * A Job's pod ends instead: it fails with `crash`, and otherwise succeeds.
  */
 export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } = {}) {
   const pods = new Map()
@@ -44,6 +46,10 @@ export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } =
       state,
     })),
   })
+  const ended = (pod, exitCode) => ({
+    ...running(pod, false, { terminated: { exitCode, reason: exitCode ? 'Error' : 'Completed' } }),
+    phase: exitCode ? 'Failed' : 'Succeeded',
+  })
   const once = (known, step, delay, action) => {
     if (known[step]) return
     known[step] = true
@@ -67,6 +73,10 @@ export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } =
       once(known, 'ended', goneAfter, () =>
         persist(() => plane.api.request('DELETE', buildPath(pod), options)),
       )
+    } else if (isOfJob(pod) && !image.includes('hang')) {
+      once(known, 'started', readyAfter, () =>
+        report(pod, ended(pod, Number(image.includes('crash')))),
+      )
     } else if (image.includes('crash')) {
       once(known, 'started', readyAfter, () =>
         report(pod, running(pod, false, { waiting: { reason: 'CrashLoopBackOff' } })),
@@ -84,4 +94,12 @@ export async function startKubelet(plane, { readyAfter = 100, goneAfter = 50 } =
       watch.stop()
     },
   }
+}
+
+/** Registers a Node that takes pods, so that a DaemonSet has somewhere to run. */
+export async function addNode({ api }, name = 'node') {
+  const labels = { 'kubernetes.io/os': 'linux', 'kubernetes.io/hostname': name }
+  await api.create('/api/v1/nodes', { metadata: { name, labels } })
+  // Admission taints every new Node as not ready.
+  await api.patch(`/api/v1/nodes/${name}`, { spec: { taints: null } })
 }
