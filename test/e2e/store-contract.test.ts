@@ -267,6 +267,26 @@ describe.for(Object.keys(SERVERS))('%s', (name) => {
     expect(again.body.metadata.resourceVersion).toBe(body.metadata.resourceVersion)
   })
 
+  test('takes a field from its applier when somebody else changes or removes it', async () => {
+    const listOwned = ({ body }) =>
+      Object.fromEntries(
+        body.metadata.managedFields.map(({ manager, fieldsV1 }) => [
+          manager,
+          Object.keys(fieldsV1['f:data']),
+        ]),
+      )
+    await apply('owned', { a: '1', b: '2', c: '3' })
+    const edited = await patch(`${MAPS}/owned?fieldManager=editor`, { data: { a: '9', b: null } })
+    expect(listOwned(edited)).toEqual({ test: ['f:c'], editor: ['f:a'] })
+    expect(listOwned(await apply('owned', { a: '1', c: '3' }))).toEqual({ test: ['f:a', 'f:c'] })
+  })
+
+  test('answers a dry run as it would the write, and stores nothing', async () => {
+    const { path, body: created } = await create(MAPS, { name: 'dry' }, { data: { a: '1' } })
+    const { body } = await patch(`${path}?dryRun=All`, { data: { a: '2' } })
+    expect([body.data, (await get(path)).body]).toEqual([{ a: '2' }, created])
+  })
+
   test('fences an apply by version, and without a uid creates what has gone', async () => {
     const { uid, resourceVersion } = (await apply('fenced', { a: '1' })).body.metadata
     await apply('fenced', { a: '2' })

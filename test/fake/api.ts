@@ -5,6 +5,8 @@ import { Refusal } from './store.ts'
 const ROUTE =
   /^\/(?:api|apis\/([^/]+))\/([^/]+)(?:\/namespaces\/([^/?]+)(?=\/))?\/([^/?]+)(?:\/([^/?]+))?(?:\/(status))?(?:\?(.*))?$/
 
+const DISCOVERY = /^\/(?:api|apis\/([^/]+))\/([^/?]+)$/
+
 const rendered = new WeakMap()
 
 function render(object) {
@@ -24,7 +26,8 @@ function parseQuery(search) {
 }
 
 export function parseRoute(path) {
-  const [, group = '', version, namespace, plural, name, subresource, search] = ROUTE.exec(path)
+  const [, group = '', version, namespace, plural, name, subresource, search] =
+    ROUTE.exec(path) ?? DISCOVERY.exec(path)
   return { group, version, namespace, plural, name, subresource, search }
 }
 
@@ -39,35 +42,60 @@ export function statusReply(status, message) {
  */
 export function serve(store, { method, path, type = '', body = undefined }, quirks = {}) {
   const { group, version, namespace, plural, name, subresource, search } = parseRoute(path)
+  if (!plural) return discover(store, group, version)
   const resource = store.resources.find(
     (served) => served.plural === plural && served.group === group && served.version === version,
   )
   if (!resource) return { status: 404, text: '404 page not found' }
   const target = { namespace, name: name && decodeURIComponent(name) }
+  const query = parseQuery(search)
+  store.isDryRun = query.dryRun === 'All'
   try {
-    if (method === 'GET' && !name)
-      return list(store, resource, namespace, parseQuery(search), quirks)
+    if (method === 'GET' && !name) return list(store, resource, namespace, query, quirks)
     const isNew = method === 'POST' || (type.includes('apply') && !store.get(resource, target))
     const content = body && JSON.parse(body)
-    const object = act(store, resource, target, { method, type, subresource, content })
+    const object = act(store, resource, target, {
+      method,
+      type,
+      subresource,
+      content,
+      manager: query.fieldManager,
+    })
     if (!object) return statusReply(404, `${plural} "${target.name}" not found`)
     return { status: isNew ? 201 : 200, text: render(object) }
   } catch (error) {
     if (error instanceof Refusal) return statusReply(error.status, error.message)
     throw error
+  } finally {
+    store.isDryRun = false
   }
 }
 
-function act(store, resource, target, { method, type, subresource, content }) {
+function discover(store, group, version) {
+  const resources = store.resources
+    .filter((served) => served.group === group && served.version === version)
+    .map(({ plural, kind, namespaced }) => ({
+      name: plural,
+      kind,
+      namespaced,
+      verbs: ['create', 'delete', 'list', 'patch'],
+    }))
+  if (resources.length === 0) return { status: 404, text: '404 page not found' }
+  return { status: 200, text: JSON.stringify({ kind: 'APIResourceList', resources }) }
+}
+
+function act(store, resource, target, { method, type, subresource, content, manager }) {
   if (method === 'GET') return store.get(resource, target)
   if (method === 'DELETE') return store.delete(resource, target, content)
   if (method === 'POST' || type.includes('apply')) {
     const object = { ...content, metadata: { ...content.metadata, namespace: target.namespace } }
-    return method === 'POST' ? store.create(resource, object) : store.apply(resource, object)
+    return method === 'POST'
+      ? store.create(resource, object)
+      : store.apply(resource, object, manager)
   }
   const strategic = type.includes('strategic')
   if (strategic && resource.group) throw new Refusal(415, 'the media type is not supported')
-  return store.patch(resource, target, content, { subresource, strategic })
+  return store.patch(resource, target, content, { subresource, strategic, manager })
 }
 
 function list(store, resource, namespace, query, { pageSize, compacted, cacheLag = 0 }) {

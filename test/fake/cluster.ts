@@ -20,6 +20,7 @@ const BUILT_IN = [
   ['', 'Pod'],
   ['', 'Event'],
   ['', 'ConfigMap'],
+  ['', 'Secret'],
   ['', 'Service'],
   ['apps', 'ControllerRevision'],
   ['coordination.k8s.io', 'Lease'],

@@ -37,7 +37,8 @@ function describeRequest(cluster, { method, path, body }) {
   const resource = cluster.store.resources.find((r) => r.group === group && r.plural === plural)
   return {
     cluster: cluster.name,
-    verb: VERBS[method] ?? (name ? 'get' : 'list'),
+    verb: VERBS[method] ?? (name || !plural ? 'get' : 'list'),
+    isDryRun: path.includes('dryRun=All'),
     kind: resource?.kind,
     namespace,
     name: method === 'POST' ? JSON.parse(body).metadata.name : name,

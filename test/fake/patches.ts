@@ -1,6 +1,6 @@
 /** The patches and label selectors of the API server, written apart from the product's. */
 
-const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value)
+export const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value)
 
 /** Equal as JSON, whatever the order of keys. */
 export function isSame(a, b) {
@@ -20,6 +20,13 @@ export function merged(target, patch) {
     else if (value !== undefined) result[key] = merged(result[key], value)
   }
   return result
+}
+
+/** One merge patch that does what two would. */
+export function combined(first, second) {
+  if (!isMap(first) || !isMap(second)) return second === undefined ? first : second
+  const keys = Object.keys({ ...first, ...second })
+  return Object.fromEntries(keys.map((key) => [key, combined(first[key], second[key])]))
 }
 
 /** A strategic merge patch, for the one list that Headroom merges: conditions, by type. */

@@ -1,6 +1,7 @@
 /** An API server's storage in memory. test/e2e/store-contract.test.ts holds it to a real one. */
 import { stamp } from './clock.ts'
-import { applyPatch, isSame, merged, mergedByType } from './patches.ts'
+import { toFieldSet, toRemoval, trackFields } from './managed-fields.ts'
+import { combined, isSame, merged, mergedByType } from './patches.ts'
 
 const WITHOUT_GENERATION = new Set([
   'Lease',
@@ -8,6 +9,7 @@ const WITHOUT_GENERATION = new Set([
   'Namespace',
   'Node',
   'ConfigMap',
+  'Secret',
   'ControllerRevision',
 ])
 
@@ -22,7 +24,7 @@ const keyOf = ({ namespace = '', name }) => `${namespace}/${name}`
 
 /**
  * One cluster's objects, under the API server's rules for versions, generations, finalizers and
- * graceful deletion. It shares no code with the product, and never changes an object in place.
+ * graceful deletion. Fields have managers from an object's first apply on. It shares no code with the product, and never changes an object in place.
  * A target is an object's metadata, or just its namespace and name.
  */
 export class Store {
@@ -30,9 +32,10 @@ export class Store {
   writer
   /** Every change so far. A change's place in it, plus one, is its resourceVersion. */
   history = []
+  /** While this is set, a write gives its answer and stores nothing. */
+  isDryRun = false
   #clock
   #collections = new Map()
-  #applied = new Map()
   #observers = []
 
   constructor(name, clock, resources) {
@@ -78,7 +81,12 @@ export class Store {
     })
   }
 
-  patch(resource, target, patch, { subresource = '', strategic = false } = {}) {
+  patch(
+    resource,
+    target,
+    patch,
+    { subresource = '', strategic = false, manager = 'somebody', applied = undefined } = {},
+  ) {
     const before = this.#existing(resource, target)
     const { uid, resourceVersion } = patch.metadata ?? {}
     this.#require(before, { resourceVersion })
@@ -92,6 +100,10 @@ export class Store {
       throw new Refusal(422, 'no new finalizers can be added if the object is being deleted')
     if (generation && !isSame({ ...before, metadata: 0 }, { ...after, metadata: 0 }))
       after.metadata = { ...after.metadata, generation: generation + 1 }
+    if (applied || (before.metadata.managedFields && !patch.metadata?.managedFields)) {
+      const by = { manager, applied, time: stamp(this.#clock.now) }
+      after.metadata = { ...after.metadata, managedFields: trackFields(before, after, by) }
+    }
     return this.#update(resource, before, after)
   }
 
@@ -99,22 +111,22 @@ export class Store {
     return this.patch(resource, target, { status }, { subresource: 'status' })
   }
 
-  /** A forced server-side apply by a single manager. */
-  apply(resource, body) {
-    const { uid, resourceVersion, ...metadata } = body.metadata
-    const intent = { ...body, metadata }
+  /** A forced server-side apply. */
+  apply(resource, body, manager = 'somebody') {
+    const { uid, resourceVersion: _, ...metadata } = body.metadata
     const before = this.get(resource, metadata)
     if (!before && uid) throw new Refusal(409, 'uid mismatch: no existing object was found')
-    const previous = this.#applied.get(before?.metadata.uid)
-    const patch = applyPatch(previous, intent)
-    const after = before
-      ? this.patch(resource, metadata, {
-          ...patch,
-          metadata: { ...patch.metadata, uid, resourceVersion },
-        })
-      : this.create(resource, intent)
-    this.#applied.set(after.metadata.uid, intent)
-    return after
+    const applied = toFieldSet({ ...body, metadata })
+    if (!before) {
+      const by = { manager, applied, time: stamp(this.#clock.now) }
+      const managedFields = trackFields(undefined, body, by)
+      return this.create(resource, { ...body, metadata: { ...metadata, managedFields } })
+    }
+    const { managedFields = [] } = before.metadata
+    const own = managedFields.find((one) => one.manager === manager && one.operation === 'Apply')
+    const kept = managedFields.map((one) => (one === own ? applied : one.fieldsV1))
+    const patch = combined(toRemoval(own?.fieldsV1 ?? {}, kept), body)
+    return this.patch(resource, metadata, patch, { manager, applied })
   }
 
   delete(resource, target, { preconditions = {}, gracePeriodSeconds = undefined } = {}) {
@@ -178,6 +190,7 @@ export class Store {
   }
 
   #commit(resource, before, after) {
+    if (this.isDryRun) return after
     const collection = this.#collection(resource)
     const key = keyOf((after ?? before).metadata)
     if (after) after.metadata.resourceVersion = String(this.history.length + 1)

@@ -92,7 +92,7 @@ function land(sim, request) {
   const reply = serve(store, request, quirks)
   store.writer = undefined
   // Trying a refused write again is how a rollout learns that the cause has gone. That is rest too.
-  if (reply.status === 403 && request.method !== 'GET') sim.writes--
+  if (reply.status === 403 && request.method !== 'GET' && !isDryRun(request)) sim.writes--
   sim.hasBeenRefused ||= reply.status === 403
   if (reply.status === 410) sim.inject('expired token', request)
   else if (quirks.pageSize && reply.text.includes('"continue"')) sim.inject('short pages', request)
@@ -110,7 +110,7 @@ function answerEarly(sim, request) {
     sim.onFault?.(request)
     return statusReply(obstacle.status, obstacle.words)
   }
-  return isDryRun(request) ? { status: 200, text: '{"metadata":{}}' } : undefined
+  return undefined
 }
 
 export function describe({ by, cluster, method, path }) {

@@ -388,7 +388,7 @@ test.each([
     /stages\[1\].name: "a" is listed twice/,
   ],
   [{ manifests: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: {} }] }, /\[0\].metadata.name/],
-  [{ manifests: Array(2).fill(configMap('a', 'b', {})) }, /manifests\[1\]: .* listed twice/],
+  [{ manifests: Array(2).fill(configMap('a', 'b', {})) }, /ConfigMap a\/b is listed twice/],
   [release('x'.repeat(600_000)), /the limit is 524288/],
   [{ overrides: [{ target: { kind: 'Job', name: 'app' }, patch: [] }] }, /matches no manifest/],
   [
@@ -450,9 +450,9 @@ test("a member's sweep costs the same in any fleet, and for any number of rollou
   }
   const small = await settledFleet(1)
   // Of the member: its inventories, its ConfigMaps, and the reservations that every pass lists.
-  expect(await measureCost(small)).toEqual({ requests: [3, 3], listed: 2 })
+  expect(await measureCost(small)).toEqual({ requests: [2, 3], listed: 1 })
   expect(await measureCost(await settledFleet(10))).toEqual(await measureCost(small))
   small.create({ manifests: [configMap('default', 'other', {})] }, 'other')
   await small.settle()
-  expect((await measureCost(small)).requests).toEqual([3, 3])
+  expect((await measureCost(small)).requests).toEqual([2, 3])
 })

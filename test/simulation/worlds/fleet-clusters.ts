@@ -3,7 +3,8 @@
  *
  * An image's name says how it behaves. One with `crash` never serves. One with `stuck` never starts,
  * and leaves the old pods serving. A policy in each member refuses one with `refused`, after the
- * ConfigMap beside it has been applied. One with `forbidden` comes with a kind that no member accepts.
+ * ConfigMap beside it has been applied, and one with `refused-early` in the dry run already.
+ * One with `forbidden` comes with a kind that no member accepts.
  */
 import { fleetHub } from '../../../src/controllers/fleet-hub/index.ts'
 import { fleetMember } from '../../../src/controllers/fleet-member/index.ts'
@@ -247,11 +248,11 @@ class Fleet {
         )
     })
     const apply = store.apply.bind(store)
-    store.apply = (resource, body) => {
-      const isRefused =
-        resource === DEPLOYMENTS && this.facts.hasPolicy && readImage(body).includes('refused')
-      if (isRefused) throw new Refusal(403, POLICY)
-      return apply(resource, body)
+    store.apply = (resource, body, manager) => {
+      const image = resource === DEPLOYMENTS && this.facts.hasPolicy ? readImage(body) : ''
+      if (image.includes(store.isDryRun ? 'refused-early' : 'refused'))
+        throw new Refusal(403, POLICY)
+      return apply(resource, body, manager)
     }
   }
 }

@@ -21,7 +21,14 @@ const BUDGETS = [
   { maxUnavailable: 1, maxSurge: 1 },
   { maxUnavailable: 0, maxSurge: 1 },
 ]
-const IMAGES = [...Array(7).fill(''), '-crash', '-stuck', '-refused', '-forbidden']
+const IMAGES = [
+  ...Array(8).fill(''),
+  '-crash',
+  '-stuck',
+  '-refused',
+  '-refused-early',
+  '-forbidden',
+]
 
 export async function fleetWorld(sim) {
   const { random } = sim
