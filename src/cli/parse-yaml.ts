@@ -89,7 +89,9 @@ function parse(stretch: Stretch): Parsed {
       const { reason, mark: { position = 0 } = {} } = error
       const mended = reparsed < MAX_REPARSED ? mend(text, reason, position) : undefined
       const isTooDeep = reason.includes('maxDepth')
-      const problem = isTooDeep ? `is nested deeper than ${MAX_NESTING} levels` : reason
+      // The parser quotes a tag that it cannot read, which may be a password that starts with `!`.
+      const unquoted = reason.replace(/^(.*?\btag\b.*?)(?:: | ").*/s, '$1')
+      const problem = isTooDeep ? `is nested deeper than ${MAX_NESTING} levels` : unquoted
       if (mended === undefined) throw rejected(`${locate(position)}: ${problem}`)
       text = mended
     }

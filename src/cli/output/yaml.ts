@@ -28,3 +28,9 @@ export function toYaml(objects: readonly object[]): string {
     .map((object) => dump(object, { schema, noRefs: true, lineWidth: -1, quoteStyle: 'double' }))
     .join('---\n')
 }
+
+/** Writes to standard output a document at a time, so that a large stream is never one string. */
+export function printYaml(objects: readonly object[]): void {
+  for (const [index, object] of objects.entries())
+    process.stdout.write((index > 0 ? '---\n' : '') + toYaml([object]))
+}
