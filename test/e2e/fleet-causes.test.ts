@@ -171,28 +171,23 @@ describe.concurrent('a FleetRollout', () => {
     }, ['app:v2'])
   })
 
-  test("says that a Job's template is immutable, keeps the Job, and is undone", async () => {
-    const { api } = fleet.us
+  test('says that a field is immutable, changes nothing, and is undone', async () => {
     const rollout = fleet.rollout('immutable')
-    const release = (image) => [namespace('immutable'), job('immutable', image)]
-    await rollout.create({ manifests: release('migrate:v1'), clusterSelector: onClusters('us') })
-    const { metadata } = await until(() => api.get(jobPath('immutable')))
-    const time = metadata.creationTimestamp
-    const conditions = ['SuccessCriteriaMet', 'Complete'].map((type) => ({ type, status: 'True' }))
-    await api.patch(`${jobPath('immutable')}/status`, {
-      status: { startTime: time, completionTime: time, succeeded: 1, conditions },
-    })
+    const release = (value) => [
+      namespace('immutable'),
+      configMap('immutable', 'first', { value }),
+      { ...configMap('immutable', 'sealed', { value }), immutable: true },
+    ]
+    await rollout.create({ manifests: release('v1'), clusterSelector: onClusters('us') })
     await rollout.reaches('Complete')
+    const before = await fleet.us.api.list('/api/v1/namespaces/immutable/configmaps')
 
-    await rollout.edit({ manifests: release('migrate:v2') })
+    await rollout.edit({ manifests: release('v2') })
     const { message } = await rollout.reaches('TooManyFailures')
-    expect(message).toMatch(/migrate.*field is immutable/)
+    expect(message).toMatch(/sealed.*field is immutable/)
     await fleet.follow(message.slice(message.indexOf('run: headroom undo')))
     await rollout.reaches('Complete')
-    expect(await api.get(jobPath('immutable'))).toMatchObject({
-      metadata: { uid: metadata.uid },
-      spec: job('immutable', 'migrate:v1').spec,
-    })
+    expect(await fleet.us.api.list('/api/v1/namespaces/immutable/configmaps')).toEqual(before)
   })
 
   test('says what admission will not let it prune, and prunes that once it may', async () => {
