@@ -15,6 +15,8 @@ const COMMANDS = new Map<string, () => Promise<Subcommand>>([
   ['plan', async () => (await import('./commands/plan.ts')).plan],
   ['resync', async () => (await import('./commands/resync.ts')).resync],
   ['wrap', async () => (await import('./commands/wrap.ts')).wrap],
+  ['release', async () => (await import('./commands/release.ts')).release],
+  ['render', async () => (await import('./commands/render.ts')).render],
   ['approve', async () => (await import('./commands/approve.ts')).approve],
   ['pause', async () => (await import('./commands/pause.ts')).pause],
   ['resume', async () => (await import('./commands/pause.ts')).resume],

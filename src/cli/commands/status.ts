@@ -9,11 +9,9 @@ import { explainRollout } from '../output/explanation.ts'
 import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
 import { formatStatusTable } from '../output/status-table.ts'
 import { printProblems } from '../output/terminal.ts'
-import { UsageError } from '../usage.ts'
+import { EXIT, parseDuration } from '../waiting.ts'
 
-const EXIT = { complete: 0, stuck: 1, timedOut: 3 }
 const REFRESH = 1000
-const UNITS: Record<string, number> = { '': 1000, s: 1000, m: 60_000, h: 3_600_000 }
 const CLEAR_SCREEN = '\x1b[H\x1b[2J'
 
 export const status = defineCommand({
@@ -88,13 +86,3 @@ function chooseExitCode(
   return isLate ? EXIT.timedOut : undefined
 }
 
-/** In milliseconds. A number with no unit is seconds, and no text at all means no limit. */
-function parseDuration(text: string | undefined): number {
-  if (text === undefined) return Infinity
-  if (!/^(\d+(\.\d+)?[smh])*(\d+(\.\d+)?[smh]?)$/.test(text))
-    throw new UsageError('--timeout: must be such as 90s, 10m or 1h30m')
-  return Array.from(text.matchAll(/([\d.]+)([smh]?)/g)).reduce(
-    (sum, [, amount, unit = '']) => sum + Number(amount) * (UNITS[unit] ?? 0),
-    0,
-  )
-}

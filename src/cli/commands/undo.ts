@@ -3,9 +3,10 @@
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { isKind } from '../../engine/index.ts'
-import { UNDO, undoTarget } from '../../fleet/schema.ts'
+import { MESSAGE, UNDO, undoTarget } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
 import { rejected } from '../../kube/errors.ts'
+import { metadataSchema } from '../../kube/object.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { dnsLabel, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { defineCommand, type FlagTable, type FlagValues } from '../command.ts'
@@ -14,17 +15,20 @@ import {
   type Edit,
   editRollout,
   HUB_OPTIONS,
+  replaceContent,
   type StoredFleetRollout,
   WAIT_OPTIONS,
 } from '../connect/fleet-rollout.ts'
 import { openContexts } from '../connect/kubeconfig.ts'
 import { undoCloneSet } from '../connect/undo-cloneset.ts'
 import { printable } from '../output/terminal.ts'
+import { noteUndone } from '../release/undone.ts'
 import { check, UsageError } from '../usage.ts'
 
 /** A FleetRollout's revision. Its content must go back exactly as it is, or it would hash to another revision. */
 const revisionSchema = z.object({
-  data: z.object({ manifests: z.array(z.unknown()), overrides: z.array(z.unknown()).optional() }),
+  metadata: metadataSchema,
+  data: z.record(z.string(), z.unknown()).refine(({ manifests, source }) => manifests || source),
 })
 
 const OPTIONS = {
@@ -108,14 +112,12 @@ async function planFleetUndo(
       `ControllerRevision ${SYSTEM_NAMESPACE}/${target} is missing or unreadable; apply that release's manifests again instead`,
     )
   }
-  // An apply that leaves `overrides` out would not remove another manager's, so it sends an empty list.
-  const { manifests, overrides = spec.overrides ? [] : undefined } = stored.data.data
+  const undone = noteUndone(metadata, { to: target, undone: status.revision })
   return {
-    changes: {
-      metadata: { name, annotations: { [UNDO]: target } },
-      spec: { manifests, overrides },
+    rewrite: {
+      spec: replaceContent(spec, stored.data.data),
+      annotations: { [UNDO]: target, [MESSAGE]: stored.data.metadata.annotations?.[MESSAGE], ...undone },
     },
-    verbatim: true,
     outcome: `is returning to revision ${target}. Fix its source before you apply it again; a server-side apply will need --force-conflicts.${pausedHint}`,
   }
 }

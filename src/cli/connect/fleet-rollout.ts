@@ -1,20 +1,21 @@
-/** Edits a FleetRollout on its hub, for `approve`, `pause`, `resume` and `undo`. */
+/** Reads and edits a FleetRollout on its hub. */
 
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
 import { Writer } from '../../engine/index.ts'
-import { ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
-import type { Client } from '../../kube/client.ts'
+import { CONTENT_FIELDS, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
+import { Client } from '../../kube/client.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
-import type { JsonObject } from '../../kube/json.ts'
-import { formatApiVersion, metadataSchema } from '../../kube/object.ts'
-import { systemRuntime } from '../../kube/transport.ts'
-import { patch, type Write } from '../../kube/write.ts'
+import { canonicalJson, type JsonObject } from '../../kube/json.ts'
+import { apiPath } from '../../kube/path.ts'
+import { metadataSchema } from '../../kube/object.ts'
+import { type Connection, isSuccess, type Reply, replyFailure, send, systemRuntime } from '../../kube/transport.ts'
+import { patch } from '../../kube/write.ts'
 import type { FlagTable } from '../command.ts'
 import { printable } from '../output/terminal.ts'
 import { parseRolloutName } from '../rollout-name.ts'
 import { check, UsageError } from '../usage.ts'
-import { clientFor } from './direct.ts'
+import { connectDirectly } from './direct.ts'
 import { KUBECONFIG_OPTIONS, openContexts } from './kubeconfig.ts'
 
 export const HUB_OPTIONS = {
@@ -37,22 +38,35 @@ export const WAIT_OPTIONS = {
 } as const satisfies FlagTable
 
 /** The hub writes the status as the rollout moves, so a conditional write may well lose a few times. */
-const ATTEMPTS = 10
+export const ATTEMPTS = 10
 const POLL_EVERY = 500
 
 const storedSchema = z.object({
   metadata: metadataSchema,
-  spec: z.object({ paused: z.boolean().optional(), overrides: z.unknown().optional() }),
+  spec: z.record(z.string(), z.unknown()),
   status: statusSchema.default({}),
 })
 export type StoredFleetRollout = z.infer<typeof storedSchema>
 
-/** What a command wants done to a rollout. */
+export interface Hub {
+  /** The cluster's name. */
+  name: string
+  connection: Connection
+  client: Client
+}
+
+/** A whole spec, and the labels and annotations to set. One that is undefined is removed. */
+export interface Rewrite {
+  spec: JsonObject
+  labels?: Record<string, string> | null
+  annotations: Record<string, string | undefined>
+}
+
+/** What a command wants done to a rollout: `changes`, a `rewrite`, or nothing. */
 export interface Edit {
-  /** Absent if there is nothing to do. */
+  /** A merge patch. It cannot carry content, since it would drop every null in it. */
   changes?: JsonObject & { metadata?: JsonObject }
-  /** Sends the changes as a server-side apply, since a merge patch drops every null, even in a list. */
-  verbatim?: boolean
+  rewrite?: Rewrite
   /** What to print once it is done. It completes a sentence that starts with the rollout's name. */
   outcome: string
 }
@@ -69,30 +83,66 @@ export async function editRollout(
 ): Promise<number> {
   const name = parseRolloutName(target)
   const seconds = check('--timeout', secondsText.optional(), flags.timeout)
-  const [context, ...others] = openContexts(flags)
-  if (!context || others.length > 0) throw new UsageError("give --context once, as the hub's")
-  const hub = clientFor(context)
-  const writer = new Writer(crypto.randomUUID(), { cluster: hub }, systemRuntime)
-  const read = (): Promise<StoredFleetRollout> => readRollout(hub, context.name, name)
+  const hub = openHub(flags)
+  const read = (): Promise<StoredFleetRollout> => readRollout(hub, name)
 
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const rollout = await (seconds === undefined ? read() : waitUntilObserved(read, seconds))
-    const { changes, verbatim, outcome } = await edit(rollout, hub)
-    const write = changes && patch(ROLLOUTS, rollout.metadata, changes)
-    const sent = write && (await writer.send(verbatim ? asApply(write) : write))
-    if (sent?.result === 'refused')
-      throw rejected(`could not change fleetrollout/${name}: ${sent.message}`)
-    if (!sent || sent.result === 'landed') {
-      console.log(printable(`fleetrollout/${name} ${outcome}`))
+    const planned = await edit(rollout, hub.client)
+    if (await sendEdit(hub, rollout, planned)) {
+      console.log(printable(`fleetrollout/${name} ${planned.outcome}`))
       return 0
     }
   }
   throw new Failure('transient', `fleetrollout/${name} kept changing; run the command again`)
 }
 
-function asApply(write: Write): Write {
-  const typed = { apiVersion: formatApiVersion(ROLLOUTS), kind: ROLLOUTS.kind }
-  return { ...write, verb: 'apply', body: { ...typed, ...write.body } }
+/** False if the rollout has changed since it was read. */
+async function sendEdit(
+  hub: Hub,
+  rollout: StoredFleetRollout,
+  { changes, rewrite }: Edit,
+): Promise<boolean> {
+  const refuse = (why: string): Failure =>
+    rejected(`could not change fleetrollout/${rollout.metadata.name}: ${why}`)
+  if (rewrite) {
+    const reply = await rewriteRollout(hub, rollout, rewrite)
+    if (!isSuccess(reply) && reply.status !== 409) throw refuse(replyFailure(reply).message)
+    return isSuccess(reply)
+  }
+  if (!changes) return true
+  const writer = new Writer(crypto.randomUUID(), { cluster: hub.client }, systemRuntime)
+  const sent = await writer.send(patch(ROLLOUTS, rollout.metadata, changes))
+  if (sent.result === 'refused') throw refuse(sent.message)
+  return sent.result === 'landed'
+}
+
+/** The spec without any of its content, and then with the fields of `given`. */
+export function replaceContent(spec: JsonObject, given: JsonObject): JsonObject {
+  const settings = Object.entries(spec).filter(([field]) => !Object.hasOwn(CONTENT_FIELDS, field))
+  return { ...Object.fromEntries(settings), ...given }
+}
+
+/**
+ * A JSON Patch, since an apply cannot remove a field that another manager owns, and two writes would
+ * let the hub release a mix of old and new content. It is answered with 409 if the rollout has changed.
+ */
+export function rewriteRollout(
+  { connection }: Hub,
+  { metadata }: StoredFleetRollout,
+  { spec, labels, annotations }: Rewrite,
+): Promise<Reply> {
+  return send(connection, {
+    method: 'PATCH',
+    path: `${apiPath(ROLLOUTS, undefined, metadata.name)}?fieldManager=headroom`,
+    headers: { 'content-type': 'application/json-patch+json' },
+    body: canonicalJson([
+      { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
+      { op: 'add', path: '/metadata/labels', value: { ...metadata.labels, ...labels } },
+      { op: 'add', path: '/metadata/annotations', value: { ...metadata.annotations, ...annotations } },
+      { op: 'add', path: '/spec', value: spec },
+    ]),
+  })
 }
 
 const secondsText = z
@@ -100,15 +150,23 @@ const secondsText = z
   .regex(/^\d{1,6}s?$/, 'must be a whole number of seconds')
   .transform((text) => Number.parseInt(text, 10))
 
-async function readRollout(
-  hub: Client,
-  context: string,
-  name: string,
-): Promise<StoredFleetRollout> {
-  const found = await hub.get(ROLLOUTS, undefined, name)
-  if (found !== undefined) return storedSchema.parse(found)
+/** Nothing is contacted yet. */
+export function openHub(flags: { kubeconfig?: string; context?: string[] }): Hub {
+  const [context, ...others] = openContexts(flags)
+  if (!context || others.length > 0) throw new UsageError("give --context once, as the hub's")
+  const connection = connectDirectly(context)
+  return { name: context.name, connection, client: new Client(connection) }
+}
+
+export async function findRollout(hub: Hub, name: string): Promise<StoredFleetRollout | undefined> {
+  return storedSchema.optional().parse(await hub.client.get(ROLLOUTS, undefined, name))
+}
+
+export async function readRollout(hub: Hub, name: string): Promise<StoredFleetRollout> {
+  const found = await findRollout(hub, name)
+  if (found) return found
   throw rejected(
-    `${context} has no fleetrollout/${name}; name the hub with --context, and list its rollouts with: kubectl get fleetrollouts`,
+    `${hub.name} has no fleetrollout/${name}; name the hub with --context, and list its rollouts with: kubectl get fleetrollouts`,
   )
 }
 

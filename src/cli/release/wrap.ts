@@ -8,9 +8,10 @@ import {
   ROLLOUTS,
 } from '../../fleet/schema.ts'
 import { checkContent, parseFleetSpec } from '../../fleet/spec.ts'
-import { Failure, rejected } from '../../kube/errors.ts'
+import { describeIssues, Failure, rejected } from '../../kube/errors.ts'
 import { isLongInteger, isNestedTooDeep, isRecord, type JsonObject } from '../../kube/json.ts'
-import { formatApiVersion } from '../../kube/object.ts'
+import * as z from 'zod'
+import { formatApiVersion, strings } from '../../kube/object.ts'
 import { pack } from '../../release/chunks.ts'
 import { describeLeftOut } from '../../release/hooks.ts'
 import { holdsSecretData } from '../../release/manifest.ts'
@@ -28,11 +29,14 @@ export interface WrapSettings {
   allowSecrets?: boolean
 }
 
+const marksSchema = z.object({ labels: strings.nullish(), annotations: strings.nullish() })
+type Marks = z.infer<typeof marksSchema>
+
 export interface Wrapped {
   /** They must reach the hub before the rollout does. */
   chunks: JsonObject[]
   /** It holds only what was given, and no default. */
-  rollout: JsonObject & { metadata: JsonObject & { name: string }; spec: JsonObject }
+  rollout: JsonObject & { metadata: Marks & { name: string }; spec: JsonObject }
   /** The rollout's spec as the hub will read it. */
   spec: FleetSpec
   manifests: Manifest[]
@@ -104,8 +108,8 @@ function holdsLongInteger(value: unknown): boolean {
   return typeof value === 'object' && value !== null && Object.values(value).some(holdsLongInteger)
 }
 
-function chooseMarks({ metadata }: JsonObject, message: string | undefined): JsonObject {
-  const { labels, annotations } = isRecord(metadata) ? metadata : {}
-  if (!message) return { labels, annotations }
-  return { labels, annotations: { ...(isRecord(annotations) && annotations), [MESSAGE]: message } }
+function chooseMarks({ metadata }: JsonObject, message: string | undefined): Marks {
+  const { data: marks, error } = marksSchema.safeParse(metadata ?? {})
+  if (error) throw rejected(`--base: ${describeIssues(error, ['metadata'])}`)
+  return message ? { ...marks, annotations: { ...marks.annotations, [MESSAGE]: message } } : marks
 }
