@@ -4,11 +4,21 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { parseAllDocuments } from 'yaml'
 import { configMap, ROLLOUTS, rolloutOn } from '../rig/fleet.ts'
-import { borrowControlPlane, headroom, install, startHeadroom, temporaryFolder } from '../rig/index.ts'
+import {
+  borrowControlPlane,
+  headroom,
+  install,
+  startHeadroom,
+  temporaryFolder,
+} from '../rig/index.ts'
 
 const MESSAGE = 'kube-headroom.dev/message'
 const REGION = `$${'{cluster.vars.region}'}`
-const CONFIG = { clusters: [{ name: 'rig', hub: 'rig', vars: { region: 'eu' }, fleet: { kinds: ['default', 'Secret'] } }] }
+const CONFIG = {
+  clusters: [
+    { name: 'rig', hub: 'rig', vars: { region: 'eu' }, fleet: { kinds: ['default', 'Secret'] } },
+  ],
+}
 let plane
 let worker
 
@@ -52,8 +62,16 @@ describe.concurrent('on a hub', () => {
     const merge = { data: { blank: null } }
     const overrides = [{ target: { kind: 'ConfigMap', name: 'stream' }, merge }]
     const settings = base({ numberOfClusters: 0, overrides })
-    expect(await applyAs('first', 'stream', manifests, ...settings)).toMatchObject({ manifests, overrides })
-    const chunked = await applyAs('ci', 'stream', [...manifests, secret('stream')], '--allow-secrets')
+    expect(await applyAs('first', 'stream', manifests, ...settings)).toMatchObject({
+      manifests,
+      overrides,
+    })
+    const chunked = await applyAs(
+      'ci',
+      'stream',
+      [...manifests, secret('stream')],
+      '--allow-secrets',
+    )
     expect(chunked).toMatchObject({ manifests: [], source: { digest: expect.any(String) } })
     const inline = await applyAs('ci', 'stream', manifests)
     expect(inline.manifests).toEqual(manifests)
@@ -72,7 +90,12 @@ describe.concurrent('on a hub', () => {
     expect(parseAllDocuments(rendered.stdout).map((document) => document.toJS())).toEqual([
       { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } },
       configMap('shop', 'web', (await placed('shop/configmaps/web')).data),
-      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'web', namespace: 'shop' }, data: { password: '***' } },
+      {
+        apiVersion: 'v1',
+        kind: 'Secret',
+        metadata: { name: 'web', namespace: 'shop' },
+        data: { password: '***' },
+      },
     ])
     expect(await run('render', 'web', '--cluster', 'rig')).toEqual(rendered)
 
@@ -106,7 +129,14 @@ describe.concurrent('on a hub', () => {
     const stages = [{ name: 'prod', approval: true }]
     await release('gated', [secret('gated')], '--allow-secrets', ...base({ strategy: { stages } }))
     await rolloutOn([plane], 'gated').reaches('AwaitingApproval')
-    const waited = await release('gated', [secret('gated')], '--allow-secrets', '--wait', '--timeout', '1s')
+    const waited = await release(
+      'gated',
+      [secret('gated')],
+      '--allow-secrets',
+      '--wait',
+      '--timeout',
+      '1s',
+    )
     expect(waited.code).toBe(3)
     const [, command = ''] = /Awaiting approval: .*\n +headroom (.*)/.exec(waited.stdout) ?? []
     expect(await run(...command.split(' '))).toMatchObject({ code: 0 })
@@ -118,7 +148,10 @@ describe.concurrent('on a hub', () => {
   test('a release that a cluster refuses fails --wait, and with --config is never written', async () => {
     const objects = [configMap('kube-system', 'refused', {})]
     const checked = await release('refused', objects, '--config', toFile(CONFIG))
-    expect(checked).toMatchObject({ code: 1, stderr: expect.stringContaining('--fleet-namespaces') })
+    expect(checked).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('--fleet-namespaces'),
+    })
     expect((await plane.api.request('GET', `${ROLLOUTS}/refused`)).status).toBe(404)
     expect(await release('refused', objects, '--wait')).toMatchObject({
       code: 1,

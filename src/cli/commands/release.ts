@@ -48,7 +48,10 @@ export const release = defineCommand({
       await checkClusters(wrapped.manifests, spec, listMembers(config, hub.name))
     }
 
-    const { revision, isRepeat, isPaused } = await submit(hub, wrapped, { force: flags.force, check })
+    const { revision, isRepeat, isPaused } = await submit(hub, wrapped, {
+      force: flags.force,
+      check,
+    })
     const outcome = isRepeat ? `has revision ${revision} already` : `released: revision ${revision}`
     console.log(`fleetrollout/${name} ${outcome}`)
     if (isPaused) console.log(`It is paused. To let it move: headroom resume ${name}`)

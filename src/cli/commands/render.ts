@@ -3,7 +3,13 @@ import { allowedBy } from '../../fleet/allowed.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
 import { BUILT_IN } from '../../fleet/kinds.ts'
 import { readValues } from '../../fleet/moved.ts'
-import { BINDINGS, bindingName, bindingSchema, type Manifest, pickContent } from '../../fleet/schema.ts'
+import {
+  BINDINGS,
+  bindingName,
+  bindingSchema,
+  type Manifest,
+  pickContent,
+} from '../../fleet/schema.ts'
 import { checkContent, parseFleetSpec } from '../../fleet/spec.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
 import { matches } from '../../kube/selector.ts'

@@ -85,4 +85,3 @@ function chooseExitCode(
     return EXIT.complete
   return isLate ? EXIT.timedOut : undefined
 }
-

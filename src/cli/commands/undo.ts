@@ -116,7 +116,11 @@ async function planFleetUndo(
   return {
     rewrite: {
       spec: replaceContent(spec, stored.data.data),
-      annotations: { [UNDO]: target, [MESSAGE]: stored.data.metadata.annotations?.[MESSAGE], ...undone },
+      annotations: {
+        [UNDO]: target,
+        [MESSAGE]: stored.data.metadata.annotations?.[MESSAGE],
+        ...undone,
+      },
     },
     outcome: `is returning to revision ${target}. Fix its source before you apply it again; a server-side apply will need --force-conflicts.${pausedHint}`,
   }

@@ -7,9 +7,16 @@ import { CONTENT_FIELDS, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
 import { Client } from '../../kube/client.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
 import { canonicalJson, type JsonObject } from '../../kube/json.ts'
-import { apiPath } from '../../kube/path.ts'
 import { metadataSchema } from '../../kube/object.ts'
-import { type Connection, isSuccess, type Reply, replyFailure, send, systemRuntime } from '../../kube/transport.ts'
+import { apiPath } from '../../kube/path.ts'
+import {
+  type Connection,
+  isSuccess,
+  type Reply,
+  replyFailure,
+  send,
+  systemRuntime,
+} from '../../kube/transport.ts'
 import { patch } from '../../kube/write.ts'
 import type { FlagTable } from '../command.ts'
 import { printable } from '../output/terminal.ts'
@@ -139,7 +146,11 @@ export function rewriteRollout(
     body: canonicalJson([
       { op: 'replace', path: '/metadata/resourceVersion', value: metadata.resourceVersion },
       { op: 'add', path: '/metadata/labels', value: { ...metadata.labels, ...labels } },
-      { op: 'add', path: '/metadata/annotations', value: { ...metadata.annotations, ...annotations } },
+      {
+        op: 'add',
+        path: '/metadata/annotations',
+        value: { ...metadata.annotations, ...annotations },
+      },
       { op: 'add', path: '/spec', value: spec },
     ]),
   })

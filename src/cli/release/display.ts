@@ -36,6 +36,8 @@ export function maskSecret(object: Manifest): Manifest {
   return {
     ...object,
     metadata: { ...metadata, annotations },
-    data: isRecord(data) ? Object.fromEntries(Object.keys(data).map((key) => [key, MASK])) : undefined,
+    data: isRecord(data)
+      ? Object.fromEntries(Object.keys(data).map((key) => [key, MASK]))
+      : undefined,
   }
 }

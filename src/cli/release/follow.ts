@@ -27,7 +27,9 @@ export async function follow(
     for (const line of lines) if (!shown.includes(line)) console.log(printable(line))
     shown = lines
     if (code === EXIT.stuck)
-      printProblems([`the release has stopped; see why with: headroom explain fleetrollout/${name}`])
+      printProblems([
+        `the release has stopped; see why with: headroom explain fleetrollout/${name}`,
+      ])
     if (code !== undefined) return code
     if (Date.now() >= deadline) {
       printProblems([`fleetrollout/${name} was not complete within --timeout; the release goes on`])

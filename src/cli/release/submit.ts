@@ -1,5 +1,11 @@
 /** Puts a wrapped release on its hub: the chunks first, and then the FleetRollout in one write. */
-import { manifestSchema, type FleetSpec, MESSAGE, pickContent, ROLLOUTS } from '../../fleet/schema.ts'
+import {
+  type FleetSpec,
+  MESSAGE,
+  manifestSchema,
+  pickContent,
+  ROLLOUTS,
+} from '../../fleet/schema.ts'
 import { nameRevision, parseFleetSpec } from '../../fleet/spec.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
 import { type JsonObject, sortedJson } from '../../kube/json.ts'
@@ -51,7 +57,9 @@ export async function submit(
 
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const stored = await read()
-    const reply = await (stored ? update(hub, stored, rollout, revision) : apply(hub, ROLLOUTS, rollout))
+    const reply = await (stored
+      ? update(hub, stored, rollout, revision)
+      : apply(hub, ROLLOUTS, rollout))
     if (reply.status === 409) continue
     expectSuccess(reply, `fleetrollout/${name}`)
     if (stored) warnOfRemovals(stored, rollout.spec)

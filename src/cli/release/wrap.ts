@@ -1,4 +1,6 @@
 /** Turns manifests and settings into what a hub is given: any chunks, and a FleetRollout. */
+
+import * as z from 'zod'
 import {
   type FleetSpec,
   MAX_MANIFESTS,
@@ -10,7 +12,6 @@ import {
 import { checkContent, parseFleetSpec } from '../../fleet/spec.ts'
 import { describeIssues, Failure, rejected } from '../../kube/errors.ts'
 import { isLongInteger, isNestedTooDeep, isRecord, type JsonObject } from '../../kube/json.ts'
-import * as z from 'zod'
 import { formatApiVersion, strings } from '../../kube/object.ts'
 import { pack } from '../../release/chunks.ts'
 import { describeLeftOut } from '../../release/hooks.ts'
