@@ -103,7 +103,7 @@ describe.concurrent('the command', () => {
       (await headroom(['--help'])).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm),
       ([, name]) => name,
     )
-    expect(names).toHaveLength(16)
+    expect(names).toHaveLength(18)
     const reference = readFileSync('docs/cli.md', 'utf8')
     expect((await headroom(['plan', '--help'])).stdout).toContain('-f, --filename <FILE>')
     const modules = Object.values(import.meta.glob('../../src/cli/commands/*.ts', { eager: true }))
