@@ -32,6 +32,9 @@ export const KEEP_HEADER = 'headroom-keep'
 /** Asks for a list of metadata alone. A proxy that does not pass this on gets whole objects. */
 export const METADATA_LIST =
   'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json'
+/** The same for the reply to a write. */
+export const METADATA_OBJECT =
+  'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json'
 
 const blameSchema = z.object({
   details: z.object({ causes: z.array(z.object({ field: z.string().optional() })) }),
@@ -100,9 +103,12 @@ export class Client implements LiveReader {
     }
   }
 
-  /** Every attempt carries the same `key`. Throws only if nothing that was sent can land. */
+  /**
+   * Every attempt carries the same `key`. Throws only if nothing that was sent can land. An applied
+   * object may be megabytes, so only its metadata is asked for in reply.
+   */
   write(write: Write, key: string, sendBy?: number): Promise<Reply> {
-    return this.#write(write, { key, sendBy })
+    return this.#write(write, { key, sendBy, metadataOnly: write.verb === 'apply' })
   }
 
   /** Why the API server would turn a write down, if it would. A lost race is no reason. */
@@ -113,8 +119,11 @@ export class Client implements LiveReader {
     return isSuccess(reply) || isConflict(write, reply) ? undefined : replyFailure(reply)
   }
 
-  async preview(write: Write): Promise<Preview> {
-    const reply = await this.#write(write, { isDryRun: true })
+  async preview(
+    write: Write,
+    { metadataOnly }: Pick<Query, 'metadataOnly'> = {},
+  ): Promise<Preview> {
+    const reply = await this.#write(write, { isDryRun: true, metadataOnly })
     const body = parseExactJson(reply.text)
     if (isSuccess(reply) && isRecord(body)) return { object: body }
     const failure = replyFailure(reply)
@@ -131,10 +140,10 @@ export class Client implements LiveReader {
 
   async #write(
     write: Write,
-    options: { key?: string; sendBy?: number; isDryRun?: boolean },
+    options: { key?: string; sendBy?: number; isDryRun?: boolean; metadataOnly?: boolean },
   ): Promise<Reply> {
     if (this.#outage) throw this.#outage
-    const { key, sendBy, isDryRun } = options
+    const { key, sendBy, isDryRun, metadataOnly } = options
     const { verb, resource, namespace, name, subresource } = write
     const { method, type } = WIRE[verb]
     const path = apiPath(resource, namespace, verb === 'create' ? undefined : name, subresource)
@@ -143,7 +152,11 @@ export class Client implements LiveReader {
     if (verb !== 'delete') search.set('fieldManager', FIELD_MANAGER)
     if (verb === 'apply') search.set('force', 'true')
     if (isDryRun) search.set('dryRun', 'All')
-    const headers = { 'content-type': type, ...(key && { 'idempotency-key': key }) }
+    const headers = {
+      'content-type': type,
+      ...(key && { 'idempotency-key': key }),
+      ...(metadataOnly && { accept: METADATA_OBJECT }),
+    }
     const body = canonicalJson(write.body)
     const answer = await send(this.#connection, {
       method,

@@ -24,7 +24,7 @@ const repliesSchema = z.array(
 export type BatchReply = z.infer<typeof repliesSchema>[number]
 
 /** What a write says for itself. Credentials go once, with the batch. */
-export const OWN_HEADERS = ['content-type', 'idempotency-key']
+export const OWN_HEADERS = ['accept', 'content-type', 'idempotency-key']
 
 interface Waiting {
   url: string

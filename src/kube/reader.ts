@@ -39,7 +39,7 @@ export interface LiveReader extends Reader {
   /** The kinds that the cluster serves in one version of a group, such as `apps/v1`. */
   discover(apiVersion: string): Promise<Resource[]>
   /** A dry run. `fields` are those that a refusal blames. Throws if the cluster cannot be reached. */
-  preview(write: Write): Promise<Preview>
+  preview(write: Write, hint?: Pick<Query, 'metadataOnly'>): Promise<Preview>
 }
 
 export function isLive(reader: Reader): reader is LiveReader {

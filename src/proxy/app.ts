@@ -7,7 +7,7 @@ import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import * as z from 'zod'
 import { BATCH_HEADER, BATCH_PATH } from '../kube/batch-route.ts'
-import { KEEP_HEADER, METADATA_LIST } from '../kube/client.ts'
+import { KEEP_HEADER, METADATA_LIST, METADATA_OBJECT } from '../kube/client.ts'
 import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
@@ -115,10 +115,11 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
     if (refusal) return respondToRead(refusal)
   }
 
-  const isMetadataOnly = c.req.header('accept') === METADATA_LIST
+  const metadataForm = body ? METADATA_OBJECT : METADATA_LIST
+  const isMetadataOnly = c.req.header('accept') === metadataForm
   // Only these headers are sent on, so a caller's Authorization or Impersonate-* never is.
   const headers = {
-    accept: isMetadataOnly ? METADATA_LIST : 'application/json',
+    accept: isMetadataOnly ? metadataForm : 'application/json',
     'user-agent': 'headroom',
     ...(body && {
       'content-type':

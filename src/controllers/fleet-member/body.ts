@@ -37,16 +37,26 @@ export function toApply(step: Step, body: JsonObject, live: Live | undefined): W
 export function buildBody(manifest: Manifest, step: Step, by: Applier): JsonObject {
   const given = runsOnce(step.resource, step.marks) ? readField(manifest, TTL) : undefined
   const ttl = typeof given === 'number' && Number.isInteger(given) && given >= 0 ? given : undefined
-  const { labels, annotations } = manifest.metadata
+  const { annotations } = manifest.metadata
   const appliedBy = APPLIED_BY.encode({ ...by, object: describe(step), hash: step.hash, ttl })
   const metadata = {
     ...manifest.metadata,
     namespace: step.namespace,
-    labels: { ...labels, [ROLLOUT_LABEL]: by.rollout },
+    labels: { ...findOwnLabels(manifest, step), [ROLLOUT_LABEL]: by.rollout },
     annotations: { ...annotations, [APPLIED_BY.key]: appliedBy },
   }
   const body = { ...manifest, metadata }
   return ttl === undefined ? body : (withField(body, TTL, undefined) as JsonObject)
+}
+
+/** The API server gives these kinds their pods' labels if they have none, which our label would prevent. */
+const INHERITING = ['batch/Job', '/ReplicationController']
+
+function findOwnLabels(manifest: Manifest, { resource: { group, kind } }: Step): JsonObject {
+  const labels = manifest.metadata.labels ?? {}
+  const inherits = Object.keys(labels).length === 0 && INHERITING.includes(`${group}/${kind}`)
+  const ofPods = inherits && readField(manifest, ['spec', 'template', 'metadata', 'labels'])
+  return isRecord(ofPods) ? ofPods : labels
 }
 
 /** The fields of an existing object that an apply must neither change nor remove. */

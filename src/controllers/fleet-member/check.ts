@@ -18,6 +18,7 @@ import { runsOnce } from './order.ts'
 import { findMissingMarks } from './shared-namespace.ts'
 
 const REPLACE = `${GROUP}/replace`
+const BRIEFLY = { metadataOnly: true }
 
 export interface Ready {
   write: PlannedWrite
@@ -46,7 +47,7 @@ export async function check(
   const body = buildBody(manifest, step, ours)
   if (!live) {
     const write = toApply(step, body, undefined)
-    return isChecked ? { write } : toVerdict(write, await cluster.preview(write))
+    return isChecked ? { write } : toVerdict(write, await cluster.preview(write, BRIEFLY))
   }
   if (isGuest(live, ours, neighbours))
     return {
@@ -80,7 +81,10 @@ export async function check(
   const version = need === 'apply' ? undefined : stored?.metadata.resourceVersion
   const atVersion = (object: unknown): JsonObject =>
     withField(object, ['metadata', 'resourceVersion'], version) as JsonObject
-  const preview = await cluster.preview({ ...write, body: atVersion(write.body) })
+  const preview = await cluster.preview(
+    { ...write, body: atVersion(write.body) },
+    { metadataOnly: need === 'apply' },
+  )
   if ('object' in preview) {
     const edit = need === 'apply' ? undefined : findEdit(stored, preview.object)
     return adoption ?? { ...toVerdict(write, preview), edit }
