@@ -47,7 +47,7 @@ export function rolloutOn(planes, name) {
     edit: (spec) => api.patch(path, { spec }),
     bindings: () => api.list(`${BINDINGS}?labelSelector=kube-headroom.dev/rollout=${name}`),
     /** Waits until its status, for the present spec, has this reason and a message like this. */
-    reaches: (reason, message = /./) =>
+    reaches: (reason, message = /./, timeout = 90_000) =>
       until(
         async () => {
           const { metadata, status } = await api.get(path)
@@ -57,7 +57,7 @@ export function rolloutOn(planes, name) {
             return { ...status, message: ready.message }
           throw new Error(`${name} is ${ready.reason}, not ${reason}: ${ready.message}`)
         },
-        { timeout: 90_000 },
+        { timeout },
       ),
   }
 }
