@@ -2,7 +2,7 @@
 import * as z from 'zod'
 import { Coalescer, MAX_BATCH } from './coalesce.ts'
 import { parseDiscovery } from './discovery.ts'
-import { type Failure, hasCode } from './errors.ts'
+import { Failure, hasCode } from './errors.ts'
 import { canonicalJson, isRecord, parseExactJson, parseJson } from './json.ts'
 import { isUndiscovered } from './not-found.ts'
 import { formatApiVersion, type Resource } from './object.ts'
@@ -11,6 +11,7 @@ import { apiPath } from './path.ts'
 import type { LiveReader, Preview, Query } from './reader.ts'
 import { redactSecret } from './redact.ts'
 import { formatSelector } from './selector.ts'
+import { Throttle } from './throttle.ts'
 import {
   type Call,
   type Connection,
@@ -59,6 +60,7 @@ const WIRE: Record<Write['verb'], { method: string; type: string }> = {
 export class Client implements LiveReader {
   readonly #connection: Connection
   readonly #coalescer: Coalescer
+  readonly #throttle = new Throttle()
   /**
    * Once a read goes unanswered, or the server still says 429 after the retries, every further
    * request fails at once: a dead cluster costs one timeout, and a busy one is left alone.
@@ -158,13 +160,12 @@ export class Client implements LiveReader {
       ...(metadataOnly && { accept: METADATA_OBJECT }),
     }
     const body = canonicalJson(write.body)
-    const answer = await send(this.#connection, {
-      method,
-      path: `${path}?${search}`,
-      headers,
-      body,
-      sendBy,
-    })
+    const call = { method, path: `${path}?${search}`, headers, body, sendBy }
+    const answer = await this.#throttle.run(
+      body.length,
+      () => send(this.#connection, call),
+      () => this.#confirmStillDue(sendBy),
+    )
     const reply = isSuccess(answer) ? answer : { ...answer, text: redactSecret(write, answer.text) }
     if (reply.status === 429) this.#outage = replyFailure(reply)
     // A sign-in page, for one. Whether the write got past it is not known.
@@ -172,6 +173,13 @@ export class Client implements LiveReader {
       return { status: 0, text: strayReply(reply.status).message, inDoubt: true }
     const isUnserved = reply.origin === 'unknown' && (await this.#isUnserved(write))
     return isUnserved ? { ...reply, origin: 'API server' } : reply
+  }
+
+  /** For a write that has had to wait its turn. Throws if it may no longer be sent. */
+  #confirmStillDue(sendBy = Infinity): void {
+    if (this.#outage) throw this.#outage
+    if (this.#connection.runtime.now() >= sendBy)
+      throw new Failure('transient', 'the time for this write ran out while it waited')
   }
 
   /** Our proxy marks only the reads that it relays, so a read settles a write's bare 404. */

@@ -67,6 +67,8 @@ export async function startApiServerAndEtcd(apiFlags) {
     'service-account-issuer': 'https://rig.invalid',
     'service-cluster-ip-range': '10.96.0.0/16',
     'disable-admission-plugins': 'ServiceAccount',
+    // As clusters have it, and storage and network add-ons need. No container runs here.
+    'allow-privileged': true,
     // A webhook or an APIService is then looked up in endpoints. There are none, so nothing is dialled.
     'enable-aggregator-routing': true,
     ...apiFlags,
