@@ -13,7 +13,7 @@ export function applyGates(situation: Situation): Situation {
   if (rules.length === 0) return situation
   const listed = typeof policy.spares === 'function' ? [] : policy.spares
   const candidates = listed.map((candidate) => ({ candidate, ...findGate(candidate, rules) }))
-  const deferring = candidates.flatMap(({ gate, defers }) => (gate && defers ? gate : []))
+  const deferring = candidates.flatMap(({ gate, rule }) => (gate && rule?.defers ? gate : []))
 
   // A member that serves and is to be replaced stays until its replacement may start.
   const replaced = members
@@ -24,7 +24,9 @@ export function applyGates(situation: Situation): Situation {
   const inherited = new Map(replaced.map((id, index) => [id, deferring[index]]))
   const held = members.map((member) => ({ member, ...findGate(member, rules) }))
   // Otherwise a later stage's failure would use up the room that its fix needs in the first.
-  const awaitingFix = held.filter(({ member, defers }) => defers && member.awaitsFix).length
+  const awaitingFix = held.filter(
+    ({ member, rule }) => rule?.excusesBroken && member.awaitsFix,
+  ).length
   return {
     ...situation,
     gates: [],
@@ -46,11 +48,11 @@ export function applyGates(situation: Situation): Situation {
 function findGate(
   { id, gate: own, isRollback }: Candidate,
   rules: readonly GateRule[],
-): { gate?: Gate; defers?: boolean } {
+): { gate?: Gate; rule?: GateRule } {
   if (own) return { gate: own }
-  for (const { holds, passesRollback, defers } of rules) {
-    const gate = isRollback && passesRollback ? undefined : holds(id)
-    if (gate) return { gate, defers }
+  for (const rule of rules) {
+    const gate = isRollback && rule.passesRollback ? undefined : rule.holds(id)
+    if (gate) return { gate, rule }
   }
   return {}
 }

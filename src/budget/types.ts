@@ -71,6 +71,8 @@ export interface GateRule {
    * serving member is to make way for it, that one waits too.
    */
   defers?: boolean
+  /** A broken member that it holds lowers the floor, since the fix must first get past other members. */
+  excusesBroken?: boolean
   /** What holds this member or candidate, if anything does. */
   holds(member: string): Gate | undefined
 }
@@ -91,7 +93,7 @@ export interface Member {
    * goes only while the floor holds with the other outdated members like it counted as serving.
    */
   mayServe?: boolean
-  /** An earlier release left it broken. While a deferring gate keeps the fix from it, it lowers the floor. */
+  /** An earlier release left it broken. It lowers the floor while a rule that `excusesBroken` holds it. */
   awaitsFix?: boolean
   /** Nobody has seen it serve. If it `mayServe` it is still not free, but the floor does not count on it. */
   hasNeverServed?: boolean

@@ -115,7 +115,7 @@ function answerEarly(sim, request) {
 
 export function describe({ by, cluster, method, path }) {
   const short = path.replace(/^\/(api|apis\/[^/]+)\/[^/]+(\/namespaces)?|\?.*$/g, '')
-  return `#${by.id} ${method} ${cluster}${short}`
+  return `#${by.id} ${isDryRun({ path }) ? 'TRY' : method} ${cluster}${short}`
 }
 
 /** As much of a `Response` as the client uses. A real one reads its body on the real event loop. */

@@ -103,7 +103,7 @@ export class Simulation {
 
   inject(fault, request = undefined) {
     this.count(fault)
-    if (request) this.onFault?.(request)
+    if (request) this.onFault?.(request, fault)
     this.note?.(`fault: ${fault}${request ? `, for ${describe(request)}` : ''}`)
   }
 
@@ -182,4 +182,12 @@ export class Simulation {
       if (message.includes('injected')) this.fail('hasty', `${name} is stalled: ${message}`)
     }
   }
+}
+
+/** One that begins a day before any schedule does, in which a world can make its past. */
+export function createEarlierSimulation() {
+  const earlier = new Simulation(0)
+  earlier.clock.now = EPOCH - 86_400_000
+  earlier.passes = 1_000_000
+  return earlier
 }

@@ -19,6 +19,7 @@ type FleetGate = RolloutGate<ObservedFleet>
 const massRemoval: FleetGate = {
   passesRollback: false,
   defers: true,
+  excusesBroken: true,
   holds(_, { object, removal }) {
     if (!removal || removal.isApproved) return undefined
     const remedies = [
@@ -32,6 +33,7 @@ const massRemoval: FleetGate = {
 const earlierStage: FleetGate = {
   passesRollback: true,
   defers: true,
+  excusesBroken: true,
   holds(cluster, { staging }) {
     const open = staging.waitsFor.get(cluster)
     if (open?.state !== 'rolling') return undefined
@@ -48,6 +50,7 @@ const earlierStage: FleetGate = {
 const soak: FleetGate = {
   passesRollback: true,
   defers: true,
+  excusesBroken: true,
   holds(cluster, { staging }) {
     const open = staging.waitsFor.get(cluster)
     return open?.state === 'soaking'
@@ -59,6 +62,7 @@ const soak: FleetGate = {
 const approval: FleetGate = {
   passesRollback: true,
   defers: true,
+  excusesBroken: true,
   holds(cluster, { object, staging }) {
     const open = staging.waitsFor.get(cluster)
     if (open?.state !== 'awaiting-approval') return undefined

@@ -75,6 +75,9 @@ export function compare({ desired, settings }: Release, situation: Situation): C
       generation: ours.generation,
       fields: '',
       uid: stored?.uid ?? '',
+      // A create of an earlier version of a Job may still be on its way.
+      sentAt: !live && stored?.state === 'checked' ? stored.sentAt : undefined,
+      keepUntil: stored?.keepUntil,
     }
     let entry: Entry = { ...fresh, state: 'new' }
     if (step.point === 'skipped') entry.state = 'done'

@@ -154,10 +154,10 @@ function toList({
   state,
   fields,
   uid,
-  sentAt,
+  sentAt = 0,
   keepUntil = 0,
 }: Entry): z.input<typeof entrySchema> {
-  return sentAt === undefined
+  return sentAt + keepUntil === 0
     ? [hash, generation, state, fields, uid]
     : [hash, generation, state, fields, uid, sentAt, keepUntil]
 }

@@ -126,7 +126,10 @@ export async function prepare(round: Round): Promise<Prepared> {
   // What could not be checked yet gets another chance after each group.
   const groups = listOpenGroups(changes).slice(0, early.size > 0 ? 1 : undefined)
   const isDue = (change: Change): boolean =>
-    change.need === 'apply' && !early.has(change) && !isBeingStarted(change, now)
+    change.need === 'apply' &&
+    !early.has(change) &&
+    !isBeingStarted(change, now) &&
+    !isKeptInPlace(change, now)
   const isChecked = (change: Change): boolean =>
     Boolean(prepared.checked.get(change.key) || (!round.isInDoubt && change.entry.fields))
   const isSpent = checking.length > 0 && round.requestsLeft() <= RESERVED_REQUESTS
@@ -165,4 +168,9 @@ async function checkAll(
     verdicts[index] = await check(round, change, manifests[index] as Manifest, isChecked(change))
   })
   return new Map(changes.map((change, index) => [change, verdicts[index] as Verdict]))
+}
+
+/** Replacing a Job frees its name, which must wait while a second create of it may still land. */
+function isKeptInPlace({ live, entry }: Change, now: number): boolean {
+  return live !== undefined && live.appliedBy?.hash !== entry.hash && now < (entry.keepUntil ?? 0)
 }

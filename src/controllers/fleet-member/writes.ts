@@ -41,7 +41,7 @@ export function decideWrites(
       decided.events.push(...events)
       continue
     }
-    const keepUntil = entry.sentAt === undefined ? undefined : now + STRAGGLERS
+    const keepUntil = entry.sentAt ? now + STRAGGLERS : entry.keepUntil
     decided.items.push({
       ...item,
       entry: startsJob(change) ? { ...entry, sentAt: now, keepUntil } : entry,
@@ -54,6 +54,7 @@ export function decideWrites(
       events: [...(write.events ?? []), ...events],
       group: String(change.step.group),
       mayBeEarly,
+      isSentOnce: startsJob(change),
     })
   }
   return { ...decided, events: decided.events.slice(0, MOST_EVENTS) }

@@ -11,6 +11,8 @@ export interface RolloutGate<Rollout> {
   passesRollback: boolean
   /** A member that this gate keeps from being added is not missed yet, so it lowers the floor. */
   defers?: boolean
+  /** A broken member that it holds lowers the floor, since the fix must first get past other members. */
+  excusesBroken?: boolean
   /** Pure. What holds this member or candidate, if this gate does. */
   holds(member: string, rollout: Rollout): GateHold | undefined
 }

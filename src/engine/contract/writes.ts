@@ -24,6 +24,8 @@ export interface PlannedEvent {
 export interface PlannedWrite extends Write, Route {
   /** It is not sent at or after this time. A move has its reservation's expiry instead. */
   sendBy?: number
+  /** It is not retried, since no precondition would stop a copy that landed later. */
+  isSentOnce?: boolean
   /** It may be refused until an earlier write takes effect, so a refusal counts as transient. */
   mayBeEarly?: boolean
   events?: PlannedEvent[]

@@ -84,11 +84,10 @@ function inferManaged(target: StatusTarget, site: Site): Site {
 function withDueBackoffs(snapshot: Snapshot, plan: ObjectPlan): ObjectPlan {
   const { reservation, at } = snapshot
   const due = currentBackoffs(snapshot).filter(
-    (backoff) =>
-      at < backoff.retryAt + FORGOTTEN_AFTER &&
-      plan.moves?.some(({ move }) => isAbout(backoff, move)),
+    ({ retryAt }) => retryAt <= at && at < retryAt + FORGOTTEN_AFTER,
   )
-  if (due.length === 0) return plan
+  // All are kept, or the move that comes next in its place might be another that was refused.
+  if (!due.some((backoff) => plan.moves?.some(({ move }) => isAbout(backoff, move)))) return plan
   const backoffs = reservation.backoffs.map((one) =>
     due.includes(one) ? { ...one, retryAt: at + 1 } : one,
   )

@@ -89,7 +89,7 @@ export const FLEET_RULE_MUTATIONS = [
   },
   {
     rule: 'A pause stops the repair of drift',
-    edits: [[`${MEMBER}/apply.ts`, 'rollout?.paused && isRepair(', 'false && isRepair(']],
+    edits: [[`${MEMBER}/intentions.ts`, 'rollout.paused ||', '']],
     race: 'a workload is mended by hand during a pause',
     check: 'gate',
   },

@@ -2,7 +2,9 @@
 export const FLEET_MUTATIONS = [
   {
     rule: "A member's objects are read before its binding",
-    edits: [['controllers/fleet-member/read.ts', '(await isUnchanged(sweep, known))', 'true']],
+    edits: [
+      ['controllers/fleet-member/read.ts', '(await isUnchanged(surveyor.hub, known))', 'true'],
+    ],
     race: 'a cluster is bound again while a pass is about to clear it',
     world: 'fleet',
     check: 'deletion',
@@ -11,8 +13,8 @@ export const FLEET_MUTATIONS = [
     rule: "An apply carries its object's uid and version",
     edits: [
       [
-        'controllers/fleet-member/objects.ts',
-        '{ ...body.metadata, uid, resourceVersion }',
+        'controllers/fleet-member/body.ts',
+        '{ ...(body.metadata as JsonObject), uid, resourceVersion }',
         'body.metadata',
       ],
     ],
@@ -23,7 +25,7 @@ export const FLEET_MUTATIONS = [
   {
     rule: 'An object never goes back to an earlier generation of its binding',
     edits: [
-      ['controllers/fleet-member/ownership.ts', 'appliedBy.generation > ours.generation', 'false'],
+      ['controllers/fleet-member/ownership.ts', 'applier.generation > ours.generation', 'false'],
     ],
     race: "the hub's etcd is restored",
     world: 'fleet',
@@ -84,7 +86,7 @@ export const FLEET_MUTATIONS = [
   },
   {
     rule: 'No object is applied long after it was read',
-    edits: [['controllers/fleet-member/apply.ts', 'sendBy: now + APPLY_WINDOW,', '']],
+    edits: [['controllers/fleet-member/apply.ts', ', sendBy: now + APPLY_WINDOW', '']],
     race: 'a pass wakes to create an object long after the rest were orphaned',
     world: 'fleet',
     check: 'leftover',

@@ -4,6 +4,7 @@
  * occur exactly once, white space aside.
  */
 
+import { ADDON_MUTATIONS } from './addon.ts'
 import { FLEET_MUTATIONS } from './fleet.ts'
 import { FLEET_RULE_MUTATIONS } from './fleet-rules.ts'
 import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
@@ -20,6 +21,7 @@ export const MUTATIONS = [
   ...KUBEFLEET_MUTATIONS,
   ...FLEET_MUTATIONS,
   ...FLEET_RULE_MUTATIONS,
+  ...ADDON_MUTATIONS,
   ...STATE_MACHINE_MUTATIONS,
   ...STATUS_MUTATIONS,
 ]

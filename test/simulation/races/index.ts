@@ -1,3 +1,4 @@
+import { ADDON_RACES } from './addon.ts'
 import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
 import { MISTAKES } from './fleet-mistakes.ts'
@@ -16,4 +17,5 @@ export const RACES = {
   ...SANDBOX_UPDATE_RACES,
   ...KUBEFLEET_RACES,
   ...MISTAKES,
+  ...ADDON_RACES,
 }

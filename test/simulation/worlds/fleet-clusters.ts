@@ -10,11 +10,10 @@ import { fleetHub } from '../../../src/controllers/fleet-hub/index.ts'
 import { fleetMember } from '../../../src/controllers/fleet-member/index.ts'
 import { BINDINGS, ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { CONTROLLER_REVISIONS } from '../../../src/kube/resources.ts'
-import { EPOCH } from '../../fake/clock.ts'
 import { Refusal } from '../../fake/store.ts'
 import { later } from '../kubelet.ts'
 import { comeToRest } from '../rest.ts'
-import { Simulation } from '../simulation.ts'
+import { createEarlierSimulation } from '../simulation.ts'
 
 export const DEPLOYMENTS = {
   group: 'apps',
@@ -273,9 +272,7 @@ export async function deployFleet(
 ) {
   const key = `${size} ${numberOfClusters} ${past.name}`
   if (!histories.has(key)) {
-    const earlier = new Simulation(0)
-    earlier.clock.now = EPOCH - 86_400_000
-    earlier.passes = 1_000_000
+    const earlier = createEarlierSimulation()
     const fleet = new Fleet(earlier, size, { subrequests: 10_000 })
     await past(fleet, () => comeToRest(earlier), numberOfClusters)
     if (earlier.failure) throw new Error(`${key}: ${earlier.failure.message}`)

@@ -1,3 +1,4 @@
+import { addOnWorld } from './addon.ts'
 import { cloneSetWorld } from './cloneset.ts'
 import { fleetWorld } from './fleet.ts'
 import { kubeFleetWorld } from './kubefleet.ts'
@@ -9,5 +10,6 @@ export const WORLDS = {
   'sandbox-update': sandboxUpdateWorld,
   'sandbox-disruption': sandboxDisruptionWorld,
   fleet: fleetWorld,
+  addon: addOnWorld,
   kubefleet: kubeFleetWorld,
 }

@@ -1,0 +1,60 @@
+/** Hooks, Jobs, variables and dependencies, over two clusters that run the add-on. */
+import { ROLLOUTS } from '../../../src/fleet/schema.ts'
+import { deployInstalled } from '../worlds/addon.ts'
+import { JOBS } from '../worlds/addon-clusters.ts'
+import { checkAddOn } from '../worlds/addon-oracle.ts'
+import { dies } from './script.ts'
+
+const CREATE = /PATCH m\d.*jobs\/migrate/
+
+/** `everywhere` is a pass of the hub and then one of each member, which have time for a Job to end. */
+const over = (play) => async (sim, controls) => {
+  const addOn = await deployInstalled(sim, 2, { subrequests: 10_000 })
+  const everywhere = async (times = 1) => {
+    for (let round = 0; round < times; round++)
+      for (const cluster of ['hub', ...addOn.members]) await controls.pass(1100, { cluster })
+  }
+  await play({ ...controls, addOn, everywhere })
+  return () => checkAddOn(sim, addOn)
+}
+
+export const ADDON_RACES = {
+  "an add-on's pre hook fails": over(({ addOn }) => addOn.release('v2-unmigratable')),
+  "an add-on's workload never serves": over(({ addOn }) => addOn.release('v2-crash')),
+  'a dry run refuses one object of an add-on': over(({ addOn }) => addOn.release('v2-refused')),
+  'an add-on brings a Job whose TTL is 0': over(({ addOn }) => addOn.release('v2', 'seed2')),
+
+  'an add-on is released while its dependency is paused': over(async ({ addOn, everywhere }) => {
+    const pause = (paused) => addOn.hub.patch(ROLLOUTS, { name: 'base' }, { spec: { paused } })
+    pause(true)
+    addOn.releaseBase()
+    addOn.release('v2')
+    await everywhere()
+    pause(false)
+  }),
+
+  'a variable is unset for a cluster that is in the middle of a release': over(async (race) => {
+    const { addOn } = race
+    addOn.release('v2')
+    await race.everywhere()
+    const busy = addOn.members.filter((member) => addOn.stores[member].list(JOBS).length > 0)
+    addOn.setRegion(busy, undefined)
+    await race.pass()
+  }),
+
+  "a Job's create lands after another pass has run that Job": over(async (race) => {
+    race.addOn.release('v2')
+    race.next(CREATE, dies(25_000))
+    await race.everywhere(7)
+  }),
+
+  "a Job's create lands after that Job has been run and is due to be replaced": over(
+    async (race) => {
+      race.addOn.release('v2-unmigratable')
+      race.next(CREATE, dies(25_000))
+      await race.everywhere(4)
+      race.addOn.release('v3')
+      await race.everywhere(3)
+    },
+  ),
+}
