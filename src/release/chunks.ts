@@ -30,7 +30,7 @@ const PARTS = `${GROUP}/parts`
 const KEY = 'manifests.json.gz'
 
 /** Before compression, so that where a release is cut does not depend on the compressor. */
-const PART_BYTES = 900 * 1024
+export const PART_BYTES = 900 * 1024
 /** The most that a ConfigMap or a Secret holds. */
 const CHUNK_BYTES = 2 ** 20
 /** Each part and the next are together larger than one, so 16 MiB never makes more. */

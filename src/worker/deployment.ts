@@ -1,5 +1,5 @@
 /** What the Worker's handlers are built from. Tests and the simulation pass in their own. */
-import type { Controller, StatusListener } from '../engine/index.ts'
+import type { Controller, MemoryPool, StatusListener } from '../engine/index.ts'
 import type { Runtime } from '../kube/transport.ts'
 import type { Config } from '../protocol/config.ts'
 
@@ -8,6 +8,8 @@ export interface Deployment {
   config: Config
   controllers: readonly Controller[]
   runtime: Runtime
+  /** Without one, no pass waits for memory. */
+  memory?: MemoryPool
   /** A new id for a pass. */
   newId(): string
   log(entry: object): void

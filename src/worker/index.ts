@@ -3,6 +3,7 @@
  * `schedule/`, and HTTP requests go to `api/`, which has `dashboard/` render its pages.
  */
 import { CONTROLLERS } from '../controllers/index.ts'
+import { MemoryPool } from '../engine/index.ts'
 import { describeIssues } from '../kube/errors.ts'
 import { systemRuntime } from '../kube/transport.ts'
 import { type ConfigInput, configSchema } from '../protocol/config.ts'
@@ -35,6 +36,7 @@ export function createWorker(input: ConfigInput): Worker {
     config,
     controllers: CONTROLLERS,
     runtime: systemRuntime,
+    memory: new MemoryPool(systemRuntime),
     newId: () => crypto.randomUUID(),
     log: (entry) => console.log(JSON.stringify(entry)),
   }

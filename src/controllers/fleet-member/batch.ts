@@ -2,8 +2,6 @@
 import type { Change, Item } from './compare.ts'
 import { runsOnce } from './order.ts'
 
-/** A round holds all its bodies and their replies at once. */
-export const BATCH_BYTES = 2 * 2 ** 20
 /** Another pass that has just set out to create a Job is given this long to do so. */
 const PATIENCE = 5000
 

@@ -7,6 +7,7 @@ import { listTombstones } from '../../fleet/tombstone.ts'
 import { Failure, toFailure } from '../../kube/errors.ts'
 import { isLive, type Reader } from '../../kube/reader.ts'
 import { decideDeletion } from './deletion-policy.ts'
+import { NoRoom, reserveRoom } from './footprint.ts'
 import { readIntentions } from './intentions.ts'
 import { listInventories } from './inventory.ts'
 import { Lister } from './lister.ts'
@@ -17,10 +18,8 @@ import type { BoundRollout, View } from './view.ts'
 type Known = Omit<BoundRollout, 'view'>
 
 /** If the hub cannot be read this throws, and the cluster keeps what it has. */
-export async function read(
-  { cluster, hub, site, now, requestsLeft = () => Infinity }: Sources,
-  selection: Selection,
-): Promise<Group<BoundRollout>[]> {
+export async function read(sources: Sources, selection: Selection): Promise<Group<BoundRollout>[]> {
+  const { cluster, hub, site, now, memory, requestsLeft = () => Infinity } = sources
   // A member has no ledger of its own to show, and observe mode sends not even a dry run.
   if (!hub || !isLive(cluster) || site.config.observe) return []
   const own = { [CLUSTER_LABEL]: site.cluster.name }
@@ -44,6 +43,7 @@ export async function read(
     neighbours,
     now,
     requestsLeft,
+    memory,
     allowed: allowedBy(site.cluster.fleet),
     lister: new Lister(cluster, now),
     readIntention: (rollout) => readIntentions(hub, site, neighbours, rollout),
@@ -71,7 +71,15 @@ export async function read(
     }
     const load = async (): Promise<BoundRollout[]> => {
       await inventories
-      return [{ ...known, view: await look(surveyor, known) }]
+      try {
+        return [{ ...known, view: await look(surveyor, known) }]
+      } catch (error) {
+        if (!(error instanceof NoRoom)) throw error
+        if (!(await memory?.waitFor(error.bytes))) return [{ ...known, view: { task: 'retry' } }]
+        // The pass that was waited for may have been at this very rollout.
+        const [afresh] = await read(sources, { name })
+        return (await afresh?.load()) ?? []
+      }
     }
     return { key: name, load, list: () => [known] }
   })
@@ -83,6 +91,7 @@ export async function read(
  */
 async function look(surveyor: Surveyor, known: Known): Promise<View> {
   const { binding, inventory } = known
+  reserveRoom(surveyor.memory, Object.keys(inventory?.entries ?? {}).length)
   const isBound = binding && !binding.spec.withdrawnAt && !binding.metadata.deletionTimestamp
   const atRest = isBound && (await surveyRecorded(surveyor, binding, inventory))
   if (atRest) return atRest

@@ -1,5 +1,6 @@
 /** Reads a binding's revision from the hub, and renders it for this cluster. */
 import * as z from 'zod'
+import type { Memory } from '../../engine/contract/index.ts'
 import {
   listDefinedKinds,
   locate,
@@ -24,7 +25,8 @@ import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { readHook } from '../../release/hooks.ts'
 import { type Rendering, render } from '../../release/render.ts'
-import { openSource, readSource, type Source } from '../../release/source.ts'
+import { estimateSize, openSource, readSource, type Source } from '../../release/source.ts'
+import { reserveRoom } from './footprint.ts'
 import { describe, objectKey } from './objects.ts'
 import type { Desired } from './order.ts'
 
@@ -48,6 +50,7 @@ interface Readers {
   cluster: LiveReader
   hub: Reader
   allowed: Allowed
+  memory?: Memory
 }
 
 /** A client lasts for one pass. That reads an object again after each round, but need not render it again. */
@@ -63,6 +66,8 @@ export async function readRelease(readers: Readers, binding: Binding): Promise<R
   try {
     const content = await readContent(readers.hub, revision)
     const source = await openSource(readers.hub, content)
+    const { objects, bytes } = estimateSize(source, content)
+    reserveRoom(readers.memory, objects, bytes)
     const release = await renderRelease(
       readers,
       source,

@@ -1,5 +1,5 @@
 /** Reads all that a bound rollout's next plan needs. At rest that is the inventory's lists, and no content. */
-import { findRequestError } from '../../engine/contract/index.ts'
+import { findRequestError, type Memory } from '../../engine/contract/index.ts'
 import { type Allowed, acceptsNamespace, findResource } from '../../fleet/allowed.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import { formatApiVersion } from '../../kube/object.ts'
@@ -34,6 +34,7 @@ export interface Surveyor {
   neighbours: ReadonlySet<string>
   now: number
   requestsLeft(): number
+  memory?: Memory
   /** What this rollout asks for at this moment. */
   readIntention(rollout: string): Promise<Intention[]>
   /** The same of every rollout, with the objects that each lists. */

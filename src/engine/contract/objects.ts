@@ -21,6 +21,16 @@ export interface Sources {
   now: number
   /** How many more requests one object may take. Absent where there is no quota. */
   requestsLeft?(): number
+  /** Absent where no other pass runs alongside. */
+  memory?: Memory
+}
+
+/** A pass's share of the memory that it has in common with others. It lasts until the pass ends. */
+export interface Memory {
+  /** Raises the share to this many bytes, unless the others leave no room. */
+  reserve(bytes: number): boolean
+  /** Gives the share up, and waits for one of this size. False if none came in time. */
+  waitFor(bytes: number): Promise<boolean>
 }
 
 /** Narrows a read. Returning more than was asked for is wasteful but harmless. */

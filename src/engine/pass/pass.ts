@@ -5,7 +5,7 @@ import type { Connection, Runtime } from '../../kube/transport.ts'
 import type { Cluster } from '../../protocol/config.ts'
 import { computeExpiry, type Message } from '../../protocol/message.ts'
 import type { Controller } from '../contract/controller.ts'
-import type { Site } from '../contract/objects.ts'
+import type { Memory, Site } from '../contract/objects.ts'
 import { type Clients, Writer } from '../writer.ts'
 import type { PassContext, StatusListener } from './context.ts'
 import { beat } from './heartbeat.ts'
@@ -29,6 +29,7 @@ export interface PassOptions {
   locate: Locate
   runtime: Runtime
   share: Share
+  memory?: Memory
   onStatus?: StatusListener
 }
 
@@ -52,7 +53,7 @@ export interface PassLog extends Pick<Message, 'cluster' | 'controller' | 'names
 export async function runPass(
   options: PassOptions,
 ): Promise<{ requeues: Requeue[]; log: PassLog }> {
-  const { id, message, site, controllers, runtime, share } = options
+  const { id, message, site, controllers, runtime, share, memory } = options
   const startedAt = runtime.now()
   const quota = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
   const clients = await connect(site, options.locate, { runtime, meter: quota })
@@ -61,7 +62,7 @@ export async function runPass(
     id,
     quota,
     runtime,
-    sources: { ...clients, site, now: startedAt, requestsLeft: () => quota.forWrites },
+    sources: { ...clients, site, memory, now: startedAt, requestsLeft: () => quota.forWrites },
     writer: new Writer(id, clients, runtime),
     onStatus: options.onStatus,
     tally: { rounds: 0, moves: 0 },

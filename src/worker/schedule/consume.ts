@@ -27,6 +27,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
   )
 
   const run = async (message: Message): Promise<PassLog | undefined> => {
+    const memory = deployment.memory?.open(message.cluster)
     try {
       const cluster = config.clusters.find(({ name }) => name === message.cluster)
       if (!cluster) throw new Error('the cluster is not in the configuration')
@@ -39,6 +40,7 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
         locate,
         runtime,
         share,
+        memory,
         onStatus: deployment.onStatus,
       })
       log(result.log)
@@ -47,6 +49,8 @@ export async function consume(deployment: Deployment, env: Env, bodies: unknown[
     } catch (error) {
       log({ event: 'dropped', cluster: message.cluster, problem: errorMessage(error) })
       return undefined
+    } finally {
+      memory?.release()
     }
   }
   const logs = await Promise.all(passes.map(run))
