@@ -1,8 +1,8 @@
 /** Hooks, Jobs, variables and dependencies, over two clusters that run the add-on. */
 import { ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { deployInstalled } from '../worlds/addon.ts'
-import { JOBS } from '../worlds/addon-clusters.ts'
-import { checkAddOn } from '../worlds/addon-oracle.ts'
+import { AddOn } from '../worlds/addon-clusters.ts'
+import { auditAddOn, checkAddOn } from '../worlds/addon-oracle.ts'
 import { dies } from './script.ts'
 
 const CREATE = /PATCH m\d.*jobs\/migrate/
@@ -22,7 +22,12 @@ export const ADDON_RACES = {
   "an add-on's pre hook fails": over(({ addOn }) => addOn.release('v2-unmigratable')),
   "an add-on's workload never serves": over(({ addOn }) => addOn.release('v2-crash')),
   'a dry run refuses one object of an add-on': over(({ addOn }) => addOn.release('v2-refused')),
-  'an add-on brings a Job whose TTL is 0': over(({ addOn }) => addOn.release('v2', 'seed2')),
+  'an add-on brings a Job whose TTL is 0': (sim) => {
+    const addOn = new AddOn(sim, 2, { subrequests: 10_000 })
+    auditAddOn(sim, addOn)
+    addOn.install()
+    return () => checkAddOn(sim, addOn)
+  },
 
   'an add-on is released while its dependency is paused': over(async ({ addOn, everywhere }) => {
     const pause = (paused) => addOn.hub.patch(ROLLOUTS, { name: 'base' }, { spec: { paused } })
@@ -35,10 +40,12 @@ export const ADDON_RACES = {
 
   'a variable is unset for a cluster that is in the middle of a release': over(async (race) => {
     const { addOn } = race
-    addOn.release('v2')
-    await race.everywhere()
-    const busy = addOn.members.filter((member) => addOn.stores[member].list(JOBS).length > 0)
-    addOn.setRegion(busy, undefined)
+    addOn.release('v2-crash')
+    await race.everywhere(2)
+    addOn.setRegion(
+      addOn.members.filter((member) => !addOn.serving.has(member)),
+      undefined,
+    )
     await race.pass()
   }),
 
@@ -54,7 +61,12 @@ export const ADDON_RACES = {
       race.next(CREATE, dies(25_000))
       await race.everywhere(4)
       race.addOn.release('v3')
-      await race.everywhere(3)
+      // Where the old Job is deleted at once, its name is then free when the create lands.
+      race.next(CREATE, dies())
+      await race.everywhere()
+      await race.pass(20_000)
+      await race.pass(120_000)
+      await race.everywhere(2)
     },
   ),
 }

@@ -81,6 +81,11 @@ export class AddOn {
   workloadOf = (member) => this.stores[member].get(DEPLOYMENTS, WORKLOAD)
   regionOf = (member) => this.#sim.config.clusters.find(({ name }) => name === member).vars.region
 
+  install() {
+    this.releaseBase()
+    this.release('v1', 'seed1')
+  }
+
   releaseBase() {
     const manifests = [object(CONFIG_MAPS, 'base', { data: { version: `${++this.baseVersion}` } })]
     this.#put('base', { manifests })

@@ -9,17 +9,12 @@ const IMAGES = [...Array(6).fill(''), '-crash', '-unmigratable', '-refused']
 
 const histories = new Map()
 
-function install(addOn) {
-  addOn.releaseBase()
-  addOn.release('v1', 'seed1')
-}
-
 /** An audited fleet, in which Headroom installed the add-on a day before the schedule. */
 export async function deployInstalled(sim, size, settings = {}) {
   if (!histories.has(size)) {
     const earlier = createEarlierSimulation()
     histories.set(size, new AddOn(earlier, size, { subrequests: 10_000 }))
-    install(histories.get(size))
+    histories.get(size).install()
     await comeToRest(earlier)
     if (earlier.failure) throw new Error(earlier.failure.message)
   }
@@ -53,7 +48,7 @@ export async function addOnWorld(sim) {
       store.patch(CONFIG_MAPS, SETTINGS, { data: { image: 'by-hand' } })
   }
   return {
-    release: () => (isInstalled ? random.pick(Object.values(releases))() : install(addOn)),
+    release: () => (isInstalled ? random.pick(Object.values(releases))() : addOn.install()),
     disturbances: {
       ...releases,
       undo: () => addOn.undo(),
