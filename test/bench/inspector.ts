@@ -34,6 +34,8 @@ export async function startInspectedWorker(config, secret) {
 
   return {
     call,
+    /** The log line of each pass so far. */
+    passes,
     /** One tick, with its continuations. Resolves to their log lines. */
     async sweep() {
       const from = passes.length
