@@ -66,6 +66,8 @@ class FakeCluster {
   faults = []
   /** Rearranges the items of every list. Headroom may rely on no order. */
   reorder = undefined
+  /** How many requests each pass may make. */
+  requestQuota = 10_000
   #shared
 
   constructor(name, resources, shared) {
@@ -243,7 +245,7 @@ class FakeCluster {
       controllers: this.#shared.controllers,
       locate: async ({ url }) => ({ url, headers: {} }),
       runtime: createRuntime(clusters, this.clock, { requests, delay }),
-      share: { requests: 10_000, bytes: Infinity },
+      share: { requests: this.requestQuota, bytes: Infinity },
     })
     const faults = Object.values(clusters).flatMap((cluster) => cluster.faults)
     const surprise = log.problems.find((text) => !faults.some((one) => text.includes(one.message)))
