@@ -83,19 +83,16 @@ export async function run() {
   const withWrap = times.headroom.map((one, index) => one + wraps[index])
   const compare = (own, theirs) => median(own) / median(theirs)
   const describe = (own) =>
-    `${spread(own)}, ${compare(own, firstRuns).toFixed(1)} times one run and ${compare(own, times.kubectl).toFixed(1)} times both`
+    `${spread(own)}, ${compare(own, firstRuns).toFixed(2)} times one run and ${compare(own, times.kubectl).toFixed(2)} times all`
   const what = process.env.HEADROOM_TEST_ADDONS ? 'prometheus-operator' : 'a sample operator'
-  record(
-    `One run of kubectl apply --server-side on ${what}, which fails on its custom resource`,
-    spread(firstRuns),
-  )
-  record('With the second run, which places that', spread(times.kubectl))
+  record(`One run of kubectl apply --server-side on ${what}`, spread(firstRuns))
+  record('With further runs, if that failed on the custom resource', spread(times.kubectl))
   record(
     'Headroom, from applying the wrapped release until every object is there',
     describe(times.headroom),
     compare(times.headroom, firstRuns) <= TARGET,
   )
-  record('The same with headroom wrap', describe(withWrap))
+  record('The same with headroom wrap', describe(withWrap), compare(withWrap, firstRuns) <= TARGET)
   record('Load average over the last minute', loadavg()[0].toFixed(1))
   kubelet.stop()
   await worker.stop()
