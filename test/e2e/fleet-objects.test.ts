@@ -228,7 +228,7 @@ describe.concurrent('an edit in the cluster', () => {
     await eventually(async () => (await cluster.api.get(path)).spec.selector, { app: 'app' })
     await eventually(
       () => cluster.listEvents('selector', 'DriftCorrected'),
-      [expect.stringMatching(/mallory.*spec\.selector|spec\.selector.*mallory/)],
+      [expect.stringContaining('mallory changed spec.selector.extra of Service selector/app.')],
     )
   })
 
@@ -244,13 +244,27 @@ describe.concurrent('an edit in the cluster', () => {
     await until(async () => (await cluster.listEvents('warned', 'DriftDetected')).length > 0)
     await cluster.worker.sweeps(2)
     const events = await cluster.listEvents('warned', 'DriftDetected')
-    expect(events).toEqual([expect.stringContaining('data.value')])
+    expect(events).toEqual([expect.stringContaining(' changed data.value of ConfigMap ')])
     expect(events[0]).not.toContain('ignored')
     expect((await cluster.api.get(path)).data).toEqual(data)
 
     await rollout.release(settings('v2'))
     await rollout.reaches('Complete')
     expect((await cluster.api.get(path)).data).toEqual({ value: 'v2', ignored: 'by hand' })
+  })
+
+  test('is not reported where somebody has only taken a field over, with the same value', async () => {
+    const rollout = cluster.rollout('retyped')
+    const path = mapPath('retyped', 'settings')
+    const release = [configMap('retyped', 'settings', { value: 'v1' })]
+    await rollout.release(release, { drift: 'Warn' })
+    await rollout.reaches('Complete')
+    const { managedFields } = (await cluster.api.get(path)).metadata
+    const taken = managedFields.map((entry) => ({ ...entry, manager: 'somebody' }))
+    await cluster.api.patch(path, { metadata: { managedFields: taken } })
+    await cluster.worker.sweeps(3)
+    expect(await cluster.listEvents('retyped', 'DriftDetected')).toEqual([])
+    expect((await cluster.api.get(path)).data).toEqual({ value: 'v1' })
   })
 
   test('is not mistaken for one where the API server rewrites a value', async () => {

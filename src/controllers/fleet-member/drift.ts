@@ -7,8 +7,10 @@ import { readField } from './fields.ts'
 import { findDisplaced } from './managed-fields.ts'
 import { APPLIED_BY, describe, type Live } from './objects.ts'
 
-/** These differ after any write. */
+/** These differ after any write, and an item of a list may lack the first two. */
 const BOOKKEEPING = new Set([
+  'apiVersion',
+  'kind',
   'status',
   'metadata.managedFields',
   'metadata.resourceVersion',
