@@ -27,23 +27,30 @@ export async function recordCleanState(api, etcdUrl) {
   const [clean, cleanGroups] = [await readEtcd(etcdUrl), await listGroups()]
 
   return async function reset() {
+    // What was added goes before any value is read, since etcd's JSON API returns at most 4 MiB.
+    const keys = (await readEtcd(etcdUrl, { keysOnly: true })).keys()
+    const added = [...keys].filter((key) => !clean.has(key))
+    await writeEtcd(
+      etcdUrl,
+      added.map((key) => ({ requestDeleteRange: { key } })),
+    )
     const found = await readEtcd(etcdUrl)
-    const added = [...found.keys()].filter((key) => !clean.has(key))
     const changed = [...clean].filter(([key, value]) => found.get(key) !== value)
-    await writeEtcd(etcdUrl, [
-      ...added.map((key) => ({ requestDeleteRange: { key } })),
-      ...changed.map(([key, value]) => ({ requestPut: { key, value } })),
-    ])
+    await writeEtcd(
+      etcdUrl,
+      changed.map(([key, value]) => ({ requestPut: { key, value } })),
+    )
     if (added.some((key) => ADMISSION_POLICY.test(atob(key)))) await sleep(POLICY_RELOAD_MS)
     await until(async () => isDeepStrictEqual(await listGroups(), cleanGroups))
   }
 }
 
 /** Every stored object by its key. Keys and values stay in base64, as etcd's JSON API has them. */
-async function readEtcd(url) {
+async function readEtcd(url, options = {}) {
   const { kvs } = await callEtcd(url, 'range', {
     key: btoa('/registry/'),
     rangeEnd: btoa('/registry0'),
+    ...options,
   })
   return new Map(kvs.map(({ key, value }) => [key, value]))
 }
