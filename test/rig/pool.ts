@@ -69,6 +69,8 @@ export async function startPool() {
 
 /** Vitest's global setup. */
 export async function setup() {
+  // Kubernetes' programs then spend less of the machine on collecting garbage. Benchmarks do not come here.
+  Object.assign(process.env, { GOGC: '300', GOMEMLIMIT: '1500MiB' })
   const pool = await startPool()
   process.env.HEADROOM_TEST_POOL = pool.url
   return pool.stop
