@@ -38,7 +38,7 @@ export function listHolds(counts: Counts, goal: Goal): Hold[] {
       // A written-off failure holds no slot.
       if (one.state === 'failed' && one.standing === 'current' && !stopped) continue
       const gate = isDue || one.gate?.reason === REFUSED ? one.gate : undefined
-      if (gate && (one.state === 'available' || gate.reason === REFUSED || gate.approval)) {
+      if (gate && (one.state === 'available' || gate.reason === REFUSED || needsPerson(gate))) {
         holds.push(gateHold(one.member.id, one.state, gate, now))
       } else if (one.state !== 'available') holds.push(memberHold(one, counts))
     }
@@ -58,6 +58,11 @@ export function listHolds(counts: Counts, goal: Goal): Hold[] {
 
 export function toHolder({ member, state, reason, until }: Hold): Holder {
   return { member, state, reason, until }
+}
+
+/** Such a gate is named even for a broken member, since it is what keeps the fix from that member. */
+function needsPerson({ approval, until, remedies, wayOut }: Gate): boolean {
+  return approval === true || (until === undefined && Boolean(remedies?.length || wayOut))
 }
 
 function gateHold(member: string, state: Holder['state'], gate: Gate, now: number): Hold {

@@ -9,6 +9,7 @@ import {
 import { freshStatus } from '../../fleet/bindings.ts'
 import { DRIFTED } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
+import { GATES } from './gates.ts'
 import type { ObservedFleet } from './observe.ts'
 
 export function explain(fleet: ObservedFleet, decided: Status): Status {
@@ -36,7 +37,8 @@ function withNoClusters(
 }
 
 /** What stops a cluster's own pass stops the rollout that waits for that cluster. */
-function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Status): Status {
+function withClusterTrouble(fleet: ObservedFleet, status: Status): Status {
+  const { bindings, spec, now } = fleet
   const held = status.holders.flatMap(({ member }) => bindings.get(member) ?? [])
   const isOccupied =
     !spec.adopt && held.some((binding) => freshStatus(binding)?.occupant?.needs === 'Any')
@@ -51,6 +53,7 @@ function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Stat
     const stall = findStall(freshStatus(binding)?.conditions, now)
     // An unreachable cluster has a timeout of its own.
     if (!stall || binding.status?.state === 'Unreachable' || status.verdict === 'Paused') continue
+    if (isKeptFromRelease(fleet, binding.spec.cluster)) continue
     if (status.verdict === 'Failed')
       return { ...status, remedies: [...stall.remedies, ...status.remedies] }
     const others = status.causes.filter(({ type }) => type !== 'Holders')
@@ -62,6 +65,14 @@ function withClusterTrouble({ bindings, spec, now }: ObservedFleet, status: Stat
     return { ...status, ...stall, verdict: 'Stalled', causes }
   }
   return status
+}
+
+/** Whether it is on an old revision, behind a gate that somebody has to open. */
+function isKeptFromRelease(fleet: ObservedFleet, cluster: string): boolean {
+  return (
+    GATES.some((gate) => gate.holds(cluster, fleet)?.remedies) &&
+    fleet.members.some(({ id, standing }) => id === cluster && standing === 'outdated')
+  )
 }
 
 /** Where the clusters differ, or may differ, from the spec, although nothing is waited for. */

@@ -31,6 +31,9 @@ export interface Ready {
 }
 export type Verdict = Ready | FailedWrite
 
+/** An object was deleted after it was listed. That is no error: the rollout is read again. */
+export class Vanished extends Error {}
+
 export interface Checker {
   cluster: LiveReader
   ours: Applier
@@ -168,8 +171,9 @@ async function readWhole(cluster: LiveReader, live: Live): Promise<KubeObject> {
     { namespace, name, exact: true },
     (item) => item as KubeObject,
   )
-  const [object] = found?.items ?? []
-  if (!object) throw new Failure('transient', `${describe(live)} went while it was being read`)
+  if (!found) throw new Failure('transient', `the version of ${describe(live)} is not served`)
+  const [object] = found.items
+  if (!object) throw new Vanished()
   return object
 }
 

@@ -6,6 +6,7 @@ import { BINDINGS, bindingName, bindingSchema, CLUSTER_LABEL } from '../../fleet
 import { listTombstones } from '../../fleet/tombstone.ts'
 import { Failure, toFailure } from '../../kube/errors.ts'
 import { isLive, type Reader } from '../../kube/reader.ts'
+import { Vanished } from './check.ts'
 import { decideDeletion } from './deletion-policy.ts'
 import { NoRoom, reserveRoom } from './footprint.ts'
 import { readIntentions } from './intentions.ts'
@@ -74,6 +75,7 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
       try {
         return [{ ...known, view: await look(surveyor, known) }]
       } catch (error) {
+        if (error instanceof Vanished) return [{ ...known, view: { task: 'retry' } }]
         if (!(error instanceof NoRoom)) throw error
         if (!(await memory?.waitFor(error.bytes))) return [{ ...known, view: { task: 'retry' } }]
         // The pass that was waited for may have been at this very rollout.

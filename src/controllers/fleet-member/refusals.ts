@@ -73,11 +73,11 @@ export function isLagging(
   return message.includes('status unknown for quota') || all.some(isFresh)
 }
 
-/** One failure that names them all. A refusal comes before an error that may pass. */
+/** A refusal that names them all, those that may pass last. With no refusal it is the first error. */
 export function combine(failed: readonly FailedWrite[]): FailedWrite | undefined {
-  const refused = failed.filter(({ failure }) => failure.kind === 'rejected')
-  const [first = failed[0], ...others] = refused
-  if (!first || others.length === 0) return first
+  const isRefused = ({ failure }: FailedWrite): boolean => failure.kind === 'rejected'
+  const [first, ...others] = failed.toSorted((a, b) => Number(isRefused(b)) - Number(isRefused(a)))
+  if (!first || others.length === 0 || !isRefused(first)) return first
   const brief = ({ failure }: FailedWrite): string => shorten(failure.message, 240)
   const rest = listSome(others, (one) => `${describeWrite(one.write)}: ${brief(one)}`, '; ', 3)
   return { write: first.write, failure: new Failure('rejected', `${brief(first)}; nor ${rest}`) }

@@ -1,6 +1,8 @@
 /** How a cluster reports on a binding: the state and the message that the hub goes by. */
 import {
   type Cause,
+  findRequestError,
+  isWriteError,
   makeStatus,
   type Plan,
   type Route,
@@ -60,7 +62,7 @@ export function report(
   now: number,
 ): Pick<Plan, 'status' | 'fields' | 'poll'> {
   const since = findEntryTime(stored, generation, state, now)
-  const dated = state === 'Healthy' ? since : undefined
+  const dated = state === 'Healthy' ? (findHealthyDate(stored, generation) ?? since) : undefined
   const edited = {
     type: DRIFTED,
     status: 'True',
@@ -90,6 +92,16 @@ export const STATUS_FORMAT: StatusFormat = {
       occupant: cause?.type === 'Occupied' ? { needs: cause.needs, serving: cause.serving } : null,
     }
   },
+}
+
+/** A write that keeps failing replaces a healthy cluster's state, which must not date it anew each pass. */
+function findHealthyDate(
+  stored: BindingStatus | undefined,
+  generation: number | undefined,
+): string | undefined {
+  const error = findRequestError(stored?.conditions)
+  const date = findServingCondition(stored, generation)?.lastUpdateTime
+  return error && isWriteError(error) && date ? date : undefined
 }
 
 /** When the binding entered this state. Soaks and timeouts run from there. */

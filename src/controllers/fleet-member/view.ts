@@ -43,5 +43,5 @@ export type View =
   | ApplyView
   | HaltView
   | { task: DeletionPolicy; objects: Live[]; intentions: Intention[] }
-  /** The binding changed while the objects were being read, or other passes left no memory to read them. */
+  /** The binding changed or an object went during the read, or other passes left no memory for it. */
   | { task: 'retry' }

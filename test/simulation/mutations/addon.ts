@@ -57,4 +57,34 @@ export const ADDON_MUTATIONS = [
     race: 'a variable is unset for a cluster that is in the middle of a release',
     check: 'floor',
   },
+  {
+    rule: 'A gate that needs a person is named even for a broken member',
+    edits: [['budget/holders.ts', '|| needsPerson(gate)', '|| gate.approval']],
+    race: 'a cluster whose hook has failed lacks a variable for the fix',
+    check: 'way out',
+  },
+  {
+    rule: 'What a cluster meets on its old revision does not hide its gate',
+    edits: [['controllers/fleet-hub/explain.ts', 'if (isKeptFromRelease(', 'if (false && (']],
+    race: 'a cluster that has refused a release lacks a variable for the fix',
+    check: 'way out',
+  },
+  {
+    rule: 'A refusal does not hide another error',
+    edits: [[`${MEMBER}/refusals.ts`, 'failed.toSorted(', 'failed.filter(isRefused).toSorted(']],
+    race: 'one dry run is refused while another keeps failing',
+    check: 'silent',
+  },
+  {
+    rule: 'A healthy cluster keeps its date while a write fails',
+    edits: [[`${MEMBER}/report.ts`, '(findHealthyDate(stored, generation) ?? since)', 'since']],
+    race: 'a healthy cluster cannot write its inventory',
+    check: 'restless',
+  },
+  {
+    rule: 'An object that goes during a read is no error',
+    edits: [[`${MEMBER}/read.ts`, 'error instanceof Vanished', 'false']],
+    race: 'an edited object is deleted between its list and its read',
+    check: 'crash',
+  },
 ]
