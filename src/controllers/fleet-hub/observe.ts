@@ -150,11 +150,15 @@ function readStatus({ owner }: FleetRollout): FleetStatus {
   return statusSchema.safeParse(owner.status).data ?? {}
 }
 
-/** A selected cluster whose binding will not go cannot be bound again, so it stops counting. */
+/**
+ * A selected cluster whose deleted binding will not go cannot be bound again, so it stops counting.
+ * One that is only withdrawn still counts, since the hub is about to delete it and make a new one.
+ */
 function countTarget({ bindings }: FleetRollout, spec: ParsedSpec, now: number): number {
   const cutoff = now - spec.strategy.deletionTimeoutSeconds * 1000
   const stuck = new Set(
     bindings
+      .filter(({ metadata }) => metadata.deletionTimestamp)
       .filter((binding) => (leavingSince(binding) ?? Infinity) <= cutoff)
       .map((binding) => binding.spec.cluster),
   )

@@ -111,4 +111,10 @@ export const FLEET_RULE_MUTATIONS = [
     world: 'fleet',
     check: 'way out',
   },
+  {
+    rule: 'A selected cluster counts for as long as it can be bound again',
+    edits: [[`${HUB}/observe.ts`, '.filter(({ metadata }) => metadata.deletionTimestamp)', '']],
+    race: 'a cluster is selected again while its removal is overdue',
+    check: 'floor',
+  },
 ]

@@ -13,6 +13,7 @@ import {
 } from '../worlds/fleet-openings.ts'
 import { auditFleet } from '../worlds/fleet-oracle.ts'
 import { checkFleet } from '../worlds/fleet-rest.ts'
+import { dies } from './script.ts'
 
 /** Three clusters with this past. `ends` is the verdict and the reason that the rollout must come to. */
 const after =
@@ -126,6 +127,19 @@ export const MISTAKES = {
     await race.pass()
     race.fleet.selectAllBut()
     await race.everyMember()
+  }),
+
+  'a cluster is selected again while its removal is overdue': after(completion, async (race) => {
+    const { sim, fleet, pass } = race
+    fleet.selectAllBut('m2')
+    await pass()
+    race.next(/DELETE hub\/fleetbindings/, dies())
+    await pass(200, { cluster: 'm2' })
+    await sim.clock.run(60_000)
+    fleet.selectAllBut()
+    fleet.release('v2')
+    await pass()
+    for (const cluster of ['m1', 'm3']) await pass(200, { cluster })
   }),
 
   'one rollout drops an object that another lists': after(sharing, async ({ fleet, rest }) => {
