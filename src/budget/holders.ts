@@ -60,9 +60,12 @@ export function toHolder({ member, state, reason, until }: Hold): Holder {
   return { member, state, reason, until }
 }
 
-/** Such a gate is named even for a broken member, since it is what keeps the fix from that member. */
-function needsPerson({ approval, until, remedies, wayOut }: Gate): boolean {
-  return approval === true || (until === undefined && Boolean(remedies?.length || wayOut))
+/**
+ * Such a gate is named even for a broken member, since it is what keeps the fix from that member.
+ * `wayOut` alone does not count: callers that give it rely on the member's own deadline.
+ */
+function needsPerson({ approval, until, remedies }: Gate): boolean {
+  return approval === true || (until === undefined && Boolean(remedies?.length))
 }
 
 function gateHold(member: string, state: Holder['state'], gate: Gate, now: number): Hold {
