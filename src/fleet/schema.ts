@@ -5,6 +5,7 @@ import { conditionSchema } from '../kube/conditions.ts'
 import { metadataSchema, type Resource, strings } from '../kube/object.ts'
 import { selectorSchema } from '../kube/selector.ts'
 import { stageSchema } from '../protocol/api.ts'
+import { historyEntrySchema } from '../protocol/history.ts'
 import { dnsLabel, GROUP } from '../protocol/names.ts'
 import { healthCheckSchema } from '../workloads/expressions.ts'
 
@@ -209,11 +210,20 @@ const approvalSchema = z.object({
 })
 export type Approval = z.infer<typeof approvalSchema>
 
+const shownFreezeSchema = z.object({
+  reason: z.string(),
+  until: z.string().optional().describe('Absent if it lasts until it is lifted.'),
+  clusters: z.array(z.string()).describe("Those of the rollout's clusters that it covers."),
+})
+
 /** It describes the spec only while `observedGeneration` is the rollout's generation. */
 export const statusSchema = z
   .object({
     observedGeneration: z.int(),
     revision: z.string().describe('The revision of the spec. Absent while the spec is refused.'),
+    targetRevision: z
+      .string()
+      .describe("The revision that clusters are taken to, while that is not the spec's."),
     lastGoodRevision: z.string().describe('The last revision whose rollout was complete.'),
     previousGoodRevision: z.string().describe('The good revision before that one.'),
     clusters: z.int().describe('How many clusters should have it.'),
@@ -222,6 +232,8 @@ export const statusSchema = z
     stage: z.string().describe('The first stage that has not passed.'),
     stages: z.array(stageSchema),
     pendingApprovals: z.array(approvalSchema).describe('What it is waiting for now.'),
+    history: z.array(historyEntrySchema).describe('The last ten releases, newest first.'),
+    freezes: z.array(shownFreezeSchema).describe('The freezes that are in force for it.'),
     conditions: z.array(conditionSchema),
   })
   .partial()
