@@ -1,8 +1,17 @@
-// Runs a command with everything that the project needs: Node 24, a Kubernetes control plane and
-// the npm packages. Whatever is missing goes into .tools/. This file must run on Node 20.
+// Runs a command with everything that the project needs: Node 24, a Kubernetes control plane, the
+// programs that tests drive, and the npm packages. Whatever is missing goes into .tools/. This file
+// must run on Node 20.
 import { spawn, spawnSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -18,6 +27,9 @@ const PACKAGES = {
     output('kube-apiserver', '--version') && output('kube-controller-manager', '--version'),
   // Not run, since a kubectl may be a wrapper that reads the user's own kubeconfig.
   'kubernetes-client=1.34': () => isOnPath('kubectl'),
+  oras: () => isOnPath('oras'),
+  flux: () => isOnPath('flux'),
+  actionlint: () => isOnPath('actionlint'),
 }
 
 Object.assign(process.env, {
@@ -76,6 +88,26 @@ async function installPrograms() {
   mustRun(await micromamba(), action, ...options, ...missing)
 }
 
+// conda-forge has no registry, so Debian's package is unpacked. That needs no root and starts no
+// service. Where it cannot be had, only the tests that need it fail.
+function installRegistry() {
+  if (isOnPath('docker-registry') || !isOnPath('apt-get')) return
+  console.error("Unpacking Debian's docker-registry into .tools/")
+  const folder = join(tools, 'apt')
+  mkdirSync(join(folder, 'lists', 'partial'), { recursive: true })
+  const run = (program, ...args) =>
+    spawnSync(program, args, { cwd: folder, stdio: ['ignore', 2, 2] })
+  const options = ['-qq', '-o', `Dir::State::Lists=${folder}/lists`, '-o', `Dir::Cache=${folder}`]
+  run('apt-get', ...options, 'update')
+  run('apt-get', ...options, 'download', 'docker-registry')
+  const archive = readdirSync(folder).find((name) => name.endsWith('.deb'))
+  if (archive && run('dpkg-deb', '--extract', archive, '.').status === 0) {
+    mkdirSync(join(prefix, 'bin'), { recursive: true })
+    copyFileSync(join(folder, 'usr/bin/docker-registry'), join(prefix, 'bin', 'docker-registry'))
+  }
+  rmSync(folder, { recursive: true })
+}
+
 // An install under an older Node leaves out optional packages that need a newer one, so only an
 // install made here counts.
 function installPackages() {
@@ -88,10 +120,11 @@ function installPackages() {
   writeFileSync(stamp, wanted)
 }
 
+const [program, ...args] = process.argv.slice(2)
 await installPrograms()
+if (program === 'vitest') installRegistry()
 installPackages()
 
-const [program, ...args] = process.argv.slice(2)
 const child = spawn(program, args, { cwd: root, stdio: 'inherit' })
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => child.kill(signal))
 child.on('exit', (code) => process.exit(code ?? 1))
