@@ -2,9 +2,7 @@
 import { readdir, realpath, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { errorMessage, Failure, rejected } from '../kube/errors.ts'
-
-const MANIFEST = /\.(?:ya?ml|json)$/i
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization']
+import { findTemplate, isHidden, isManifestFile } from '../release/input/file-names.ts'
 
 /**
  * The YAML and JSON files in a folder and below it, by name, without hidden entries. Symbolic links
@@ -28,21 +26,16 @@ export async function isFolder(path: string): Promise<boolean> {
 
 async function* walk(path: string, seen: Set<string>): AsyncGenerator<string> {
   const isFile = !(await isFolder(path))
-  if (isFile && !MANIFEST.test(path)) return
+  if (isFile && !isManifestFile(path)) return
   const real = await realpath(path)
   if (seen.has(real)) return
   seen.add(real)
   if (isFile) return yield path
-  const names = (await readdir(path)).filter((name) => !name.startsWith('.')).sort()
-  refuseTemplates(path, names)
+  const names = (await readdir(path)).filter((name) => !isHidden(name)).sort()
+  const template = findTemplate(names)
+  if (template)
+    throw rejected(
+      `${path} is ${template.kind}; run: ${template.command} ${path} | headroom wrap NAME -f -`,
+    )
   for (const name of names) yield* walk(join(path, name), seen)
-}
-
-/** The files of a chart or a kustomization are not what it deploys. */
-function refuseTemplates(folder: string, names: string[]): void {
-  const wrap = 'headroom wrap NAME -f -'
-  if (names.some((name) => KUSTOMIZATIONS.includes(name)))
-    throw rejected(`${folder} is a kustomization; run: kustomize build ${folder} | ${wrap}`)
-  if (names.includes('Chart.yaml'))
-    throw rejected(`${folder} is a Helm chart; run: helm template RELEASE ${folder} | ${wrap}`)
 }

@@ -1,8 +1,8 @@
 /** A file within the limits is read in a heap of 512 MB, or refused by name. */
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { InputBudget } from '../../src/cli/input-budget.ts'
-import { parseYaml } from '../../src/cli/parse-yaml.ts'
+import { InputBudget } from '../../src/release/input/input-budget.ts'
+import { parseYaml } from '../../src/release/input/parse-yaml.ts'
 import { CLI } from '../rig/headroom.ts'
 import { runProcess } from '../rig/index.ts'
 

@@ -1,7 +1,7 @@
 /** Prints objects as YAML for `kubectl apply`. */
 import { DUMP_SCHEMA, defineScalarTag, dump, intYaml11Tag, NOT_RESOLVED } from 'js-yaml'
 import { isLongInteger } from '../../kube/json.ts'
-import { readPlain } from '../yaml-scalars.ts'
+import { readPlain } from '../../release/input/yaml-scalars.ts'
 
 /**
  * The library quotes a string that YAML 1.1 or 1.2 would take for something else. This tag matches

@@ -15,10 +15,10 @@ import { isLongInteger, isNestedTooDeep, isRecord, type JsonObject } from '../..
 import { formatApiVersion, strings } from '../../kube/object.ts'
 import { pack } from '../../release/chunks.ts'
 import { describeLeftOut } from '../../release/hooks.ts'
+import { addNamespace, collectManifests } from '../../release/input/objects.ts'
 import { holdsSecretData } from '../../release/manifest.ts'
 import type { FileObject } from '../documents.ts'
 import { UsageError } from '../usage.ts'
-import { addNamespace, collectManifests } from './objects.ts'
 import { checkRelease, refuseSecretData } from './overrides.ts'
 
 export interface WrapSettings {

@@ -2,10 +2,10 @@
 import { type Manifest, ROLLOUTS } from '../../fleet/schema.ts'
 import { rejected } from '../../kube/errors.ts'
 import { isRecord, sortedJson } from '../../kube/json.ts'
-import { describeLeftOut } from '../../release/hooks.ts'
-import { checkReleaseSize, measure } from '../../release/limits.ts'
-import { holdsSecretData, identify, parseManifest } from '../../release/manifest.ts'
-import type { FileObject } from '../documents.ts'
+import { describeLeftOut } from '../hooks.ts'
+import { checkReleaseSize, measure } from '../limits.ts'
+import { holdsSecretData, identify, parseManifest } from '../manifest.ts'
+import type { FileObject } from './documents.ts'
 
 interface ObjectRules {
   targetNamespace: string | undefined

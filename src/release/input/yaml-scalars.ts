@@ -2,7 +2,8 @@
  * What a YAML scalar means to kubectl, which reads it with go-yaml v2 and then turns it into JSON.
  * That is neither YAML 1.1 nor 1.2: `y`, `0644`, `0o17` and `1_000` are no strings, but `1:30` is one.
  */
-import { isLongInteger, type LongInteger, longInteger } from '../kube/json.ts'
+import { fromBase64 } from '../../kube/base64.ts'
+import { isLongInteger, type LongInteger, longInteger } from '../../kube/json.ts'
 
 export type Scalar = string | number | boolean | null | LongInteger
 
@@ -76,7 +77,7 @@ export function readTagged(text: string, tag: string): Scalar | undefined {
 
 function readBinary(base64: string): string | undefined {
   const isValid = base64.length % 4 === 0 && BASE64.test(base64)
-  return isValid ? Buffer.from(base64, 'base64').toString() : undefined
+  return isValid ? fromBase64(base64) : undefined
 }
 
 /** A key as JSON has it: `on` becomes "true", and `0x10` becomes "16". `text` is how it was written. */

@@ -1,7 +1,7 @@
 /** Builds JSON values from a YAML parser's events, with kubectl's rules for keys, aliases and merges. */
 import { EVENT_ID, type Event, getScalarValue, SCALAR_STYLE, type ScalarEvent } from 'js-yaml'
-import { rejected } from '../kube/errors.ts'
-import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../kube/json.ts'
+import { rejected } from '../../kube/errors.ts'
+import { isNestedTooDeep, isRecord, type JsonObject, MAX_NESTING } from '../../kube/json.ts'
 import type { InputBudget } from './input-budget.ts'
 import { formatKey, readPlain, readTagged, type Scalar } from './yaml-scalars.ts'
 

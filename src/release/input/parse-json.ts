@@ -1,6 +1,6 @@
 /** Parses one JSON value, or several in a row as kubectl accepts them, after checking that they fit. */
-import { rejected } from '../kube/errors.ts'
-import { MAX_NESTING, parseExactJson } from '../kube/json.ts'
+import { rejected } from '../../kube/errors.ts'
+import { MAX_NESTING, parseExactJson } from '../../kube/json.ts'
 import type { InputBudget } from './input-budget.ts'
 
 /** Undefined unless the text is nothing but JSON objects and arrays. It may then still be YAML. */

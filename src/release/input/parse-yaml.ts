@@ -3,8 +3,8 @@
  * is parsed one document at a time, and a large List one item at a time.
  */
 import { parseEvents, YAMLException } from 'js-yaml'
-import { rejected } from '../kube/errors.ts'
-import { isRecord, MAX_NESTING } from '../kube/json.ts'
+import { rejected } from '../../kube/errors.ts'
+import { isRecord, MAX_NESTING } from '../../kube/json.ts'
 import type { InputBudget } from './input-budget.ts'
 import { type Parsed, ValueBuilder } from './yaml-values.ts'
 

@@ -2,7 +2,7 @@
  * Limits on what one input may grow to once it is parsed. Its size in bytes does not bound that: `{},`
  * takes twenty times its size in memory, and nested aliases can make a small file enormous.
  */
-import { rejected } from '../kube/errors.ts'
+import { rejected } from '../../kube/errors.ts'
 
 const MAX_VALUES = 4_000_000
 const MAX_OBJECTS = 200_000
