@@ -18,7 +18,7 @@ const ALLOWED = {
   kube: [ZOD, packages('@kubernetes/client-node/dist/gen/models')],
   protocol: [ZOD],
   workloads: [folders('kube'), ZOD, packages('@marcbachmann/cel-js')],
-  fleet: FLEET_AND_RELEASE,
+  fleet: [...FLEET_AND_RELEASE, packages('croner')],
   release: [...FLEET_AND_RELEASE, packages('js-yaml', 'modern-tar')],
   engine: [folders('budget'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],

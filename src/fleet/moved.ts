@@ -2,11 +2,9 @@
 import * as z from 'zod'
 import { AnnotationCodec } from '../kube/annotation.ts'
 import { strings } from '../kube/object.ts'
+import { HISTORY_LENGTH } from '../protocol/history.ts'
 import { GROUP } from '../protocol/names.ts'
 import type { Binding, FleetStatus } from './schema.ts'
-
-/** Enough for an undo, which goes back one or two good revisions. */
-const REMEMBERED = 5
 
 const MOVED = new AnnotationCodec(
   `${GROUP}/moved`,
@@ -27,7 +25,7 @@ export function noteMove(
 ): Record<string, string> {
   const { uid, generation = 0 } = binding?.metadata ?? {}
   const leave = uid === undefined ? undefined : { uid, generation: generation + 1 }
-  const hasRun = note.hasRun.slice(0, REMEMBERED)
+  const hasRun = note.hasRun.slice(0, HISTORY_LENGTH)
   const values = Object.keys(note.values).length > 0 ? note.values : undefined
   return { [MOVED.key]: MOVED.encode({ leave, hasRun, values }) }
 }

@@ -8,6 +8,7 @@ import { stageSchema } from '../protocol/api.ts'
 import { historyEntrySchema } from '../protocol/history.ts'
 import { dnsLabel, GROUP } from '../protocol/names.ts'
 import { healthCheckSchema } from '../workloads/expressions.ts'
+import { windowSchema } from './windows.ts'
 
 const ours = (kind: string, plural: string): Resource => ({
   group: GROUP,
@@ -31,6 +32,8 @@ export const REVISION_LABEL = `${GROUP}/revision`
 export const SERVING = 'Serving'
 /** The condition of a binding that names what has been edited there, and left so. */
 export const DRIFTED = 'Drifted'
+/** The condition of a binding that is true while a freeze keeps its cluster from a write. */
+export const FROZEN = 'Frozen'
 /** On a FleetRollout: what its author says of the release. Each revision keeps a copy. */
 export const MESSAGE = `${GROUP}/message`
 export const FINALIZER = `${GROUP}/fleet`
@@ -116,6 +119,11 @@ function buildSpecSchema(object: typeof z.strictObject) {
     clusterSelector: selector.optional().describe('Default: every cluster in no earlier stage.'),
     soakSeconds: count.default(0).describe('How long it must be healthy before the next starts.'),
     approval: z.boolean().default(false).describe('It starts only once it is approved.'),
+    windows: z
+      .array(object(windowSchema.shape))
+      .max(20)
+      .optional()
+      .describe('Its clusters are changed only while one of these is open. Default: at any time.'),
   })
   return object({
     clusterSelector: selector.optional().describe('Default: every cluster of this hub.'),
@@ -164,6 +172,10 @@ function buildSpecSchema(object: typeof z.strictObject) {
       progressDeadlineSeconds: count.min(1).default(600),
       deletionTimeoutSeconds: count.default(300),
       unreachableTimeoutSeconds: count.default(900),
+      onFailure: z
+        .enum(['Stop', 'Undo'])
+        .optional()
+        .describe('Undo takes a failed release back to the last good revision. Default: Stop.'),
       stages: z.array(stage).max(50).optional().describe('Clusters in no stage go last.'),
     }).prefault({}),
   })

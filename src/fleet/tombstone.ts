@@ -1,8 +1,6 @@
 /** The hub's lasting word that a cluster was told to remove a rollout. */
-import { type Metadata, objectSchema } from '../kube/object.ts'
-import type { Reader } from '../kube/reader.ts'
+import type { Metadata } from '../kube/object.ts'
 import { LEASES } from '../kube/resources.ts'
-import { hasLabel } from '../kube/selector.ts'
 import { create, patch, type Write } from '../kube/write.ts'
 import { GROUP, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import { bindingName, CLUSTER_LABEL, ROLLOUT_LABEL } from './schema.ts'
@@ -47,14 +45,10 @@ export function ensureTombstone(
   return [patch(LEASES, stored.metadata, { metadata: { labels } })]
 }
 
-export function listTombstones(
-  hub: Reader,
-  matchLabels: Record<string, string> = {},
-): Promise<Tombstone[]> {
-  const selector = { ...hasLabel(ABANDONED), matchLabels }
-  return hub.list(LEASES, { namespace: SYSTEM_NAMESPACE, selector, keep: ['metadata'] }, (item) => {
-    const { metadata } = objectSchema.parse(item)
-    const { [ROLLOUT_LABEL]: rollout = '', [CLUSTER_LABEL]: cluster = '' } = metadata.labels ?? {}
-    return { rollout, cluster, isAbandoned: metadata.labels?.[ABANDONED] !== 'false', metadata }
-  })
+/** Undefined for a Lease that is no tombstone. */
+export function parseTombstone(metadata: Metadata): Tombstone | undefined {
+  const { labels } = metadata
+  if (labels?.[ABANDONED] === undefined) return undefined
+  const { [ROLLOUT_LABEL]: rollout = '', [CLUSTER_LABEL]: cluster = '' } = labels
+  return { rollout, cluster, isAbandoned: labels[ABANDONED] !== 'false', metadata }
 }

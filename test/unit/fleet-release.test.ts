@@ -124,7 +124,7 @@ describe('content in chunks', () => {
   test('is collected once no revision names it, and not before its rollout could arrive', async () => {
     const world = await settledFleet(1)
     const batches = []
-    for (const value of ['v2', 'v3', 'v4', 'v5', 'v6', 'v7', 'v8', 'v9']) {
+    for (const value of Array.from({ length: 11 }, (_, index) => `v${index + 2}`)) {
       const spec = await store(world, value)
       await world.settle()
       batches.push(listChunks(world).filter((name) => !batches.flat().includes(name)))
@@ -134,7 +134,7 @@ describe('content in chunks', () => {
       await world.settle()
       expect(world.values()).toBe(value)
     }
-    // The hub keeps two good revisions and five more. The oldest goes, and then its chunks.
+    // The hub keeps the ten revisions of its history. The oldest goes, and then its chunks.
     for (let step = 0; step < 2; step++) {
       world.hub.wait(600)
       await world.settle()

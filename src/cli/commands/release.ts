@@ -21,7 +21,7 @@ export const release = defineCommand({
       help: 'A FleetRollout to take overrides and settings from. A setting that it lacks stays as it is',
     },
     ...HUB_OPTIONS,
-    force: { type: 'boolean', help: 'Release a revision even though it was undone' },
+    force: { type: 'boolean', help: 'Release a revision even though it was undone or rolled back' },
     wait: {
       type: 'boolean',
       help: 'Print progress. Exit 0 once it is complete, 1 if it fails or is refused, 3 on timeout',

@@ -1,6 +1,7 @@
 /** Follows a release by its FleetRollout's status, and prints a line whenever that changes. */
 import { setTimeout as sleep } from 'node:timers/promises'
 import { RETRIED_REASONS } from '../../engine/index.ts'
+import { RETRY } from '../../fleet/history.ts'
 import { Client } from '../../kube/client.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
@@ -53,9 +54,10 @@ async function readProgress(hub: Hub, name: string, revision: string): Promise<P
 }
 
 function judge({ metadata, status }: StoredFleetRollout, revision: string): Progress {
-  const { name, generation } = metadata
+  const { name, generation, annotations } = metadata
   const ready = findCondition(status.conditions, 'Ready')
-  if (!ready || status.observedGeneration !== generation)
+  const isToRetry = annotations?.[RETRY] && annotations[RETRY] === status.history?.[0]?.startedAt
+  if (!ready || status.observedGeneration !== generation || isToRetry)
     return { lines: ['Waiting for Headroom to see the release.'] }
   if (status.revision !== undefined && status.revision !== revision)
     throw rejected(`fleetrollout/${name} has been changed to revision ${status.revision} meanwhile`)

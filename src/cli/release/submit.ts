@@ -1,4 +1,5 @@
 /** Puts a wrapped release on its hub: the chunks first, and then the FleetRollout in one write. */
+import { RETRY } from '../../fleet/history.ts'
 import {
   type FleetSpec,
   MESSAGE,
@@ -63,7 +64,8 @@ export async function submit(
     if (reply.status === 409) continue
     expectSuccess(reply, `fleetrollout/${name}`)
     if (stored) warnOfRemovals(stored, rollout.spec)
-    const isRepeat = stored !== undefined && hasContent(stored, rollout.spec)
+    const isRepeat =
+      stored !== undefined && hasContent(stored, rollout.spec) && !requestRetry(stored, revision)
     return { revision, isRepeat, isPaused: merged.paused }
   }
   throw new Failure('transient', `fleetrollout/${name} kept changing; run the command again`)
@@ -73,11 +75,17 @@ function hasContent(stored: StoredFleetRollout, spec: JsonObject): boolean {
   return sortedJson(pickContent(stored.spec)) === sortedJson(pickContent(spec))
 }
 
-/** `revision` is absent if it may be one that was undone. */
+/** `revision` is absent if it may be one that was undone or rolled back. */
 function refuseChange(stored: StoredFleetRollout, spec: JsonObject, revision?: string): void {
   const { name, deletionTimestamp } = stored.metadata
   if (deletionTimestamp)
     throw rejected(`fleetrollout/${name} is being deleted; release it again once it has gone`)
+  const last = stored.status.history?.find((entry) => entry.revision === revision)
+  if (last?.outcome === 'RolledBack') {
+    throw rejected(
+      `revision ${revision} of fleetrollout/${name} was rolled back; release a fix, or repeat it with --force. ${last.cause ?? ''}`.trim(),
+    )
+  }
   if (revision && listUndone(stored.metadata).includes(revision) && !hasContent(stored, spec)) {
     throw rejected(
       `revision ${revision} of fleetrollout/${name} was undone; release a fix, or repeat it with --force`,
@@ -106,9 +114,20 @@ function update(
       // A retried job, or a change of settings alone, does not unsay what the release is for.
       ...(!hasContent(stored, spec) && { [MESSAGE]: undefined }),
       ...metadata.annotations,
+      ...requestRetry(stored, revision),
       ...noteUndone(stored.metadata, { to: revision }),
     },
   })
+}
+
+/** A release that was rolled back is still in the spec, so giving it again would change nothing. */
+function requestRetry(
+  { status }: StoredFleetRollout,
+  revision: string,
+): Record<string, string> | undefined {
+  const [latest] = status.history ?? []
+  const isRolledBack = latest?.revision === revision && latest.outcome === 'RolledBack'
+  return isRolledBack ? { [RETRY]: latest.startedAt } : undefined
 }
 
 function warnOfRemovals(stored: StoredFleetRollout, given: JsonObject): void {

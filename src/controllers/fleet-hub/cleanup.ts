@@ -1,9 +1,10 @@
-/** What deleting a FleetRollout does to its bindings. Neither a pause nor a gate holds that back. */
+/** What deleting a FleetRollout does to its bindings. Only a freeze holds that back. */
 import * as z from 'zod'
-import type { Cleanup } from '../../engine/contract/index.ts'
+import { type Cleanup, describeHold } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
 import { BINDINGS, specSchema } from '../../fleet/schema.ts'
 import { remove } from '../../kube/write.ts'
+import { holdFrozen } from './freezes.ts'
 import type { FleetRollout } from './rollout.ts'
 import { abandon, requeueing, withdraw } from './writes.ts'
 
@@ -24,7 +25,11 @@ export function cleanup(rollout: FleetRollout, now: number): Cleanup | 'done' {
   for (const binding of remaining) {
     const { cluster } = binding.spec
     const until = (leavingSince(binding) ?? Infinity) + spec.strategy.deletionTimeoutSeconds * 1000
-    if (until === Infinity) {
+    const frozen = spec.deletionPolicy === 'Delete' && holdFrozen(rollout, cluster, now)
+    if (frozen && until === Infinity) {
+      const reason = describeHold(frozen.cause)
+      left.holders.push({ member: cluster, state: 'available', reason, until: frozen.until })
+    } else if (until === Infinity) {
       const write =
         spec.deletionPolicy === 'Delete'
           ? withdraw(binding, now)

@@ -1,6 +1,7 @@
 /** Adds to a FleetRollout's status what the budget cannot know. */
 import {
   type Cause,
+  commandLine,
   earliest,
   findStall,
   remedy,
@@ -9,12 +10,42 @@ import {
 import { freshStatus } from '../../fleet/bindings.ts'
 import { DRIFTED } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
+import { withFreezes } from './freezes.ts'
 import { GATES } from './gates.ts'
 import type { ObservedFleet } from './observe.ts'
+import { withPendingRollback, withRollback } from './rollback.ts'
 
 export function explain(fleet: ObservedFleet, decided: Status): Status {
   const status = { ...decided, stages: fleet.staging.stages }
-  return withNotes(fleet, withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status))
+  const judged = withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status)
+  return withOnFailure(fleet, withFreezes(fleet, withNotes(fleet, judged)))
+}
+
+function withOnFailure(fleet: ObservedFleet, status: Status): Status {
+  const { object, spec, policy, before, staging, pendingRollback, now } = fleet
+  if (pendingRollback) {
+    const canRecord = before.history !== undefined || before.revision !== spec.revision
+    return withPendingRollback(status, pendingRollback, { now, canRecord })
+  }
+  if (policy.revision !== spec.revision) {
+    const to = policy.revision
+    const command = commandLine('headroom', 'undo', object.name, '--to', to)
+    return withRollback(status, { failed: spec.revision, to, cause: before.history?.[0]?.cause }, [
+      remedy('ReleaseFix', { field: spec.source ? 'spec.source' : 'spec.manifests' }),
+      remedy('AcceptRollback', { command }),
+    ])
+  }
+  // A complete release is good for ever, so one that may yet be rolled back sits out the last soak too.
+  const { lastSoak } = staging
+  const isOnTrial = spec.strategy.onFailure === 'Undo' && spec.revision !== before.lastGoodRevision
+  if (!lastSoak || !isOnTrial || status.verdict !== 'Complete') return status
+  return {
+    ...status,
+    verdict: 'Waiting',
+    reason: 'StageSoaking',
+    causes: [...status.causes, { type: 'LastStageSoaking', ...lastSoak }],
+    nextDeadline: earliest([status.nextDeadline, lastSoak.until]),
+  }
 }
 
 /** A selector that matches nothing is a mistake, and no target of none. */

@@ -10,8 +10,10 @@ import {
 import { ROLLOUTS } from '../../fleet/schema.ts'
 import { formatVariable } from '../../release/variables.ts'
 import { findUnmetDependency } from './dependencies.ts'
+import { holdFrozen } from './freezes.ts'
 import type { ObservedFleet } from './observe.ts'
 import { chooseRendering } from './outputs.ts'
+import { stageIndex } from './stages.ts'
 
 type FleetGate = RolloutGate<ObservedFleet>
 
@@ -74,12 +76,36 @@ const approval: FleetGate = {
   },
 }
 
+const freeze: FleetGate = {
+  passesRollback: false,
+  defers: true,
+  holds: (cluster, { object, now }) => holdFrozen(object, cluster, now),
+}
+
+const window: FleetGate = {
+  passesRollback: true,
+  defers: true,
+  holds(cluster, { object, spec, openings }) {
+    const { stages = [] } = spec.strategy
+    const member = object.clusters.get(cluster)
+    const index = member ? stageIndex(stages, member) : -1
+    const [stage, until] = [stages[index], openings[index]]
+    if (!stage || until === undefined) return undefined
+    return {
+      cause: { type: 'OutsideWindow', stage: stage.name },
+      until,
+      isOpening: true,
+      remedies: [remedy('ChangeWindows', { field: `spec.strategy.stages[${index}].windows` })],
+    }
+  },
+}
+
 const unsetVariable: FleetGate = {
   passesRollback: false,
   defers: true,
-  holds(cluster, { object, spec, picked }) {
+  holds(cluster, { object, policy, picked }) {
     if (!picked.has(cluster) || !object.knowsClusters) return undefined
-    const { unset } = chooseRendering(object, spec.revision, cluster)
+    const { unset } = chooseRendering(object, policy.revision, cluster)
     if (unset.length === 0) return undefined
     return {
       cause: { type: 'UnsetVariable', variables: unset.map(formatVariable) },
@@ -114,6 +140,8 @@ export const GATES: readonly FleetGate[] = [
   earlierStage,
   soak,
   approval,
+  freeze,
+  window,
   unsetVariable,
   dependency,
 ]

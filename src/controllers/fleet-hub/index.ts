@@ -1,5 +1,6 @@
 /** Runs the budget over a FleetRollout's bindings on the hub. It touches no member cluster. */
 import type { RolloutController } from '../../engine/contract/index.ts'
+import { listFleetLeases } from '../../fleet/leases.ts'
 import {
   BINDINGS,
   bindingSpecSchema,
@@ -9,7 +10,7 @@ import {
   statusSchema,
   storedSpecSchema,
 } from '../../fleet/schema.ts'
-import { LEASE_PREFIX, listTombstones } from '../../fleet/tombstone.ts'
+import { LEASE_PREFIX } from '../../fleet/tombstone.ts'
 import { CONTROLLER_REVISIONS, LEASES } from '../../kube/resources.ts'
 import { remove } from '../../kube/write.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
@@ -39,8 +40,10 @@ export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservat
   explain,
   statusFields,
   statusFormat: STATUS_FORMAT,
-  uninstall: async (hub) =>
-    (await listTombstones(hub)).map(({ metadata }) => remove(LEASES, metadata)),
+  uninstall: async (hub) => {
+    const { tombstones, freezes } = await listFleetLeases(hub)
+    return [...tombstones, ...freezes].map(({ metadata }) => remove(LEASES, metadata))
+  },
   needs: () => [
     { resource: ROLLOUTS, verbs: ['get', 'list', 'watch', 'patch'] },
     { resource: ROLLOUTS, subresource: 'status', verbs: ['patch'] },

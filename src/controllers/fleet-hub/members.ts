@@ -1,7 +1,12 @@
 /** Turns a binding, and what its cluster has reported on it, into a member of the budget. */
-import { findRequestError, type Member } from '../../engine/contract/index.ts'
+import {
+  findRequestError,
+  type GateHold,
+  type Member,
+  toBudgetGate,
+} from '../../engine/contract/index.ts'
 import { freshStatus, hasNeverBegun, leavingSince } from '../../fleet/bindings.ts'
-import type { Binding } from '../../fleet/schema.ts'
+import { type Binding, FROZEN } from '../../fleet/schema.ts'
 import { readServingLevel } from '../../fleet/serving.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
@@ -53,21 +58,32 @@ export function toMember(
       hasServed: true,
       isNew: serving === 'NothingServes',
     }
+  const trouble = judgeTrouble(binding, member.since, isProven)
   return {
     ...member,
-    changedAt: Math.max(changedAt, findStart(binding)),
-    ...judgeTrouble(binding, member.since, isProven),
+    ...trouble,
+    changedAt: Math.max(trouble.changedAt ?? changedAt, findStart(binding)),
     awaitsFix: standing === 'outdated' && !isProven,
   }
 }
 
+/** For a cluster that a freeze has stopped midway. `hold` is absent if it has yet to learn of the thaw. */
+export function findFrozenWait(binding: Binding, hold: GateHold | undefined): Member['waitsFor'] {
+  const { status, message: reason = '' } =
+    findCondition(freshStatus(binding)?.conditions, FROZEN) ?? {}
+  if (status !== 'True' || binding.status?.state !== 'Progressing') return undefined
+  return toBudgetGate(hold ?? { cause: { type: 'Frozen', reason }, isOpening: true })
+}
+
 /**
- * When a healthy cluster first reported on its release. The progress deadline runs from there, so
- * that one which could not begin in time, as when the hub was down, has not failed at its first step.
+ * When the cluster last got a chance to work on its release: when it began, or when an outage or a
+ * freeze ended. The progress deadline runs from there, so that lost time is not the release's failure.
  */
-function findStart({ metadata, status }: Binding): number {
-  if (status?.healthyGeneration === metadata.generation) return 0
-  return parseTime(findCondition(status?.conditions, 'Ready')?.lastTransitionTime) ?? 0
+function findStart({ status }: Binding): number {
+  const changes = ['Ready', 'Reconciling', FROZEN].map(
+    (type) => parseTime(findCondition(status?.conditions, type)?.lastTransitionTime) ?? 0,
+  )
+  return Math.max(...changes)
 }
 
 function judgeTrouble(
@@ -78,8 +94,10 @@ function judgeTrouble(
   const { state, healthyGeneration, conditions } = status
   const wasHealthy = healthyGeneration === metadata.generation
   if (state === 'Progressing') {
-    // The deadline is for a release that does not come up, and not for an API server in trouble.
-    const isExcused = findRequestError(conditions) !== undefined || (wasHealthy && isProven)
+    // The deadline is for a release that does not come up, not for a freeze or an API server in trouble.
+    const isFrozen = findCondition(conditions, FROZEN)?.status === 'True'
+    const isExcused =
+      isFrozen || findRequestError(conditions) !== undefined || (wasHealthy && isProven)
     return { health: 'changing', hasServed: isExcused, ...(wasHealthy && { changedAt: since }) }
   }
   // Trouble on a revision that has worked everywhere is an outage. On any other, it has failed.

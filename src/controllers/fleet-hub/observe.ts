@@ -9,8 +9,10 @@ import {
   type ObserveContext,
   type Observed,
   type Policy,
+  rejected,
 } from '../../engine/contract/index.ts'
 import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
+import { chooseTarget } from '../../fleet/history.ts'
 import { listRunRevisions } from '../../fleet/moved.ts'
 import {
   type Approval,
@@ -21,11 +23,14 @@ import {
   UNDO,
 } from '../../fleet/schema.ts'
 import { hasNeverServed, readServingLevel } from '../../fleet/serving.ts'
+import { findNextOpening } from '../../fleet/windows.ts'
 import { canonicalJson, fnv1 } from '../../kube/json.ts'
 import { checkDependencies } from './dependencies.ts'
-import { toMember } from './members.ts'
+import { holdFrozen } from './freezes.ts'
+import { findFrozenWait, toMember } from './members.ts'
 import { listAlike } from './outputs.ts'
 import { pickClusters } from './pick.ts'
+import { findFailure, type PendingRollback, planRollback, type ReleaseFailure } from './rollback.ts'
 import type { FleetRollout } from './rollout.ts'
 import type { ParsedSpec } from './spec.ts'
 import { followStages, type Staging } from './stages.ts'
@@ -39,6 +44,11 @@ export interface FleetObservation extends Observation {
   picked: ReadonlySet<string>
   unlisted: Unlisted[]
   staging: Staging
+  /** For each stage of the spec whose windows are all shut, when the first opens. */
+  openings: (number | undefined)[]
+  /** Of the release in the spec. Both are absent once a rollback has begun. */
+  failure?: ReleaseFailure
+  pendingRollback?: PendingRollback
   /** What would approve today's mass removal, if there is one, and whether that has been given. */
   removal?: { approval: Approval; isApproved: boolean }
 }
@@ -47,7 +57,10 @@ export type ObservedFleet = Observed<FleetRollout, ParsedSpec, FleetObservation>
 
 export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
   const { owner, spec, bindings, clusters } = rollout
-  const parsed = spec instanceof Failure ? spec : (checkDependencies(rollout) ?? spec)
+  const parsed =
+    spec instanceof Failure
+      ? spec
+      : (checkDependencies(rollout) ?? checkTarget(rollout, spec) ?? spec)
   if (!(parsed instanceof Failure)) return parsed
   const staying = bindings.filter(
     (binding) => clusters.has(binding.spec.cluster) && leavingSince(binding) === undefined,
@@ -57,13 +70,23 @@ export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
   return invalidSpec(owner, parsed, { noun: 'clusters', figures })
 }
 
+function checkTarget(rollout: FleetRollout, { revision }: ParsedSpec): Failure | undefined {
+  const target = chooseTarget(revision, readStatus(rollout).history, rollout.owner.metadata)
+  if (target === revision || rollout.revisions.some(({ name }) => name === target)) return undefined
+  return rejected(
+    `spec: revision ${revision} was rolled back to ${target}, whose ControllerRevision has been deleted; release another`,
+  )
+}
+
 export function observe(
   rollout: FleetRollout,
   asked: ParsedSpec,
   { now, reserved }: ObserveContext,
 ): FleetObservation {
-  const { revision, strategy } = asked
+  const { strategy } = asked
   const before = readStatus(rollout)
+  const revision = chooseTarget(asked.revision, before.history, rollout.owner.metadata)
+  const isRollback = revision !== asked.revision
   const annotations = rollout.owner.metadata.annotations ?? {}
   const unlisted = findUnlisted(
     rollout.bindings,
@@ -79,7 +102,8 @@ export function observe(
   const spec = { ...asked, numberOfClusters: countListed(asked.numberOfClusters, listed, unlisted) }
 
   const proven = [before.lastGoodRevision, before.previousGoodRevision]
-  const isReturn = revision === before.lastGoodRevision || annotations[UNDO] === revision
+  const isReturn =
+    isRollback || revision === before.lastGoodRevision || annotations[UNDO] === revision
   const picked = pickClusters(rollout.name, spec, bindings)
   const wanted = new Set(picked.map(({ name }) => name))
   const members = Array.from(bindings, ([name, binding]) => {
@@ -88,6 +112,7 @@ export function observe(
     const isProven = [binding.spec.revision, ...alike].some((one) => proven.includes(one))
     return {
       ...toMember(binding, wanted.has(name) ? release : undefined, isProven),
+      waitsFor: findFrozenWait(binding, holdFrozen(rollout, name, now)),
       hasNeverServed:
         readServingLevel(binding) === 'DeletePending' ||
         // During a first install every cluster is like that, and there is no service to protect yet.
@@ -108,6 +133,9 @@ export function observe(
   }
   const situation = { members, policy, granted: reserved, now }
   const approval = findMassRemoval(asked, members)
+  const { stages = [] } = strategy
+  const staging = followStages(stages, picked, situation, { annotations, isReturn })
+  const failure = isRollback ? undefined : findFailure(situation, staging.isHopeless)
   return {
     members,
     policy,
@@ -115,7 +143,10 @@ export function observe(
     bindings,
     picked: wanted,
     unlisted,
-    staging: followStages(strategy.stages ?? [], picked, situation, { annotations, isReturn }),
+    staging,
+    openings: stages.map(({ windows = [] }) => findNextOpening(windows, now)),
+    failure,
+    pendingRollback: failure && planRollback(rollout, asked, before, { failure, now }),
     removal: approval && {
       approval,
       isApproved: annotations[approval.annotation] === approval.value,

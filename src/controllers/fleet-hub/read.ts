@@ -1,4 +1,4 @@
-/** Reads the hub's FleetRollouts, with their bindings, revisions and tombstones. */
+/** Reads the hub's FleetRollouts, with their bindings, revisions, tombstones and freezes. */
 import {
   Failure,
   type Group,
@@ -9,6 +9,7 @@ import {
   type Sources,
 } from '../../engine/contract/index.ts'
 import { listBindings, selectableLabels } from '../../fleet/bindings.ts'
+import { listFleetLeases } from '../../fleet/leases.ts'
 import { readValues } from '../../fleet/moved.ts'
 import {
   type Binding,
@@ -18,7 +19,6 @@ import {
   specSchema,
   statusSchema,
 } from '../../fleet/schema.ts'
-import { listTombstones } from '../../fleet/tombstone.ts'
 import { isRecord } from '../../kube/json.ts'
 import { type KubeObject, objectSchema } from '../../kube/object.ts'
 import { listServed, type Reader } from '../../kube/reader.ts'
@@ -59,14 +59,14 @@ export async function read(
     const only = rolloutName.safeParse(name).data
     const matchLabels = only ? { [ROLLOUT_LABEL]: only } : undefined
     const selector = { ...hasLabel(ROLLOUT_LABEL), matchLabels }
-    const [bindings, allRevisions, tombstones] = await Promise.all([
+    const [bindings, allRevisions, { tombstones, freezes }] = await Promise.all([
       listBindings(hub, matchLabels),
       hub.list(
         CONTROLLER_REVISIONS,
         { namespace: SYSTEM_NAMESPACE, selector, keep: REVISION_FIELDS },
         (item) => revisionSchema.parse(item),
       ),
-      listTombstones(hub, matchLabels),
+      listFleetLeases(hub, matchLabels),
     ])
     const bindingsByRollout = Map.groupBy(bindings ?? [], ({ spec }) => spec.rollout)
     const rollouts = new Map<string, FleetRollout>()
@@ -93,6 +93,8 @@ export async function read(
         bindings: own,
         revisions,
         tombstones: tombstones.filter((tombstone) => tombstone.rollout === name),
+        freezes,
+        tickInterval: site.config.intervalSeconds * 1000,
         others: rollouts,
       })
     }

@@ -12,11 +12,9 @@ import { type Metadata, metadataSchema, ownedBy } from '../../kube/object.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { selectorSchema } from '../../kube/selector.ts'
 import { create, remove, type Write } from '../../kube/write.ts'
+import { HISTORY_LENGTH } from '../../protocol/history.ts'
 import { GROUP, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { type Summary, summarySchema } from '../../release/summary.ts'
-
-/** Unused revisions that are kept. The newest may be one that a pass with a newer spec just made. */
-const HISTORY = 5
 
 /** A revision that format 1 stored has none. It has no variables, and is like no other revision. */
 const SUMMARY = new AnnotationCodec(`${GROUP}/summary`, summarySchema)
@@ -67,13 +65,14 @@ export function ensureRevision(
   return [create(CONTROLLER_REVISIONS, { metadata, revision, data: content })]
 }
 
+/** The newest stay even if unused: one may have just been made by a pass with a newer spec. */
 export function pruneRevisions(
   revisions: readonly FleetRevision[],
   inUse: ReadonlySet<string | undefined>,
 ): Write[] {
   return revisions
+    .toSorted((a, b) => b.revision - a.revision)
+    .slice(HISTORY_LENGTH)
     .filter(({ metadata }) => !inUse.has(metadata.name))
-    .sort((a, b) => b.revision - a.revision)
-    .slice(HISTORY)
     .map(({ metadata }) => remove(CONTROLLER_REVISIONS, metadata))
 }

@@ -1,5 +1,6 @@
 /** A FleetRollout as its hub reads it. */
 import type { Failure, LoadedObject, Owner } from '../../engine/contract/index.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import type { Tombstone } from '../../fleet/tombstone.ts'
 import type { FleetRevision } from './revisions.ts'
@@ -18,6 +19,10 @@ export interface FleetRollout extends LoadedObject {
   bindings: Binding[]
   revisions: FleetRevision[]
   tombstones: Tombstone[]
+  /** All of the hub's, whomever they are for, and also those that have ended. */
+  freezes: Freeze[]
+  /** The time within which every cluster has a pass. */
+  tickInterval: number
   /** The hub's rollouts by name. They are all here if this one depends on any. */
   others: ReadonlyMap<string, FleetRollout>
 }

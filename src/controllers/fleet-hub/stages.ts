@@ -28,6 +28,8 @@ export interface Staging {
   pending: Approval[]
   /** Every cluster of some stage has failed. That stage cannot pass, whatever `maxFailures` says. */
   isHopeless: boolean
+  /** The last stage, while it soaks. No cluster waits for that. */
+  lastSoak?: { stage: string; until: number }
 }
 
 /** A cluster is in the first stage that selects it. */
@@ -80,6 +82,8 @@ export function followStages(
     if (!open && needsApproval) open = { ...stage, state: 'awaiting-approval' }
     if (state === 'awaiting-approval') staging.pending.push(approval)
     if (open) for (const { name } of clusters) staging.waitsFor.set(name, open)
+    if (state === 'soaking' && until && index === stages.length - 1)
+      staging.lastSoak = { stage: spec.name, until }
     if (state !== 'passed' && !skipsGates) open ??= { ...stage, until }
   }
   return staging

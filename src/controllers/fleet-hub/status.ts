@@ -6,7 +6,10 @@ import {
   type StatusFields,
   type StatusFormat,
 } from '../../engine/contract/index.ts'
+import { chooseTarget } from '../../fleet/history.ts'
 import { UNDO } from '../../fleet/schema.ts'
+import { showFreezes } from './freezes.ts'
+import { recordHistory } from './history.ts'
 import type { ObservedFleet } from './observe.ts'
 
 export const STATUS_FORMAT: StatusFormat = {
@@ -14,16 +17,16 @@ export const STATUS_FORMAT: StatusFormat = {
     availableClusters: figures.available,
     // These describe a release that is under way, so they go while the spec is refused or unread.
     revision: null,
+    targetRevision: null,
     stage: null,
     stages: null,
     pendingApprovals: null,
   }),
 }
 
-export function statusFields(
-  { spec: { revision }, before, staging, removal }: ObservedFleet,
-  status: Status,
-): StatusFields {
+export function statusFields(fleet: ObservedFleet, status: Status): StatusFields {
+  const { object, spec, before, staging, removal } = fleet
+  const { revision } = spec
   const {
     verdict,
     stages,
@@ -34,8 +37,14 @@ export function statusFields(
   const isNewlyGood = verdict === 'Complete' && updated > 0 && revision !== before.lastGoodRevision
   const underWay = stages.find(({ state }) => state !== 'passed')
   const pending = removal && !removal.isApproved ? [removal.approval] : staging.pending
+  const history = recordHistory(fleet, status)
+  const targetRevision = chooseTarget(revision, history, object.owner.metadata)
+  const freezes = showFreezes(fleet)
   return {
     revision,
+    targetRevision: targetRevision === revision ? null : targetRevision,
+    history,
+    freezes: freezes.length > 0 ? freezes : null,
     ...(isNewlyGood && {
       lastGoodRevision: revision,
       previousGoodRevision: before.lastGoodRevision,
@@ -52,12 +61,17 @@ export function statusFields(
 export function remedies({
   object: { name, owner },
   spec,
+  policy,
   before,
   staging,
 }: ObservedFleet): Remedies {
   const { lastGoodRevision } = before
   const isUndone = owner.metadata.annotations?.[UNDO] === spec.revision
-  const canUndo = lastGoodRevision !== undefined && lastGoodRevision !== spec.revision && !isUndone
+  const canUndo =
+    lastGoodRevision !== undefined &&
+    lastGoodRevision !== policy.revision &&
+    !isUndone &&
+    policy.revision === spec.revision
   return {
     Resume: { command: commandLine('headroom', 'resume', name) },
     RollBack: canUndo ? { command: commandLine('headroom', 'undo', name) } : undefined,

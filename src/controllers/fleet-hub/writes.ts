@@ -1,6 +1,7 @@
 /** The hub's writes: giving a cluster a revision, withdrawing it, and tidying up after both. */
 import type { Decision, Move, PlannedWrite } from '../../engine/contract/index.ts'
 import { leavingSince } from '../../fleet/bindings.ts'
+import { RETRY } from '../../fleet/history.ts'
 import { listRunRevisions, noteMove } from '../../fleet/moved.ts'
 import {
   BINDINGS,
@@ -38,7 +39,9 @@ export function housekeeping(fleet: ObservedFleet, { moves, ledger }: Decision):
   const { object, spec, policy, before, reserved } = fleet
   const inUse = new Set([
     spec.revision,
+    policy.revision,
     policy.lastGood,
+    ...(before.history ?? []).map(({ revision }) => revision),
     before.previousGoodRevision,
     ...object.bindings.map((binding) => binding.spec.revision),
     ...reserved.map(({ revision }) => revision),
@@ -69,11 +72,11 @@ export function requeueing(
  * away before its cluster had learnt what to do.
  */
 function bind(
-  { object, spec: wanted, before, now }: ObservedFleet,
+  { object, spec: wanted, policy, before, now }: ObservedFleet,
   move: Move,
   binding: Binding | undefined,
 ): Write {
-  const { member: cluster, revision = wanted.revision } = move
+  const { member: cluster, revision = policy.revision } = move
   const labels = object.clusters.get(cluster)?.labels ?? {}
   const { overrides, values } = chooseRendering(object, revision, cluster)
   const { [CLUSTER_LABEL]: _, ...clusterLabels } = labels
@@ -154,12 +157,16 @@ function forgetTombstones({ tombstones, bindings }: FleetRollout): Write[] {
 }
 
 /** Otherwise an approval would count again if the same release were made a second time. */
-function dropSpentApprovals({ object: { owner }, spec, removal }: ObservedFleet): Write[] {
-  const spent = Object.entries(owner.metadata.annotations ?? {}).filter(([key, value]) =>
-    key === REMOVAL_APPROVAL
-      ? value !== removal?.approval.value
-      : (key === UNDO || key.startsWith(STAGE_APPROVAL_PREFIX)) && value !== spec.revision,
-  )
+function dropSpentApprovals(fleet: ObservedFleet): Write[] {
+  const { object, spec, policy, before, removal } = fleet
+  const { owner } = object
+  const isSpent = ([key, value]: [string, string]): boolean => {
+    if (key === REMOVAL_APPROVAL) return value !== removal?.approval.value
+    if (key === RETRY) return value !== before.history?.[0]?.startedAt
+    if (key === UNDO) return value !== spec.revision
+    return key.startsWith(STAGE_APPROVAL_PREFIX) && value !== policy.revision
+  }
+  const spent = Object.entries(owner.metadata.annotations ?? {}).filter(isSpent)
   if (spent.length === 0) return []
   const annotations = Object.fromEntries(spent.map(([key]) => [key, null]))
   return [patch(ROLLOUTS, owner.metadata, { metadata: { annotations } })]

@@ -16,10 +16,14 @@ import { report } from './report.ts'
 import type { ApplyView, BoundRollout } from './view.ts'
 import { decideWrites } from './writes.ts'
 
-export function planApply({ name, inventory }: BoundRollout, view: ApplyView, now: number): Plan {
+export function planApply(
+  { name, inventory, freeze }: BoundRollout,
+  view: ApplyView,
+  now: number,
+): Plan {
   const { binding, release, stale, intentions, prepared } = view
   const rollout = intentions.find((one) => one.name === name)
-  const { items, writes, events } = decideWrites(view, rollout, now)
+  const { items, writes, events } = decideWrites(view, { rollout, freeze }, now)
   const serving = judgeServing(view)
   const health = judgeHealth(findWorst(view), serving, view.podCause)
 
@@ -33,10 +37,10 @@ export function planApply({ name, inventory }: BoundRollout, view: ApplyView, no
       item.entry.state === 'failed',
   )
   const isSettled = isWhole && writes.length === 0 && health.state === 'Healthy'
-  const pruned = isSettled && !rollout?.paused ? stale.filter(isUnwanted) : []
+  const pruned = isSettled && !rollout?.paused && !freeze ? stale.filter(isUnwanted) : []
   const holders = Array.from(prepared?.holders ?? [])
   const failedCheck = prepared?.failure ?? holders.find(([live]) => !isUnwanted(live))?.[1]
-  const evicted = failedCheck ? [] : holders.map(([live]) => live)
+  const evicted = failedCheck || freeze ? [] : holders.map(([live]) => live)
 
   const isLongSettled = isSettled && stale.length === 0 && now > healthySince(binding) + STRAGGLERS
   const scopes = [
@@ -54,10 +58,11 @@ export function planApply({ name, inventory }: BoundRollout, view: ApplyView, no
     ...writes.map((write) => ({ ...write, sendBy: now + APPLY_WINDOW })),
   ]
   const tidying =
-    writes.length > 0 || isTraceless ? [] : tidyFinished(items, toApplier(binding), now)
+    writes.length > 0 || isTraceless || freeze ? [] : tidyFinished(items, toApplier(binding), now)
   const progress = describeProgress({
     binding,
     rollout,
+    freeze,
     items,
     writes,
     health,

@@ -6,6 +6,7 @@ import * as z from 'zod'
 import type { Site } from '../../engine/contract/index.ts'
 import { type Named, nameManifest } from '../../fleet/acceptance.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import { digestSchema, manifestSchema, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { isBadInput } from '../../kube/errors.ts'
@@ -16,6 +17,7 @@ import { describeLeftOut } from '../../release/hooks.ts'
 import { openSource, readSource } from '../../release/source.ts'
 import { findVariables, listValues, substitute, type Values } from '../../release/variables.ts'
 import { type Live, objectKey } from './objects.ts'
+import { readContent } from './release.ts'
 
 export interface Intention {
   name: string
@@ -43,6 +45,8 @@ const FIELDS = [
   ),
 ]
 const LISTING_FIELDS = [
+  'status.observedGeneration',
+  'status.targetRevision',
   ...['source', 'targetNamespace', 'substitute'].map((field) => `spec.${field}`),
   ...['apiVersion', 'kind', 'metadata.name', 'metadata.namespace', 'metadata.annotations'].map(
     (field) => `spec.manifests.${field}`,
@@ -92,6 +96,8 @@ export async function readIntentions(
     const wantsCluster =
       selects && (spec.numberOfClusters === undefined || bound.has(metadata.name))
     const values = listValues({ ...cluster, labels: selectableLabels(cluster) })
+    const isSeen = status.observedGeneration === metadata.generation
+    const target = isSeen ? status.targetRevision : undefined
     intentions.push({
       name: metadata.name,
       uid: metadata.uid,
@@ -106,18 +112,30 @@ export async function readIntentions(
           (other) => other.name === name && matches(spec.clusterSelector, selectableLabels(other)),
         ),
       numberOfClusters: spec.numberOfClusters,
-      wants: name || isDeleting || !wantsCluster ? new Set() : await listWanted(hub, spec, values),
+      wants:
+        name || isDeleting || !wantsCluster
+          ? new Set()
+          : await listWanted(hub, spec, target, values),
     })
   }
   return intentions
 }
 
-/** Each object goes in twice, with its namespace and without, since its kind may have none. */
-async function listWanted(hub: Reader, spec: Spec, values: Values): Promise<Set<string>> {
+/**
+ * What the spec lists or, after a rollback, what the `target` revision does. Each object goes in
+ * twice, with its namespace and without, since its kind may have none.
+ */
+async function listWanted(
+  hub: Reader,
+  asked: Spec,
+  target: string | undefined,
+  values: Values,
+): Promise<Set<string>> {
   const wanted = new Set<string>()
-  const manifests = spec.manifests.filter((manifest) => manifest !== undefined)
   try {
-    for await (const { manifest } of readSource(await openSource(hub, { ...spec, manifests }))) {
+    const listed = { ...asked, manifests: asked.manifests.filter((one) => one !== undefined) }
+    const spec = target ? await readContent(hub, target) : listed
+    for await (const { manifest } of readSource(await openSource(hub, spec))) {
       if (describeLeftOut(manifest)) continue
       const named = nameManifest(manifest, spec.targetNamespace)
       const canFill =
@@ -143,6 +161,6 @@ export function findWanting(intentions: readonly Intention[], object: Live): str
     .sort()
 }
 
-export function leavesDrift(rollout: Intention | undefined): boolean {
-  return rollout !== undefined && (rollout.paused || rollout.drift === 'Warn')
+export function leavesDrift(rollout: Intention | undefined, freeze: Freeze | undefined): boolean {
+  return freeze !== undefined || rollout?.paused === true || rollout?.drift === 'Warn'
 }

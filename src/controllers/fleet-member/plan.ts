@@ -10,24 +10,28 @@ import { planHalt } from './halt.ts'
 import type { Intention } from './intentions.ts'
 import { APPLY_WINDOW, type Inventory, record, STRAGGLERS } from './inventory.ts'
 import { belongsTo, describe, type Live, orphan } from './objects.ts'
-import { report, routeToHub } from './report.ts'
+import { report, reportFrozen, routeToHub } from './report.ts'
 import type { BoundRollout } from './view.ts'
 
 export function plan(rollout: BoundRollout, now: number): Plan {
-  const { name, inventory, view } = rollout
+  const { name, binding, inventory, freeze, view } = rollout
   switch (view.task) {
     case 'apply':
       return planApply(rollout, view, now)
     case 'halt':
       return planHalt(rollout, view, now)
     case 'reinstate':
-      return { housekeeping: rollout.binding && [reinstate(rollout.binding, rollout.site)] }
+      return { housekeeping: binding && [reinstate(binding, rollout.site)] }
     case 'retry':
       return { poll: true }
     case 'keep':
       return {}
   }
   const own = view.objects.filter((live) => belongsTo(name, live))
+  if (freeze && own[0]) {
+    const frozen = { ...reportFrozen(describe(own[0]), freeze), serving: 'Degraded' } as const
+    return binding ? report(binding, frozen, now) : {}
+  }
   if (view.task === 'remove') return planRemoval(rollout, own, view.intentions, now)
   return { prerequisites: [...own.map(orphan), ...retire(inventory, now)] }
 }

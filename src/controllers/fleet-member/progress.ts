@@ -2,17 +2,19 @@
 import { listSome } from '../../engine/contract/index.ts'
 import type { Address } from '../../fleet/acceptance.ts'
 import { hasBeenHealthy } from '../../fleet/bindings.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import { isPending } from './batch.ts'
 import type { Item } from './compare.ts'
 import { isUnfinishedHook } from './finished.ts'
 import type { Intention } from './intentions.ts'
 import { describe, type Live } from './objects.ts'
-import type { ClusterReport } from './report.ts'
+import { type ClusterReport, reportFrozen } from './report.ts'
 
 interface Progress {
   binding: Binding
   rollout: Intention | undefined
+  freeze: Freeze | undefined
   items: readonly Item[]
   writes: readonly Address[]
   health: ClusterReport
@@ -26,7 +28,7 @@ export function describeProgress(progress: Progress): ClusterReport {
 }
 
 function findState(
-  { binding, rollout, items, writes, health, pruned }: Progress,
+  { binding, rollout, freeze, items, writes, health, pruned }: Progress,
   left: readonly Item[],
 ): ClusterReport {
   const progressing = (
@@ -50,10 +52,11 @@ function findState(
   )
   if (due) return progressing('Applying', name(due))
 
-  // A release that works only since somebody mended it by hand during a pause has not proved itself.
+  // A release that works only since somebody mended it by hand during a pause or a freeze has not proved itself.
   const missing = left.find(({ live }) => !live)
-  const unproven = rollout?.paused && !hasBeenHealthy(binding) ? left[0] : undefined
+  const unproven = (rollout?.paused || freeze) && !hasBeenHealthy(binding) ? left[0] : undefined
   const held = missing ?? unproven
+  if (held && freeze) return reportFrozen(name(held), freeze)
   if (held) return progressing(rollout?.paused ? 'LeftWhilePaused' : 'LeftDeleted', name(held))
   return pruned[0] ? { ...health, cause: { type: 'Pruning', object: describe(pruned[0]) } } : health
 }

@@ -1,9 +1,10 @@
 /** Reads a cluster's bindings from its hub, and the objects that they name from the cluster. */
 import type { Group, Selection, Sources } from '../../engine/contract/index.ts'
 import { allowedBy } from '../../fleet/allowed.ts'
-import { listBindings } from '../../fleet/bindings.ts'
+import { listBindings, selectableLabels } from '../../fleet/bindings.ts'
+import { findFreezes } from '../../fleet/freeze.ts'
+import { listFleetLeases } from '../../fleet/leases.ts'
 import { BINDINGS, bindingName, bindingSchema, CLUSTER_LABEL } from '../../fleet/schema.ts'
-import { listTombstones } from '../../fleet/tombstone.ts'
 import { Failure, toFailure } from '../../kube/errors.ts'
 import { isLive, type Reader } from '../../kube/reader.ts'
 import { Vanished } from './check.ts'
@@ -28,8 +29,8 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
   if (!bindings) return []
   // If the cluster cannot be read, each group fails with that below, and so each binding says why.
   const inventories = listInventories(cluster).catch(asOutage)
-  const [tombstones, [settled]] = await Promise.all([
-    listTombstones(hub, own),
+  const [{ tombstones, freezes }, [settled]] = await Promise.all([
+    listFleetLeases(hub, own),
     Promise.allSettled([inventories]),
   ])
   const stored = settled.status === 'fulfilled' ? settled.value : []
@@ -52,6 +53,7 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
     readAllIntentions: shareAfter(lister, () => readIntentions(hub, site, neighbours)),
   }
   const route = routeToHub(site)
+  const labels = selectableLabels(site.cluster)
   return names.map((name) => {
     const binding = bindings.find(({ spec }) => spec.rollout === name)
     const known: Known = {
@@ -70,6 +72,7 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
       binding,
       tombstone: tombstones.find(({ rollout }) => rollout === name),
       inventory: stored.find(({ rollout }) => rollout === name),
+      freeze: findFreezes(freezes, { rollout: name, labels }, now)[0],
     }
     const load = async (): Promise<BoundRollout[]> => {
       await inventories
@@ -102,13 +105,13 @@ function shareAfter<T>(lister: Lister, read: () => Promise<T>): () => Promise<T>
  * conditional on its object's version, that order keeps a delayed pass from undoing a later one.
  */
 async function look(surveyor: Surveyor, known: Known): Promise<View> {
-  const { binding, inventory } = known
+  const { binding, inventory, freeze } = known
   reserveRoom(surveyor.memory, Object.keys(inventory?.entries ?? {}).length)
   const isBound = binding && !binding.spec.withdrawnAt && !binding.metadata.deletionTimestamp
-  const atRest = isBound && (await surveyRecorded(surveyor, binding, inventory))
+  const atRest = isBound && (await surveyRecorded(surveyor, binding, inventory, freeze))
   if (atRest) return atRest
   const view = await (isBound
-    ? survey(surveyor, binding, inventory)
+    ? survey(surveyor, binding, inventory, freeze)
     : surveyUnbound(surveyor, known))
   return (await isUnchanged(surveyor.hub, known)) ? view : { task: 'retry' }
 }

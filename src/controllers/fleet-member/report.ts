@@ -12,13 +12,16 @@ import {
   summarize,
   TRANSIENT_FOR,
 } from '../../engine/contract/index.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import {
   type Binding,
   type BindingStatus,
   bindingStatusSchema,
   DRIFTED,
+  FROZEN,
 } from '../../fleet/schema.ts'
 import { findServingCondition, type ServingLevel, servingCondition } from '../../fleet/serving.ts'
+import { type Condition, findCondition } from '../../kube/conditions.ts'
 import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
 
@@ -55,6 +58,10 @@ export function routeToHub({ cluster: { hub }, config }: Site): Route {
   }
 }
 
+export function reportFrozen(object: string, { reason, until }: Freeze): ClusterReport {
+  return { state: 'Progressing', cause: { type: 'LeftWhileFrozen', object, reason, until } }
+}
+
 /** The status for a binding. The pass looks again soon if that may change by itself. */
 export function report(
   { metadata: { generation }, status: stored }: Binding,
@@ -73,10 +80,25 @@ export function report(
   return {
     status: makeStatus({ verdict: VERDICTS[state], reason: state, causes: cause ? [cause] : [] }),
     fields: {
-      conditions: [servingCondition(serving, generation, dated), ...(drifted ? [edited] : [])],
+      conditions: [
+        servingCondition(serving, generation, dated),
+        ...(drifted ? [edited] : []),
+        ...frozenCondition(stored, cause),
+      ],
     },
-    poll: VERDICTS[state] === 'Progressing' && now < (parseTime(since) ?? 0) + POLL_FOR,
+    poll:
+      VERDICTS[state] === 'Progressing' &&
+      cause?.type !== 'LeftWhileFrozen' &&
+      now < (parseTime(since) ?? 0) + POLL_FOR,
   }
+}
+
+/** It turns false and stays, since the hub starts the progress deadline again from that moment. */
+function frozenCondition(stored: BindingStatus | undefined, cause: Cause | undefined): Condition[] {
+  if (cause?.type === 'LeftWhileFrozen')
+    return [{ type: FROZEN, status: 'True', reason: 'Frozen', message: cause.reason }]
+  const wasFrozen = findCondition(stored?.conditions, FROZEN) !== undefined
+  return wasFrozen ? [{ type: FROZEN, status: 'False', reason: 'Thawed' }] : []
 }
 
 export const STATUS_FORMAT: StatusFormat = {

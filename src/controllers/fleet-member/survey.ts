@@ -1,6 +1,7 @@
 /** Reads all that a bound rollout's next plan needs. At rest that is the inventory's lists, and no content. */
 import { findRequestError, type Memory } from '../../engine/contract/index.ts'
 import { type Allowed, acceptsNamespace, findResource } from '../../fleet/allowed.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import { formatApiVersion } from '../../kube/object.ts'
 import type { LiveReader, Reader } from '../../kube/reader.ts'
@@ -23,7 +24,7 @@ import { describe, type ListScope, type Live, toApplier } from './objects.ts'
 import { findLaterGeneration, findOccupants, findOtherOwner } from './ownership.ts'
 import { prepare } from './prepare.ts'
 import { readContent, readRelease } from './release.ts'
-import type { ClusterReport } from './report.ts'
+import { type ClusterReport, reportFrozen } from './report.ts'
 import type { ApplyView, HaltView } from './view.ts'
 
 export interface Surveyor {
@@ -46,6 +47,7 @@ export async function surveyRecorded(
   surveyor: Surveyor,
   binding: Binding,
   inventory: Inventory | undefined,
+  freeze: Freeze | undefined,
 ): Promise<ApplyView | undefined> {
   const { cluster, hub, allowed, lister, neighbours } = surveyor
   const { rollout, revision } = binding.spec
@@ -65,7 +67,7 @@ export async function surveyRecorded(
   if (isAmiss || stale.length > 0) return undefined
   const hasDrifted = items.some(({ need }) => need)
   const intentions = hasDrifted ? await surveyor.readIntention(rollout) : []
-  if (hasDrifted && !leavesDrift(intentions[0])) return undefined
+  if (hasDrifted && !leavesDrift(intentions[0], freeze)) return undefined
 
   const objects = await judgeFully(
     surveyor,
@@ -87,6 +89,7 @@ export async function survey(
   surveyor: Surveyor,
   binding: Binding,
   inventory: Inventory | undefined,
+  freeze: Freeze | undefined,
 ): Promise<ApplyView | HaltView> {
   const { cluster, allowed, lister, neighbours } = surveyor
   const { rollout } = binding.spec
@@ -116,6 +119,8 @@ export async function survey(
   let intentions = await surveyor.readIntention(rollout)
   const obstacle = findObstacle(comparison, situation, intentions[0], serving !== 'NothingServes')
   if (obstacle) return halt(obstacle)
+  const due = comparison.items.find(isPending)
+  if (freeze && due?.step) return halt(reportFrozen(describe(due.step), freeze))
 
   const prepared = await prepare({
     ...surveyor,
@@ -123,7 +128,7 @@ export async function survey(
     release,
     changes: comparison.items,
     stale: comparison.stale,
-    leavesDrift: leavesDrift(intentions[0]),
+    leavesDrift: leavesDrift(intentions[0], freeze),
     isInDoubt: findRequestError(binding.status?.conditions) !== undefined,
   })
   const isIdle = prepared.batch.size === 0 && !prepared.failure

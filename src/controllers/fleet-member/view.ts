@@ -1,5 +1,6 @@
 /** One rollout as one member cluster sees it. `read.ts` fills this in, and `plan.ts` acts on it. */
 import type { LoadedObject, Site } from '../../engine/contract/index.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import type { ServingLevel } from '../../fleet/serving.ts'
 import type { Tombstone } from '../../fleet/tombstone.ts'
@@ -16,6 +17,8 @@ export interface BoundRollout extends LoadedObject {
   binding?: Binding
   tombstone?: Tombstone
   inventory?: Inventory
+  /** While there is one, none of the rollout's objects is written. */
+  freeze?: Freeze
   /** The rollouts that are bound to this cluster. */
   neighbours: ReadonlySet<string>
   view: View

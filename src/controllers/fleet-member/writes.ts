@@ -1,5 +1,6 @@
 /** Turns what a round's dry runs have shown into its writes, and into the inventory's next entries. */
 import type { PlannedEvent, Prerequisite } from '../../engine/contract/index.ts'
+import type { Freeze } from '../../fleet/freeze.ts'
 import { startsJob } from './batch.ts'
 import type { Ready } from './check.ts'
 import { type Change, hashEdit, type Item } from './compare.ts'
@@ -28,16 +29,17 @@ interface Outcome {
 
 export function decideWrites(
   view: ApplyView,
-  rollout: Intention | undefined,
+  { rollout, freeze }: { rollout: Intention | undefined; freeze: Freeze | undefined },
   now: number,
 ): Decided {
   const decided: Decided = { items: [], writes: [], events: [] }
   for (const item of view.items) {
     const change = item.step && { ...item, step: item.step }
-    const outcome: Outcome = change ? decide(change, view, leavesDrift(rollout)) : item
+    const outcome: Outcome = change ? decide(change, view, leavesDrift(rollout, freeze)) : item
     const { entry, ready, events = [] } = outcome
-    if (!change || !ready) {
-      decided.items.push({ ...item, entry })
+    if (!change || !ready || freeze) {
+      // An entry that goes with a write is not recorded without it.
+      decided.items.push(ready ? item : { ...item, entry })
       decided.events.push(...events)
       continue
     }

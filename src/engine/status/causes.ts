@@ -19,6 +19,8 @@ type Entries<Table extends Record<string, (data: never) => string>> = {
 }[keyof Table]
 
 const names = (items: readonly string[]): string => listSome(items, String)
+const describeEnd = (until: number | undefined): string =>
+  `until ${until === undefined ? 'it is lifted' : timestamp(until)}`
 
 const COMMON = {
   InvalidSpec: (c: { problem: string }) => `${c.problem}.`,
@@ -47,6 +49,17 @@ const FLEET = {
     `Left out, as Helm hooks for a test, a deletion or a rollback: ${listSome(c.hooks, String, ', ', 20)}.`,
   DriftedOn: (c: { clusters: NamedMember[] }) =>
     `Edited, and left so: ${listSome(c.clusters, describeMember)}.`,
+  FrozenIn: (c: { clusters: string[]; reason: string; until?: number }) =>
+    `Frozen in ${names(c.clusters)} ${describeEnd(c.until)} (${c.reason}).`,
+  FailedIn: (c: { clusters: NamedMember[] }) =>
+    `Failed in ${listSome(c.clusters, describeMember)}.`,
+  RollbackDue: (c: { to: string; at?: number }) =>
+    `It goes back to revision ${c.to}${c.at === undefined ? '' : ` at ${timestamp(c.at)}, unless it has recovered by then`}.`,
+  NoHistory: () => 'It cannot go back by itself, since its CRD has no place for the history.',
+  RolledBack: (c: { failed: string; to: string; isBack: boolean; cause?: string }) =>
+    `Revision ${c.failed} ${c.isBack ? 'was' : 'is being'} rolled back to ${c.to}. ${c.cause ?? ''}`.trim(),
+  LastStageSoaking: (c: { stage: string; until: number }) =>
+    `Stage ${c.stage} soaks until ${timestamp(c.until)}.`,
   InCluster: (c: { cluster: string }) => `In cluster ${c.cluster}:`,
   // These are a binding's. The hub quotes them after a cluster's name, so they are clauses.
   Applying: (c: { object: string }) => `applying ${c.object}`,
@@ -63,6 +76,8 @@ const FLEET = {
     `${c.object} is from a later generation of this binding, so the hub has been restored; it is bound afresh`,
   LeftWhilePaused: (c: { object: string }) =>
     `${c.object} differs from the release, and is left so while the rollout is paused`,
+  LeftWhileFrozen: (c: { object: string; reason: string; until?: number }) =>
+    `${c.object} is left as it is, frozen ${describeEnd(c.until)} (${c.reason})`,
   OtherRollout: (c: { object: string; rollout: string }) =>
     `${c.object} belongs to FleetRollout ${c.rollout}`,
   Occupied: (c: {
@@ -150,6 +165,8 @@ export const HOLDS = {
   AwaitingApproval: (c: { stage: string }) => `waits for stage ${c.stage} to be approved`,
   AwaitingRemovalApproval: () =>
     'waits for approval to remove the rollout from most of its clusters',
+  Frozen: (c: { reason: string }) => `is frozen (${c.reason})`,
+  OutsideWindow: (c: { stage: string }) => `waits for a window of stage ${c.stage}`,
   DependencyPending: (c: { rollout: string }) =>
     `waits for FleetRollout ${c.rollout} to be healthy there`,
   DependencyAbsent: (c: { rollout: string }) =>

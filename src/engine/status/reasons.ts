@@ -23,6 +23,8 @@ const OWN_REASONS = [
   // A fleet, and one of its bindings.
   'NoClusters',
   'ObjectsLeft',
+  'RollingBack',
+  'RolledBack',
   'Healthy',
   'Down',
   'Failed',

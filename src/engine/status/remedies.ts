@@ -15,6 +15,9 @@ const ADVICE = {
   DiscardClaims: 'give up its data',
   // A fleet.
   Approve: 'approve it',
+  Unfreeze: 'lift the freeze',
+  ChangeWindows: 'change the windows',
+  AcceptRollback: 'put the revision that it went back to in the spec',
   CorrectSelector: 'correct the selector',
   Adopt: 'take the existing objects over',
   RemoveStage: 'remove the stage',

@@ -23,7 +23,7 @@ export const FLEET_RULE_MUTATIONS = [
   },
   {
     rule: "A cluster's progress deadline runs from its first report",
-    edits: [[`${HUB}/members.ts`, 'Math.max(changedAt, findStart(binding))', 'changedAt']],
+    edits: [[`${HUB}/members.ts`, ', findStart(binding))', ')']],
     race: 'a cluster begins only after its deadline',
     check: 'floor',
   },
