@@ -19,7 +19,7 @@ const ALLOWED = {
   protocol: [ZOD],
   workloads: [folders('kube'), ZOD, packages('@marcbachmann/cel-js')],
   fleet: [...FLEET_AND_RELEASE, packages('croner')],
-  release: [...FLEET_AND_RELEASE, packages('js-yaml', 'modern-tar')],
+  release: [...FLEET_AND_RELEASE, packages('diff', 'js-yaml', 'modern-tar')],
   engine: [folders('budget'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],
   worker: [...ENTRY_POINT, ZOD, packages('hono')],

@@ -16,6 +16,7 @@ const COMMANDS = new Map<string, () => Promise<Subcommand>>([
   ['resync', async () => (await import('./commands/resync.ts')).resync],
   ['wrap', async () => (await import('./commands/wrap.ts')).wrap],
   ['release', async () => (await import('./commands/release.ts')).release],
+  ['diff', async () => (await import('./commands/diff.ts')).diff],
   ['render', async () => (await import('./commands/render.ts')).render],
   ['approve', async () => (await import('./commands/approve.ts')).approve],
   ['pause', async () => (await import('./commands/pause.ts')).pause],

@@ -6,9 +6,9 @@ import { EVENTS, NAMESPACES, PODS, STORAGE_CLASSES } from '../kube/resources.ts'
 import { ANY_CLUSTER_SCOPED, ANY_NAMESPACED, allowsNamespace, type Rule } from '../kube/rule.ts'
 import { hasLabel } from '../kube/selector.ts'
 import type { FleetAccess } from '../protocol/config.ts'
-import { RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../protocol/names.ts'
+import { GROUP, RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import { BUILT_IN, ORDINARY, resourcesNamed } from './kinds.ts'
-import { ROLLOUT_LABEL } from './schema.ts'
+import { type Manifest, ROLLOUT_LABEL } from './schema.ts'
 
 /**
  * Whoever could write in our own namespaces could widen these lists, since one holds the proxy, or
@@ -66,8 +66,18 @@ export function isDefinition({ group, kind }: Pick<Resource, 'group' | 'kind'>):
   return group === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition'
 }
 
-export function isRemovable({ group, kind }: Resource): boolean {
+export function isRemovable({ group, kind }: Pick<Resource, 'group' | 'kind'>): boolean {
   return !NEVER_REMOVED.some((kept) => kept.group === group && kept.kind === kind)
+}
+
+/** Whether an annotation asks that the object be orphaned, and never deleted. */
+export function isMarkedToKeep({
+  annotations,
+}: Pick<Manifest['metadata'], 'annotations'>): boolean {
+  return (
+    annotations?.[`${GROUP}/prune`] === 'false' ||
+    annotations?.['helm.sh/resource-policy'] === 'keep'
+  )
 }
 
 /** What it takes to place the accepted kinds, and to say why a workload among them is unhealthy. */

@@ -11,6 +11,7 @@ import {
   type StoredFleetRollout,
   WAIT_OPTIONS,
 } from '../connect/fleet-rollout.ts'
+import { summarizeApproval } from '../diff/approval.ts'
 import { printable } from '../output/terminal.ts'
 import { UsageError } from '../usage.ts'
 
@@ -40,12 +41,16 @@ export const approve = defineCommand({
     // The edit is retried after a conflict. By then the rollout may be waiting for another approval,
     // which the user has not seen, so only the one from the first attempt may be granted.
     let seen: Approval | undefined
-    return editRollout(target, flags, (rollout) => {
+    let summary: string[] | undefined
+    return editRollout(target, flags, async (rollout, hub) => {
       const approval = chooseApproval(rollout, flags)
       seen ??= approval
-      if (seen.annotation === approval.annotation && seen.value === approval.value)
-        return grant(rollout, approval)
-      throw rejected(`${target} has just changed; look at it again before you approve`)
+      if (seen.annotation !== approval.annotation || seen.value !== approval.value)
+        throw rejected(`${target} has just changed; look at it again before you approve`)
+      // It is made first, since clusters start to change as soon as the approval lands.
+      summary ??= await summarizeApproval(hub, rollout, approval)
+      const edit = grant(rollout, approval)
+      return { ...edit, outcome: [edit.outcome, ...summary].join('\n  ') }
     })
   },
 })

@@ -93,7 +93,8 @@ function refuseChange(stored: StoredFleetRollout, spec: JsonObject, revision?: s
   }
 }
 
-function parseMerged(stored: StoredFleetRollout | undefined, given: JsonObject): FleetSpec {
+/** The spec as it is once `given` has been released. */
+export function parseMerged(stored: StoredFleetRollout | undefined, given: JsonObject): FleetSpec {
   const spec = parseFleetSpec(replaceContent(stored?.spec ?? {}, given))
   if (spec instanceof Failure)
     throw rejected(`the rollout on the hub has a setting to put right first: ${spec.message}`)

@@ -7,13 +7,13 @@ import {
   remedy,
   type WayOut,
 } from '../../engine/contract/index.ts'
+import { stageIndex } from '../../fleet/pick.ts'
 import { ROLLOUTS } from '../../fleet/schema.ts'
 import { formatVariable } from '../../release/variables.ts'
 import { findUnmetDependency } from './dependencies.ts'
 import { holdFrozen } from './freezes.ts'
 import type { ObservedFleet } from './observe.ts'
 import { chooseRendering } from './outputs.ts'
-import { stageIndex } from './stages.ts'
 
 type FleetGate = RolloutGate<ObservedFleet>
 

@@ -14,6 +14,7 @@ import {
 import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
 import { chooseTarget } from '../../fleet/history.ts'
 import { listRunRevisions } from '../../fleet/moved.ts'
+import { pickClusters } from '../../fleet/pick.ts'
 import {
   type Approval,
   type Binding,
@@ -29,7 +30,6 @@ import { checkDependencies } from './dependencies.ts'
 import { holdFrozen } from './freezes.ts'
 import { findFrozenWait, toMember } from './members.ts'
 import { listAlike } from './outputs.ts'
-import { pickClusters } from './pick.ts'
 import { findFailure, type PendingRollback, planRollback, type ReleaseFailure } from './rollback.ts'
 import type { FleetRollout } from './rollout.ts'
 import type { ParsedSpec } from './spec.ts'

@@ -5,8 +5,8 @@ import {
   plural,
   type Situation,
 } from '../../engine/contract/index.ts'
+import { stageIndex } from '../../fleet/pick.ts'
 import { type Approval, type FleetSpec, STAGE_APPROVAL_PREFIX } from '../../fleet/schema.ts'
-import { matches } from '../../kube/selector.ts'
 import type { Stage } from '../../protocol/api.ts'
 import type { FleetCluster } from './spec.ts'
 
@@ -30,12 +30,6 @@ export interface Staging {
   isHopeless: boolean
   /** The last stage, while it soaks. No cluster waits for that. */
   lastSoak?: { stage: string; until: number }
-}
-
-/** A cluster is in the first stage that selects it. */
-export function stageIndex(stages: readonly StageSpec[], { labels }: FleetCluster): number {
-  const index = stages.findIndex(({ clusterSelector = {} }) => matches(clusterSelector, labels))
-  return index < 0 ? stages.length : index
 }
 
 /** `isReturn` says that the release goes back to a revision that was complete before. */

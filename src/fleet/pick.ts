@@ -1,9 +1,18 @@
 /** Chooses the clusters that get a rollout, when it asks for fewer than its selector matches. */
-import { leavingSince } from '../../fleet/bindings.ts'
-import type { Binding } from '../../fleet/schema.ts'
-import { fnv1 } from '../../kube/json.ts'
-import type { FleetCluster, ParsedSpec } from './spec.ts'
-import { stageIndex } from './stages.ts'
+import { fnv1 } from '../kube/json.ts'
+import { matches, type Selector } from '../kube/selector.ts'
+import type { VariableSource as FleetCluster } from '../release/variables.ts'
+import { leavingSince } from './bindings.ts'
+import type { Binding, FleetSpec } from './schema.ts'
+
+/** A cluster is in the first stage that selects it. */
+export function stageIndex(
+  stages: readonly { clusterSelector?: Selector }[],
+  { labels }: FleetCluster,
+): number {
+  const index = stages.findIndex(({ clusterSelector = {} }) => matches(clusterSelector, labels))
+  return index < 0 ? stages.length : index
+}
 
 /**
  * The clusters that should have the rollout. Those that have it stay, the healthy ones first. New
@@ -11,7 +20,7 @@ import { stageIndex } from './stages.ts'
  */
 export function pickClusters(
   rollout: string,
-  spec: ParsedSpec,
+  spec: FleetSpec & { selected: FleetCluster[] },
   bindings: ReadonlyMap<string, Binding>,
 ): FleetCluster[] {
   const candidates = spec.selected.filter(({ name }) => {
