@@ -7,7 +7,7 @@ const packages = (...names) => `(^|/)node_modules/(${names.join('|')})/`
 
 const ZOD = packages('zod')
 const BASICS = folders('kube', 'protocol')
-const SHARED = folders('workloads', 'release', 'fleet')
+const SHARED = folders('workloads', 'release', 'fleet', 'registry')
 const FLEET_AND_RELEASE = [folders('budget', 'engine/contract'), SHARED, BASICS, ZOD]
 const ENTRY_POINT = [folders('budget', 'controllers'), BASICS, SHARED, ENGINE]
 
@@ -19,8 +19,9 @@ const ALLOWED = {
   protocol: [ZOD],
   workloads: [folders('kube'), ZOD, packages('@marcbachmann/cel-js')],
   fleet: [...FLEET_AND_RELEASE, packages('croner')],
-  release: [...FLEET_AND_RELEASE, packages('diff', 'js-yaml', 'modern-tar')],
-  engine: [folders('budget'), BASICS, ZOD],
+  release: [...FLEET_AND_RELEASE, packages('diff', 'js-yaml')],
+  registry: [BASICS, ZOD, packages('modern-tar')],
+  engine: [folders('budget', 'registry'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],
   worker: [...ENTRY_POINT, ZOD, packages('hono')],
   proxy: [BASICS],

@@ -4,6 +4,7 @@ import { cloneSet } from './cloneset/index.ts'
 import { fleetContent } from './fleet-content/index.ts'
 import { fleetHub } from './fleet-hub/index.ts'
 import { fleetMember } from './fleet-member/index.ts'
+import { fleetSource } from './fleet-source/index.ts'
 import { kubeFleet } from './kubefleet/index.ts'
 import { sandboxDisruption } from './sandbox-disruption/index.ts'
 import { sandboxUpdate } from './sandbox-update/index.ts'
@@ -18,4 +19,6 @@ export const CONTROLLERS: readonly Controller[] = [
   fleetHub,
   kubeFleet,
   fleetContent,
+  // Last, so that a slow registry holds up no rollout of the same pass.
+  fleetSource,
 ]

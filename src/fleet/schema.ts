@@ -8,6 +8,7 @@ import { stageSchema } from '../protocol/api.ts'
 import { historyEntrySchema } from '../protocol/history.ts'
 import { dnsLabel, GROUP } from '../protocol/names.ts'
 import { healthCheckSchema } from '../workloads/expressions.ts'
+import { sourceStatusSchema } from './source-status.ts'
 import { windowSchema } from './windows.ts'
 
 const ours = (kind: string, plural: string): Resource => ({
@@ -133,9 +134,16 @@ function buildSpecSchema(object: typeof z.strictObject) {
       .array(manifestSchema.meta({ opaque: true }))
       .max(MAX_MANIFESTS)
       .optional(),
-    source: object({ digest: digestSchema })
+    source: object({
+      digest: digestSchema.optional().describe('The content that headroom wrap has put in chunks.'),
+      oci: object({
+        url: z.string().describe('oci://HOST/REPOSITORY:TAG, or with @sha256:DIGEST.'),
+      })
+        .optional()
+        .describe('In place of digest: an artifact to pull the manifests from.'),
+    })
       .optional()
-      .describe('In place of manifests: the content that headroom wrap has put in chunks.'),
+      .describe('In place of manifests.'),
     overrides: z.array(override).max(100).optional(),
     targetNamespace: dnsLabel.optional().describe('For objects that name none. Default: default.'),
     substitute: z.boolean().optional().describe("Fills in each cluster's name, labels and vars."),
@@ -186,6 +194,11 @@ export type FleetSpec = z.infer<typeof specSchema>
 /** The CRD keeps unknown fields so that they can be refused: a pruned selector would match all. */
 export const storedSpecSchema: z.ZodType = buildSpecSchema(z.looseObject as typeof z.strictObject)
 
+/** For a list that leaves out the one field that may be large. */
+export const SPEC_WITHOUT_MANIFESTS = Object.keys(specSchema.shape).flatMap((field) =>
+  field === 'manifests' ? [] : `spec.${field}`,
+)
+
 /** The fields of the spec that decide what a cluster gets, and how that is judged. */
 export const CONTENT_FIELDS = {
   manifests: true,
@@ -201,13 +214,19 @@ export const CONTENT_FIELDS = {
  * What a revision holds. It is the `data` of an immutable ControllerRevision in the hub's
  * `headroom-system`, whose name is the revision's.
  */
-export const contentSchema = z.object(specSchema.pick(CONTENT_FIELDS).shape)
+export const contentSchema = z.object({
+  ...specSchema.pick(CONTENT_FIELDS).shape,
+  source: z.strictObject({ digest: digestSchema }).optional(),
+})
 export type ReleaseContent = z.infer<typeof contentSchema>
 export type Override = NonNullable<ReleaseContent['overrides']>[number]
 
-/** A field that is empty is left out, so that it makes the same revision as one that is absent. */
-export function pickContent(spec: ReleaseContent): ReleaseContent {
-  const fields = Object.entries(spec).filter(
+/**
+ * A field that is empty is left out, so that it makes the same revision as one that is absent. So is
+ * an OCI source: for a rollout on a hub, use `resolveContent`.
+ */
+export function pickContent(spec: Pick<FleetSpec, keyof typeof CONTENT_FIELDS>): ReleaseContent {
+  const fields = Object.entries({ ...spec, source: spec.source?.digest && spec.source }).filter(
     ([field, value]) => field in CONTENT_FIELDS && (Array.isArray(value) ? value.length : value),
   )
   return Object.fromEntries(fields)
@@ -246,6 +265,7 @@ export const statusSchema = z
     pendingApprovals: z.array(approvalSchema).describe('What it is waiting for now.'),
     history: z.array(historyEntrySchema).describe('The last ten releases, newest first.'),
     freezes: z.array(shownFreezeSchema).describe('The freezes that are in force for it.'),
+    source: sourceStatusSchema.describe('What has been pulled from spec.source.oci.'),
     conditions: z.array(conditionSchema),
   })
   .partial()

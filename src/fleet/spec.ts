@@ -1,7 +1,8 @@
 /** The checks of a FleetRollout's spec that the hub and `headroom wrap` both make. */
-import { describeIssues, type Failure, rejected } from '../kube/errors.ts'
+import { describeIssues, Failure, rejected } from '../kube/errors.ts'
 import { canonicalJson, isNestedTooDeep, MAX_NESTING } from '../kube/json.ts'
 import { sha256, toHex } from '../protocol/crypto.ts'
+import { parseReference } from '../registry/reference.ts'
 import { measure } from '../release/limits.ts'
 import { chooseOverrides } from '../release/overrides.ts'
 import type { Summary } from '../release/summary.ts'
@@ -12,11 +13,25 @@ export function parseFleetSpec(stored: unknown): FleetSpec | Failure {
   if (isNestedTooDeep(stored)) return rejected(`spec: is nested deeper than ${MAX_NESTING} levels`)
   const { data: spec, error } = specSchema.safeParse(stored)
   if (error) return rejected(describeIssues(error, ['spec']))
+  const unfit = checkSource(spec)
+  if (unfit) return unfit
   const names = spec.strategy.stages?.map(({ name }) => name) ?? []
   const twin = names.findIndex((name, index) => names.indexOf(name) < index)
   return twin < 0
     ? spec
     : rejected(`spec.strategy.stages[${twin}].name: "${names[twin]}" is listed twice`)
+}
+
+function checkSource({ source, manifests = [] }: FleetSpec): Failure | undefined {
+  if (source && !source.digest === !source.oci)
+    return rejected('spec.source: needs either digest or oci; if it has both, remove one')
+  if (!source?.oci) return undefined
+  if (manifests.length > 0)
+    return rejected('spec.source.oci: cannot stand beside spec.manifests; remove one')
+  const reference = parseReference(source.oci.url)
+  return reference instanceof Failure
+    ? rejected(`spec.source.oci.url: ${reference.message}`)
+    : undefined
 }
 
 export function checkContent(content: ReleaseContent): Failure | undefined {

@@ -59,6 +59,22 @@ export const clusterSchema = z.strictObject({
 })
 export type Cluster = z.infer<typeof clusterSchema>
 
+/** A name or an address, and perhaps a port. */
+export const REGISTRY_HOST = /^(?:[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?|\[[0-9a-f:]+\])(?::\d{1,5})?$/
+
+const registrySchema = z.strictObject({
+  host: z
+    .string()
+    .toLowerCase()
+    .refine(
+      (host) => REGISTRY_HOST.test(host) && URL.canParse(`https://${host}`),
+      'must be a host and perhaps a port, as in registry.example.com, with no scheme or path',
+    ),
+  /** The secret that holds its login, as `user:password`. */
+  credentialsSecret: secretName.optional(),
+})
+export type Registry = z.infer<typeof registrySchema>
+
 const MAX_CLUSTERS = 5000
 const FOR_AN_ADDRESS = ['url', 'bearerTokenSecret', 'access'] as const
 
@@ -74,6 +90,14 @@ export const settingsSchema = z.strictObject({
   subrequests: z.int().min(50).default(10_000),
   /** No template can protect a sandbox from a drain for longer than this. */
   maxDrainDelaySeconds: z.int().min(0).optional(),
+  /** The only registries that a FleetRollout's OCI source may name. */
+  registries: z
+    .array(registrySchema)
+    .refine(
+      (listed) => new Set(listed.map(({ host }) => host)).size === listed.length,
+      'must list each host once',
+    )
+    .optional(),
 })
 
 export const configSchema = settingsSchema

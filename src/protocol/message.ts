@@ -42,6 +42,8 @@ export const messageSchema = z.object({
   expiresAt: z.number(),
   /** On a requeue: how many passes in a row have found nothing to write. */
   quiet: z.int().min(0).optional(),
+  /** Somebody may have pushed an artifact, so the pass asks the registries, as a tick's does. */
+  pull: z.boolean().optional(),
   cursor: cursorSchema.optional(),
 })
 export type Message = z.infer<typeof messageSchema>

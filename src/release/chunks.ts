@@ -25,6 +25,8 @@ import { checkReleaseSize, MAX_OBJECT_BYTES, measure } from './limits.ts'
 
 export const CHUNK_KINDS = [CONFIG_MAPS, SECRETS]
 export const CONTENT_LABEL = `${GROUP}/content`
+/** Marks a chunk that nothing names, which is collected a while later. */
+export const UNUSED_SINCE = `${GROUP}/unused-since`
 const PART_LABEL = `${GROUP}/part`
 const PARTS = `${GROUP}/parts`
 const KEY = 'manifests.json.gz'
@@ -134,6 +136,15 @@ export async function findParts(
   throw rejected(
     `spec.source: ${digest} ${problem}; apply all that headroom wrap prints, or use headroom release`,
   )
+}
+
+/** Whether these chunks, of any releases, include every part of one. Their content is not read. */
+export async function isWhole(chunks: readonly Chunk[], digest: string): Promise<boolean> {
+  const own = chunks.filter(
+    ({ metadata }) => metadata.labels?.[CONTENT_LABEL] === toContentLabel(digest),
+  )
+  const parts = new Set(own.map(({ metadata }) => Number(metadata.labels?.[PART_LABEL])))
+  return (await findHashes(own, digest))?.every((_, index) => parts.has(index)) ?? false
 }
 
 async function findHashes(chunks: Chunk[], digest: string): Promise<string[] | undefined> {

@@ -5,7 +5,9 @@
 import { CONTROLLERS } from '../../src/controllers/index.ts'
 import { planUninstall, report, runPass } from '../../src/engine/index.ts'
 import { Client } from '../../src/kube/client.ts'
+import { systemRuntime } from '../../src/kube/transport.ts'
 import { configSchema } from '../../src/protocol/config.ts'
+import { RegistryClient } from '../../src/registry/client.ts'
 import { Clock, stamp } from './clock.ts'
 import { createRuntime, matches } from './network.ts'
 import { applyPatch } from './patches.ts'
@@ -69,6 +71,8 @@ class FakeCluster {
   reorder = undefined
   /** How many requests each pass may make. */
   requestQuota = 10_000
+  /** The Worker's secrets. */
+  secrets = {}
   #shared
 
   constructor(name, resources, shared) {
@@ -161,6 +165,11 @@ class FakeCluster {
     return this.#runPass()
   }
 
+  /** A pass that a webhook has asked for, and which therefore asks the registries. Those are real. */
+  pull() {
+    return this.#runPass(undefined, { pull: true })
+  }
+
   /** Runs passes until one writes nothing. Resolves to that one, with `writes` and `notified` of all. */
   async drain() {
     const passes = []
@@ -179,13 +188,13 @@ class FakeCluster {
    * Starts a pass, and resolves once a request that fits `pattern` is held up on its way. The pass
    * can then `continueUntil` another pattern, or `finish`. Left alone, it is a Worker that died.
    */
-  async passUntil(pattern) {
+  async passUntil(pattern, message = {}) {
     let gate = { pattern, reached: Promise.withResolvers(), opened: Promise.withResolvers() }
     const result = this.#runPass((request) => {
       if (!gate || !matches(gate.pattern, request)) return undefined
       gate.reached.resolve(true)
       return gate.opened.promise
-    })
+    }, message)
     const arrive = async () => {
       const isHeld = await Promise.race([gate.reached.promise, result.then(() => false)])
       if (!isHeld) throw new Error('the pass ended without sending such a request')
@@ -229,8 +238,8 @@ class FakeCluster {
     return writes
   }
 
-  async #runPass(delay = undefined) {
-    const { controller, clusters } = this.#shared
+  async #runPass(delay = undefined, message = {}) {
+    const { controller, clusters, config } = this.#shared
     const requests = []
     const { requeues, log } = await runPass({
       id: `pass-${++this.#shared.passes}`,
@@ -241,11 +250,17 @@ class FakeCluster {
         cause: 'change',
         quiet: 0,
         expiresAt: this.clock.now + A_YEAR,
+        ...message,
       },
       site: this.site,
       controllers: this.#shared.controllers,
       locate: async ({ url }) => ({ url, headers: {} }),
       runtime: createRuntime(clusters, this.clock, { requests, delay }),
+      openRegistries: (meter) =>
+        new RegistryClient(config.registries ?? [], this.secrets, {
+          runtime: systemRuntime,
+          meter,
+        }),
       share: { requests: this.requestQuota, bytes: Infinity },
     })
     const faults = Object.values(clusters).flatMap((cluster) => cluster.faults)

@@ -8,14 +8,15 @@ const MOST_WAVES = 50
 export const release = (value) => ({ manifests: [configMap('default', 'app', { value })] })
 
 export class Fleet {
-  /** `labelsByCluster` names the members. */
-  constructor(labelsByCluster, spec) {
+  /** `labelsByCluster` names the members. `settings` add to the configuration. */
+  constructor(labelsByCluster, spec, settings = {}) {
     const listed = Object.entries(labelsByCluster).map(([name, labels]) => ({
       name,
       labels,
       hub: 'hub',
     }))
     const { hub, ...members } = createClusters({
+      ...settings,
       controller: 'fleet',
       resources: [ROLLOUTS, BINDINGS],
       clusters: [{ name: 'hub' }, ...listed],

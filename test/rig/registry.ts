@@ -1,6 +1,7 @@
 /** A real OCI registry on loopback, and the real programs with which CI pushes to one. */
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
+import { constants, deflateRawSync } from 'node:zlib'
 import { stringify } from 'yaml'
 import { freePort, runProcess, startProcess, temporaryFolder } from './processes.ts'
 
@@ -10,6 +11,13 @@ const HTPASSWD = 'ci:$2b$04$os7mrF/jkuR3qtKR/J8qAe0UGMFplxQBG3XO15iqzPUqvnMm9kp7
 
 /** Objects as one stream of YAML documents. */
 export const toYaml = (manifests) => manifests.map((one) => stringify(one)).join('---\n')
+
+/** The beginning of a gzip file of so many MiB of zeros, made without compressing them all. */
+export function gzipZeros(mebibytes) {
+  const header = Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 3])
+  const block = deflateRawSync(Buffer.alloc(2 ** 20), { finishFlush: constants.Z_FULL_FLUSH })
+  return Buffer.concat([header, ...Array(mebibytes).fill(block)])
+}
 
 /** A new folder with these files in it, given as `{ path: content }`. */
 export function writeFolder(files) {

@@ -119,7 +119,7 @@ describe('the RBAC', () => {
 
   test('opens by default only the Secrets of releases, and warns of nothing', () => {
     expect(listGrants({}).filter((grant) => /secrets|escalate|^bind|\*/.test(grant))).toEqual(
-      ['delete', 'list', 'patch'].map((verb) => `${verb} secrets in headroom-releases`),
+      ['create', 'delete', 'list', 'patch'].map((verb) => `${verb} secrets in headroom-releases`),
     )
     expect(warnOfRbac(rulesWith({}))).toBeUndefined()
   })

@@ -3,13 +3,8 @@ import { allowedBy } from '../../fleet/allowed.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
 import { BUILT_IN } from '../../fleet/kinds.ts'
 import { readValues } from '../../fleet/moved.ts'
-import {
-  BINDINGS,
-  bindingName,
-  bindingSchema,
-  type Manifest,
-  pickContent,
-} from '../../fleet/schema.ts'
+import { resolveContent } from '../../fleet/pulled.ts'
+import { BINDINGS, bindingName, bindingSchema, type Manifest } from '../../fleet/schema.ts'
 import { checkContent, parseFleetSpec } from '../../fleet/spec.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
 import { matches } from '../../kube/selector.ts'
@@ -49,9 +44,11 @@ export const render = defineCommand({
     if (flags.cluster === undefined) throw new UsageError('name the cluster with --cluster NAME')
     const clusterName = check('--cluster', dnsLabel, flags.cluster)
     const hub = openHub(flags)
-    const spec = parseFleetSpec((await readRollout(hub, name)).spec)
+    const rollout = await readRollout(hub, name)
+    const spec = parseFleetSpec(rollout.spec)
     if (spec instanceof Failure) throw spec
-    const content = pickContent(spec)
+    const content = resolveContent(spec, rollout.status)
+    if (content instanceof Failure) throw content
     const unfit = checkContent(content)
     if (unfit) throw unfit
 

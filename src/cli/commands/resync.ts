@@ -3,8 +3,10 @@ import * as z from 'zod'
 import { plural } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { runPass } from '../../engine/index.ts'
+import { systemRuntime } from '../../kube/transport.ts'
 import { resyncSchema } from '../../protocol/api.ts'
 import { type Message, type Scope, scopeSchema } from '../../protocol/message.ts'
+import { RegistryClient } from '../../registry/client.ts'
 import { defineCommand } from '../command.ts'
 import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { directRuntime } from '../connect/direct.ts'
@@ -66,6 +68,7 @@ async function runPassHere(flags: ReaderFlags, scope: Scope): Promise<number> {
       ...scope,
       cause: 'change',
       expiresAt: 0,
+      pull: true,
     }
     let moves = 0
     while (message) {
@@ -76,6 +79,8 @@ async function runPassHere(flags: ReaderFlags, scope: Scope): Promise<number> {
         controllers,
         locate: async ({ name }) => ({ url: name, headers: {} }),
         runtime: directRuntime(contexts),
+        openRegistries: () =>
+          new RegistryClient(site.config.registries ?? [], process.env, { runtime: systemRuntime }),
         share: { requests: Infinity, bytes: Infinity },
       })
       moves += log.moves

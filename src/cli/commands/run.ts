@@ -162,11 +162,12 @@ function requireRoutes({ clusters }: Config, contexts: KubeContext[], flags: Run
 }
 
 /** The Worker's secrets from the environment, with random ones for the two that it needs. No other variable reaches it. */
-function collectSecrets({ clusters }: Config): Record<string, string> {
+function collectSecrets({ clusters, registries = [] }: Config): Record<string, string> {
   const named = clusters.flatMap(({ bearerTokenSecret, access }) =>
     [bearerTokenSecret ?? [], Object.values(access ?? {})].flat(),
   )
-  const given = [...SECRET_NAMES, ...named]
+  const logins = registries.flatMap(({ credentialsSecret }) => credentialsSecret ?? [])
+  const given = [...SECRET_NAMES, ...named, ...logins]
     .filter((name) => process.env[name])
     .map((name) => [name, process.env[name]])
   return {

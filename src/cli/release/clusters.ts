@@ -85,7 +85,7 @@ function listRefusals(
   const problems: string[] = []
   const objects = manifests.flatMap((manifest) => {
     try {
-      return render(manifest, spec, rendering) ?? []
+      return render(manifest, pickContent(spec), rendering) ?? []
     } catch (error) {
       problems.push(errorMessage(error))
       // Its kind and namespace can still be judged, unless a variable is what names them.

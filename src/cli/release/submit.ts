@@ -9,7 +9,7 @@ import {
 } from '../../fleet/schema.ts'
 import { nameRevision, parseFleetSpec } from '../../fleet/spec.ts'
 import { Failure, rejected } from '../../kube/errors.ts'
-import { type JsonObject, sortedJson } from '../../kube/json.ts'
+import { isRecord, type JsonObject, sortedJson } from '../../kube/json.ts'
 import type { Resource } from '../../kube/object.ts'
 import { CONFIG_MAPS, SECRETS } from '../../kube/resources.ts'
 import { isSuccess, type Reply, replyFailure } from '../../kube/transport.ts'
@@ -133,10 +133,12 @@ function requestRetry(
 
 function warnOfRemovals(stored: StoredFleetRollout, given: JsonObject): void {
   const { manifests: _, source: __, ...before } = pickContent(stored.spec)
+  const isPulled = isRecord(stored.spec.source) && 'oci' in stored.spec.source
   printProblems(
-    Object.keys(before)
-      .filter((field) => !(field in given))
-      .map((field) => `warning: spec.${field} is removed, since this release does not give it`),
+    [
+      ...Object.keys(before).filter((field) => !(field in given)),
+      ...(isPulled ? ['source.oci'] : []),
+    ].map((field) => `warning: spec.${field} is removed, since this release does not give it`),
   )
 }
 

@@ -13,16 +13,16 @@ import { parseTime, timestamp } from '../../kube/object.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { hasLabel } from '../../kube/selector.ts'
 import { patch, remove, type Write } from '../../kube/write.ts'
-import { GROUP, RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
+import { RELEASES_NAMESPACE, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import {
   CHUNK_KINDS,
   type Chunk,
   CONTENT_LABEL,
   listChunks,
   toContentLabel,
+  UNUSED_SINCE,
 } from '../../release/chunks.ts'
 
-const UNUSED_SINCE = `${GROUP}/unused-since`
 /** Chunks are applied before the rollout that names them, so for a moment nothing does. */
 const GRACE = 120_000
 
@@ -46,12 +46,13 @@ export const fleetContent: Reconciler<StoredContent> = {
 }
 
 const namingSchema = z.object({ source: z.object({ digest: z.string() }) })
-const holderSchema = z.object({ spec: z.unknown().optional(), data: z.unknown().optional() })
+const holderSchema = z.record(z.string(), z.unknown())
 
+/** A rollout's status names what has been pulled for it. */
 function readNamed(item: unknown): string[] {
-  const { spec, data } = holderSchema.parse(item)
-  const digest = namingSchema.safeParse(spec ?? data).data?.source.digest
-  return digest ? [toContentLabel(digest)] : []
+  const { spec, status, data } = holderSchema.parse(item)
+  const digests = [spec, status, data].map((one) => namingSchema.safeParse(one).data?.source.digest)
+  return digests.flatMap((digest) => (digest ? toContentLabel(digest) : []))
 }
 
 async function read(
@@ -64,7 +65,7 @@ async function read(
   const listed = { kind: 'Content', name: RELEASES_NAMESPACE, ours: true }
   const load = async (): Promise<StoredContent[]> => {
     // The rollouts come first. A digest that leaves a spec after that has a revision, or never ran.
-    const specs = await hub.list(ROLLOUTS, { keep: ['spec.source'] }, readNamed)
+    const specs = await hub.list(ROLLOUTS, { keep: ['spec.source', 'status.source'] }, readNamed)
     const query = {
       namespace: SYSTEM_NAMESPACE,
       selector: hasLabel(ROLLOUT_LABEL),

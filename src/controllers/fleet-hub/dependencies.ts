@@ -2,6 +2,7 @@
 import * as z from 'zod'
 import { Failure, rejected } from '../../engine/contract/index.ts'
 import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
+import { NotPulled } from '../../fleet/pulled.ts'
 import { statusSchema } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { listAlike } from './outputs.ts'
@@ -51,12 +52,17 @@ function judge(other: FleetRollout, cluster: string): Unmet | undefined {
   if (owner.metadata.deletionTimestamp) return 'absent'
   const binding = bindings.find((one) => one.spec.cluster === cluster && !leavingSince(one))
   const isHealthy = binding !== undefined && freshStatus(binding)?.state === 'Healthy'
+  if (spec instanceof NotPulled && !spec.source.failure) return 'coming'
   if (spec instanceof Failure) return isHealthy ? undefined : 'stuck'
   if (!spec.selected.some(({ name }) => name === cluster)) return 'absent'
   if (isHealthy && listAlike(other, binding, [spec.revision]).length > 0) return undefined
 
   const status = statusSchema.safeParse(owner.status).data
-  if (status?.observedGeneration !== owner.metadata.generation) return 'coming'
+  if (
+    status?.observedGeneration !== owner.metadata.generation ||
+    status?.revision !== spec.revision
+  )
+    return 'coming'
   // One that is complete without this cluster has picked others, or has written this one off.
   if (findCondition(status?.conditions, 'Ready')?.status === 'True')
     return binding ? 'stuck' : 'absent'

@@ -14,11 +14,12 @@ import { withFreezes } from './freezes.ts'
 import { GATES } from './gates.ts'
 import type { ObservedFleet } from './observe.ts'
 import { withPendingRollback, withRollback } from './rollback.ts'
+import { withSource } from './source.ts'
 
 export function explain(fleet: ObservedFleet, decided: Status): Status {
   const status = { ...decided, stages: fleet.staging.stages }
   const judged = withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status)
-  return withOnFailure(fleet, withFreezes(fleet, withNotes(fleet, judged)))
+  return withSource(fleet, withOnFailure(fleet, withFreezes(fleet, withNotes(fleet, judged))))
 }
 
 function withOnFailure(fleet: ObservedFleet, status: Status): Status {

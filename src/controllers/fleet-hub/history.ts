@@ -1,7 +1,7 @@
 /** Keeps a FleetRollout's history: one entry for each release, of which only the newest still changes. */
 import { type Status, summarize } from '../../engine/contract/index.ts'
 import { findCurrentEntry, readHistory } from '../../fleet/history.ts'
-import { MESSAGE, UNDO } from '../../fleet/schema.ts'
+import { UNDO } from '../../fleet/schema.ts'
 import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
 import { HISTORY_LENGTH, type HistoryEntry } from '../../protocol/history.ts'
@@ -24,8 +24,8 @@ export function recordHistory(fleet: ObservedFleet, status: Status): HistoryEntr
   return [entry, ...earlier].slice(0, HISTORY_LENGTH)
 }
 
-function begin({ object, spec, now }: ObservedFleet, previous?: HistoryEntry): HistoryEntry {
-  const message = object.owner.metadata.annotations?.[MESSAGE]
+function begin({ spec, now }: ObservedFleet, previous?: HistoryEntry): HistoryEntry {
+  const { message } = spec
   // A request to retry names an entry by its start, so no two may share one.
   const startedAt = Math.max(now, (parseTime(previous?.startedAt) ?? 0) + 1000)
   return {

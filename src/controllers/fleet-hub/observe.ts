@@ -15,6 +15,7 @@ import { freshStatus, leavingSince } from '../../fleet/bindings.ts'
 import { chooseTarget } from '../../fleet/history.ts'
 import { listRunRevisions } from '../../fleet/moved.ts'
 import { pickClusters } from '../../fleet/pick.ts'
+import { NotPulled } from '../../fleet/pulled.ts'
 import {
   type Approval,
   type Binding,
@@ -32,6 +33,7 @@ import { findFrozenWait, toMember } from './members.ts'
 import { listAlike } from './outputs.ts'
 import { findFailure, type PendingRollback, planRollback, type ReleaseFailure } from './rollback.ts'
 import type { FleetRollout } from './rollout.ts'
+import { awaitPull } from './source.ts'
 import type { ParsedSpec } from './spec.ts'
 import { followStages, type Staging } from './stages.ts'
 import { countListed, findUnlisted, type Unlisted } from './unlisted.ts'
@@ -55,7 +57,7 @@ export interface FleetObservation extends Observation {
 
 export type ObservedFleet = Observed<FleetRollout, ParsedSpec, FleetObservation>
 
-export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
+export function parse(rollout: FleetRollout, now: number): ParsedSpec | Blocked {
   const { owner, spec, bindings, clusters } = rollout
   const parsed =
     spec instanceof Failure
@@ -67,6 +69,7 @@ export function parse(rollout: FleetRollout): ParsedSpec | Blocked {
   )
   const available = staying.filter((binding) => freshStatus(binding)?.state === 'Healthy').length
   const figures = { target: readStatus(rollout).clusters, available, total: bindings.length }
+  if (parsed instanceof NotPulled) return awaitPull(parsed.source, { figures, now })
   return invalidSpec(owner, parsed, { noun: 'clusters', figures })
 }
 

@@ -16,7 +16,7 @@ import {
   ROLLOUT_LABEL,
   ROLLOUTS,
   rolloutName,
-  specSchema,
+  SPEC_WITHOUT_MANIFESTS,
   statusSchema,
 } from '../../fleet/schema.ts'
 import { isRecord } from '../../kube/json.ts'
@@ -33,13 +33,7 @@ import { type FleetCluster, parseSpec } from './spec.ts'
 import { UNLISTED_SINCE } from './unlisted.ts'
 
 /** A spec that has been seen before has a revision, which stands for its manifests. */
-const WITHOUT_MANIFESTS = [
-  'metadata',
-  'status',
-  ...Object.keys(specSchema.shape).flatMap((field) =>
-    field === 'manifests' ? [] : `spec.${field}`,
-  ),
-]
+const WITHOUT_MANIFESTS = ['metadata', 'status', ...SPEC_WITHOUT_MANIFESTS]
 
 export async function read(
   sources: Sources,
@@ -87,7 +81,7 @@ export async function read(
         ...describeRollout(rollout),
         versions: new Map(own.map((one) => [one.spec.cluster, one.metadata.resourceVersion])),
         storedSpec: rollout.spec,
-        spec: await parseSpec(whole, { hub, clusters, revisions, known }),
+        spec: await parseSpec(whole, { hub, site, clusters, revisions, known }),
         clusters: new Map(clusters.map((member) => [member.name, member])),
         knowsClusters: !site.partial,
         bindings: own,

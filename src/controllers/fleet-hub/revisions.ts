@@ -48,7 +48,8 @@ export function ensureRevision(
     revision: name,
     content,
     summary,
-  }: { revision: string; content: ReleaseContent; summary?: Summary },
+    message,
+  }: { revision: string; content: ReleaseContent; summary?: Summary; message?: string },
   revisions: readonly FleetRevision[],
 ): Write[] {
   if (revisions.some(({ metadata }) => metadata.name === name)) return []
@@ -58,7 +59,7 @@ export function ensureRevision(
     name,
     namespace: SYSTEM_NAMESPACE,
     labels: { [ROLLOUT_LABEL]: rollout.name, [REVISION_LABEL]: name.split('-').at(-1) },
-    annotations: { [SUMMARY.key]: stored, [MESSAGE]: rollout.annotations?.[MESSAGE] },
+    annotations: { [SUMMARY.key]: stored, [MESSAGE]: message },
     ownerReferences: [ownedBy(ROLLOUTS, rollout)],
   }
   const revision = Math.max(0, ...revisions.map((other) => other.revision)) + 1

@@ -7,7 +7,14 @@ import type { Site } from '../../engine/contract/index.ts'
 import { type Named, nameManifest } from '../../fleet/acceptance.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
 import type { Freeze } from '../../fleet/freeze.ts'
-import { digestSchema, manifestSchema, ROLLOUTS, statusSchema } from '../../fleet/schema.ts'
+import { findStoredSource } from '../../fleet/pulled.ts'
+import {
+  manifestSchema,
+  type ReleaseContent,
+  ROLLOUTS,
+  specSchema,
+  statusSchema,
+} from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { isBadInput } from '../../kube/errors.ts'
 import { metadataSchema, parseApiVersion } from '../../kube/object.ts'
@@ -47,6 +54,7 @@ const FIELDS = [
 const LISTING_FIELDS = [
   'status.observedGeneration',
   'status.targetRevision',
+  'status.source',
   ...['source', 'targetNamespace', 'substitute'].map((field) => `spec.${field}`),
   ...['apiVersion', 'kind', 'metadata.name', 'metadata.namespace', 'metadata.annotations'].map(
     (field) => `spec.manifests.${field}`,
@@ -64,7 +72,7 @@ const rolloutSchema = z.object({
       drift: z.enum(['Correct', 'Warn']).default('Correct').catch('Warn'),
       deletionPolicy: z.enum(['Orphan', 'Delete']).catch('Orphan'),
       manifests: z.array(manifestSchema.optional().catch(undefined)).catch([]),
-      source: z.object({ digest: digestSchema }).optional().catch(undefined),
+      source: specSchema.shape.source.catch(undefined),
       targetNamespace: z.string().optional().catch(undefined),
       substitute: z.boolean().catch(false),
     })
@@ -115,7 +123,12 @@ export async function readIntentions(
       wants:
         name || isDeleting || !wantsCluster
           ? new Set()
-          : await listWanted(hub, spec, target, values),
+          : await listWanted(
+              hub,
+              { ...spec, source: findStoredSource(spec, status) },
+              target,
+              values,
+            ),
     })
   }
   return intentions
@@ -127,7 +140,7 @@ export async function readIntentions(
  */
 async function listWanted(
   hub: Reader,
-  asked: Spec,
+  asked: Omit<Spec, 'source'> & Pick<ReleaseContent, 'source'>,
   target: string | undefined,
   values: Values,
 ): Promise<Set<string>> {

@@ -3,6 +3,7 @@ import type { Metadata, Resource } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import type { Cluster, Config } from '../../protocol/config.ts'
 import type { ControllerName } from '../../protocol/names.ts'
+import type { Registries } from '../../registry/client.ts'
 
 /** Which cluster a pass is for, among which others. */
 export interface Site {
@@ -23,6 +24,10 @@ export interface Sources {
   requestsLeft?(): number
   /** Absent where no other pass runs alongside. */
   memory?: Memory
+  /** Absent outside a pass, so no command or API call ever waits for a registry. */
+  registries?: Registries
+  /** This pass is for a tick or a webhook. Polls and change events are too many to ask a registry in. */
+  isPullDue?: boolean
 }
 
 /** A pass's share of the memory that it has in common with others. It lasts until the pass ends. */

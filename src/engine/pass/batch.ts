@@ -43,6 +43,7 @@ export function mergeMessages(a: Message, b: Message): Message {
     ...a,
     ...coveringScope([a, b]),
     cause: STRENGTH.indexOf(a.cause) > STRENGTH.indexOf(b.cause) ? a.cause : b.cause,
+    pull: a.pull ?? b.pull,
     expiresAt: Math.max(a.expiresAt, b.expiresAt),
     quiet: (a.quiet ?? b.quiet) === undefined ? undefined : Math.min(a.quiet ?? 0, b.quiet ?? 0),
   }

@@ -1,9 +1,10 @@
 /** One pass over one cluster: the sweep, the heartbeat, the requeues, and one line for the log. */
 import { Client } from '../../kube/client.ts'
 import { errorMessage, hasCode } from '../../kube/errors.ts'
-import type { Connection, Runtime } from '../../kube/transport.ts'
+import type { Connection, Meter, Runtime } from '../../kube/transport.ts'
 import type { Cluster } from '../../protocol/config.ts'
 import { computeExpiry, type Message } from '../../protocol/message.ts'
+import type { Registries } from '../../registry/client.ts'
 import type { Controller } from '../contract/controller.ts'
 import type { Memory, Site } from '../contract/objects.ts'
 import { type Clients, Writer } from '../writer.ts'
@@ -31,6 +32,8 @@ export interface PassOptions {
   runtime: Runtime
   share: Share
   memory?: Memory
+  /** Without it, no OCI source is pulled. */
+  openRegistries?(meter: Meter): Registries
   onStatus?: StatusListener
 }
 
@@ -64,7 +67,15 @@ export async function runPass(
     quota,
     rereads: new Rereads(),
     runtime,
-    sources: { ...clients, site, memory, now: startedAt, requestsLeft: () => quota.forWrites },
+    sources: {
+      ...clients,
+      site,
+      memory,
+      now: startedAt,
+      requestsLeft: () => quota.forWrites,
+      registries: options.openRegistries?.(quota),
+      isPullDue: message.cause === 'tick' || message.pull,
+    },
     writer: new Writer(id, clients, runtime),
     onStatus: options.onStatus,
     tally: { rounds: 0, moves: 0 },

@@ -60,6 +60,14 @@ const FLEET = {
     `Revision ${c.failed} ${c.isBack ? 'was' : 'is being'} rolled back to ${c.to}. ${c.cause ?? ''}`.trim(),
   LastStageSoaking: (c: { stage: string; until: number }) =>
     `Stage ${c.stage} soaks until ${timestamp(c.until)}.`,
+  Pulling: (c: { url: string }) => `Waiting for the first pull of ${c.url}.`,
+  PullFailed: (c: { url: string; problem: string }) => `Could not pull ${c.url}: ${c.problem}.`,
+  PullOverdue: (c: { url: string }) =>
+    `The pull of ${c.url} has neither ended nor failed; the Worker's log says why.`,
+  ArtifactRefused: (c: { url: string; artifact?: string; problem: string }) =>
+    `The artifact at ${c.url}, ${c.artifact}, is refused: ${c.problem}.`,
+  LastPullStands: (c: { artifact?: string }) =>
+    `The last good artifact stays in force${c.artifact ? `: ${c.artifact}` : ''}.`,
   InCluster: (c: { cluster: string }) => `In cluster ${c.cluster}:`,
   // These are a binding's. The hub quotes them after a cluster's name, so they are clauses.
   Applying: (c: { object: string }) => `applying ${c.object}`,
@@ -214,6 +222,7 @@ export const EVENTS = {
     `${describeEdit(c)}. It is put back as FleetRollout ${c.rollout} has it.`,
   DriftDetected: (c: Edit) =>
     `${describeEdit(c)}. It differs from FleetRollout ${c.rollout}, and is left so.`,
+  Pulled: (c: { url: string; artifact: string }) => `Pulled ${c.artifact} from ${c.url}.`,
   Replaced: (c: { object: string; rollout: string }) =>
     `${c.object} is deleted and created again, since FleetRollout ${c.rollout} changes what cannot be updated.`,
   SandboxUpgrading: (c: { sandbox: string; step: 'resume' | 'upgrade' | 'upgrade-resumed' }) =>

@@ -1,5 +1,6 @@
 /** Every reason that a status can have. Programs match on these, and never on a message. */
 import { BUDGET_REASONS } from '../../budget/index.ts'
+import { PULL_REASONS } from '../../registry/failure.ts'
 import { HOLD_REASONS } from './causes.ts'
 
 /**
@@ -25,6 +26,8 @@ const OWN_REASONS = [
   'ObjectsLeft',
   'RollingBack',
   'RolledBack',
+  'Pulling',
+  ...PULL_REASONS,
   'Healthy',
   'Down',
   'Failed',
@@ -61,6 +64,7 @@ export type Reason = (typeof REASONS)[number]
 export const RETRIED_REASONS: readonly string[] = [
   'Refused',
   ...ERROR_REASONS,
+  'RegistryUnavailable',
   // An older Worker gives these two as the reason of a namespace's sandbox protection.
   'BudgetRefused',
   'PodRefused',

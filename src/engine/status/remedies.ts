@@ -26,6 +26,10 @@ const ADVICE = {
   MendDependency: 'get that rollout going',
   WidenDependency: 'let that rollout select the cluster',
   DropDependency: 'drop the dependency',
+  MendRegistry: 'get the registry to answer; it is asked again at every tick',
+  CorrectLogin: 'give the Worker a login that may pull it',
+  CorrectUrl: 'correct the URL',
+  PushArtifact: 'push a good artifact to that URL',
   // Sandbox upgrades.
   AwaitOp: 'let that op finish',
   DeleteOp: 'delete it',

@@ -11,11 +11,16 @@ const MAX_OBJECTS = 200_000
 export class InputBudget {
   #values = 0
   #objects = 0
+  readonly #maxValues: number
+
+  constructor(maxValues = MAX_VALUES) {
+    this.#maxValues = maxValues
+  }
 
   /** Each scalar, list and map is a value. Keys are not. An alias counts as what it expands to. */
   addValues(count: number, origin: string): void {
     this.#values += count
-    if (this.#values > MAX_VALUES) throw tooMany(origin, MAX_VALUES, 'values')
+    if (this.#values > this.#maxValues) throw tooMany(origin, this.#maxValues, 'values')
   }
 
   addObject(origin: string): void {

@@ -41,7 +41,7 @@ export async function runBatch(
     return runtime.fetch(url, init)
   }
   const reached = reach({ ...deployment, runtime: { ...runtime, fetch } }, env)
-  const invocation = { locate: createLocator(env), runtime: reached, share }
+  const invocation = { locate: createLocator(env), runtime: reached, share, env }
   await wake(deferred.map(atOnce))
 
   const run = async (message: Message): Promise<boolean> => {

@@ -38,11 +38,16 @@ export function createPassRequester({
   return (env, { clusters, scope, cause }) => {
     const now = runtime.now()
     const expiresAt = computeExpiry(now, config.intervalSeconds)
+    const common = {
+      cause,
+      expiresAt,
+      ...(cause === 'resync' && config.registries && { pull: true }),
+    }
     const messages = clusters.flatMap(({ name: cluster }): Requeue[] => {
       const overRate = countRequest(`${cluster} ${cause}`, now) - REQUESTS_A_SECOND[cause]
       if (overRate > 1) return []
-      if (overRate === 1) return [{ message: { cluster, cause, expiresAt }, delaySeconds: 1 }]
-      return [{ message: { cluster, ...scope, cause, expiresAt }, delaySeconds: 0 }]
+      if (overRate === 1) return [{ message: { cluster, ...common }, delaySeconds: 1 }]
+      return [{ message: { cluster, ...scope, ...common }, delaySeconds: 0 }]
     })
     return chooseScheduler(env).wake(messages)
   }

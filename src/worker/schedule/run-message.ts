@@ -3,13 +3,17 @@ import { type Locate, type Requeue, runPass, type Share } from '../../engine/ind
 import { errorMessage } from '../../kube/errors.ts'
 import type { Runtime } from '../../kube/transport.ts'
 import type { Message } from '../../protocol/message.ts'
+import { RegistryClient } from '../../registry/client.ts'
 import type { Deployment } from '../deployment.ts'
+import type { Env } from '../env.ts'
 
 /** What the passes of one invocation have in common. */
 export interface Invocation {
   locate: Locate
   runtime: Runtime
   share: Share
+  /** For the secrets that the configuration names. */
+  env: Env
 }
 
 export interface Outcome {
@@ -36,6 +40,11 @@ export async function runMessage(
       site: { cluster, config },
       controllers,
       memory,
+      openRegistries: (meter) =>
+        new RegistryClient(config.registries ?? [], invocation.env, {
+          runtime: invocation.runtime,
+          meter,
+        }),
       onStatus,
     })
     log(result.log)

@@ -82,7 +82,7 @@ export class Timer {
     const { share } = planBatch([message], config.subrequests - 1, -Infinity)
     const traffic = { frames: 0, calls: 0 }
     const runtime = countTraffic(reach(deployment, env, this.#link), cluster, traffic)
-    const invocation = { locate: createLocator(env), runtime, share }
+    const invocation = { locate: createLocator(env), runtime, share, env }
     const { requeues, isCleanSweep } = await runMessage(deployment, invocation, message)
 
     const { own = [], others = [] } = Object.groupBy(requeues, (requeue) =>

@@ -1,4 +1,5 @@
 /** Checks that the proxy's rules and the cluster's RBAC allow every request that the controllers need. */
+import { fleetSource } from '../../../controllers/fleet-source/index.ts'
 import { CONTROLLERS } from '../../../controllers/index.ts'
 import { type Permissions, rulesFor, type Site } from '../../../engine/index.ts'
 import { inParallel } from '../../../kube/pool.ts'
@@ -15,7 +16,10 @@ export async function checkPermissions(
   connection: Connection,
 ): Promise<HopCheck[]> {
   const permissions = { ...cluster, observe: config.observe }
-  const probes = rulesFor(CONTROLLERS, permissions).flatMap(listProbes)
+  // Only a hub that pulls artifacts misses the rights for that, which an older installation lacks.
+  const pulls = config.registries?.[0] && config.clusters.some(({ hub }) => hub === cluster.name)
+  const controllers = CONTROLLERS.filter((controller) => pulls || controller !== fleetSource)
+  const probes = rulesFor(controllers, permissions).flatMap(listProbes)
   const results: (Refusal | undefined)[] = []
   await inParallel(probes.entries(), WIDTH, async ([index, probe]) => {
     results[index] = await probe(connection)
