@@ -28,6 +28,7 @@ const COMMANDS = new Map<string, () => Promise<Subcommand>>([
   ['init', async () => (await import('./commands/init.ts')).init],
   ['cluster', async () => (await import('./commands/cluster.ts')).cluster],
   ['token', async () => (await import('./commands/token.ts')).token],
+  ['signing-secret', async () => (await import('./commands/signing-secret.ts')).signingSecret],
   ['doctor', async () => (await import('./commands/doctor.ts')).doctor],
   ['uninstall', async () => (await import('./commands/uninstall.ts')).uninstall],
   ['manifests', async () => (await import('./commands/manifests.ts')).manifests],

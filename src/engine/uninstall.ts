@@ -9,11 +9,12 @@ import { describeWrite, patch, remove, type Write } from '../kube/write.ts'
 import { HEARTBEAT_NAME, SYSTEM_NAMESPACE } from '../protocol/names.ts'
 import { type Controller, isRolloutController } from './contract/controller.ts'
 import { changedFinalizers } from './finalizers.ts'
-import { listReservations, RESERVATION_KEY } from './reservation/lease.ts'
+import { OUTBOX_ADDRESS } from './notify/store.ts'
+import { getLease, listReservations, RESERVATION_KEY } from './reservation/lease.ts'
 
 /**
  * In the order to send them. Some follow only once others have landed, so ask until none is left.
- * With `only`, the other controllers go on running, and keep their reservations and the heartbeat.
+ * With `only`, the other controllers go on running, and keep their reservations, the heartbeat and the outbox.
  */
 export async function planUninstall(
   controllers: readonly Controller[],
@@ -24,13 +25,14 @@ export async function planUninstall(
   const own = await Promise.all(
     controllers.filter(({ name }) => isLifted(name)).map((one) => liftController(one, cluster)),
   )
-  const heartbeat = only
-    ? undefined
-    : objectSchema.optional().parse(await cluster.get(LEASES, SYSTEM_NAMESPACE, HEARTBEAT_NAME))
+  const addresses = only
+    ? []
+    : [{ namespace: SYSTEM_NAMESPACE, name: HEARTBEAT_NAME }, OUTBOX_ADDRESS]
+  const common = await Promise.all(addresses.map((address) => getLease(cluster, address)))
   const reservations = [...(await listReservations(cluster, undefined)).values()]
   const leases = [
     ...reservations.filter(({ labels }) => isLifted(labels?.[RESERVATION_KEY])),
-    ...(heartbeat ? [heartbeat.metadata] : []),
+    ...common.filter((lease) => lease !== undefined),
   ]
   return [...own.flat(), ...leases.map((lease) => remove(LEASES, lease))]
 }

@@ -124,7 +124,7 @@ async function sendOnce(
       timeout,
       sendBy: call.sendBy,
     })
-    const pause = retryAfter(response.headers.get('retry-after'), runtime.now())
+    const pause = parseRetryAfter(response.headers.get('retry-after'), runtime.now())
     const { status, body } = response
     if (status === 200 && body && call.maxBytes)
       return { status, ...(await readUpTo(body, call.maxBytes)) }
@@ -142,7 +142,7 @@ async function sendOnce(
 }
 
 /** Leaving the loop early cancels the stream, so the rest is never downloaded. */
-async function readUpTo(
+export async function readUpTo(
   body: AsyncIterable<Uint8Array>,
   maxBytes: number,
 ): Promise<Pick<Reply, 'text' | 'isCutShort'>> {
@@ -156,7 +156,7 @@ async function readUpTo(
   return { text: text + decoder.decode() }
 }
 
-function retryAfter(header: string | null, now: number): number | undefined {
+export function parseRetryAfter(header: string | null, now: number): number | undefined {
   if (header === null) return undefined
   const pause = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now
   return Number.isNaN(pause) ? undefined : Math.max(0, pause)

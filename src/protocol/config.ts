@@ -1,6 +1,7 @@
 /** The schema of `headroom.json`: the list of clusters, and the settings that hold for all of them. */
 import * as z from 'zod'
 import { controllerName, dnsLabel } from './names.ts'
+import { NOTIFY_EVENTS } from './notification.ts'
 
 const secretName = z
   .string()
@@ -75,6 +76,35 @@ const registrySchema = z.strictObject({
 })
 export type Registry = z.infer<typeof registrySchema>
 
+/** Somebody who is told of rollouts. It is known by the name of its URL's secret. */
+const receiverSchema = z
+  .strictObject({
+    urlSecret: secretName,
+    format: z.enum(['slack', 'json']),
+    on: z
+      .array(z.enum(NOTIFY_EVENTS))
+      .min(1)
+      .default([...NOTIFY_EVENTS]),
+    /** The secret that holds a `whsec_` key. Default: a key that is derived from the Worker's secret. */
+    signingSecret: secretName.optional(),
+  })
+  .refine(({ format, signingSecret }) => format === 'json' || !signingSecret, {
+    path: ['signingSecret'],
+    error: 'has no use with the format "slack"',
+  })
+export type Receiver = z.infer<typeof receiverSchema>
+
+const receiversSchema = z
+  .array(receiverSchema)
+  .max(10)
+  .superRefine((receivers, context) => {
+    receivers.forEach(({ urlSecret }, index) => {
+      if (receivers.findIndex((other) => other.urlSecret === urlSecret) === index) return
+      const message = `${urlSecret} is listed twice; give one entry all its events`
+      context.addIssue({ code: 'custom', path: [index, 'urlSecret'], message })
+    })
+  })
+
 const MAX_CLUSTERS = 5000
 const FOR_AN_ADDRESS = ['url', 'bearerTokenSecret', 'access'] as const
 
@@ -98,6 +128,7 @@ export const settingsSchema = z.strictObject({
       'must list each host once',
     )
     .optional(),
+  notify: receiversSchema.optional(),
 })
 
 export const configSchema = settingsSchema

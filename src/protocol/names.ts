@@ -27,3 +27,5 @@ export const dnsLabel = z
 
 /** The Lease in the system namespace that sweeps renew. */
 export const HEARTBEAT_NAME = 'headroom-heartbeat'
+/** The Lease in the system namespace that holds notifications until they are delivered. */
+export const OUTBOX_NAME = 'headroom-outbox'

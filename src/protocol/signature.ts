@@ -19,17 +19,32 @@ export interface Signed {
   body: Uint8Array
 }
 
-/** The headers of a Standard Webhooks message. */
-export async function signWebhook(
+/** The headers of a Standard Webhooks message that is sent once. */
+export function signWebhook(
   secret: string,
   body: string,
   now: number,
 ): Promise<Record<string, string>> {
-  const id = crypto.randomUUID()
+  return signMessage([secret], { id: crypto.randomUUID(), body, now })
+}
+
+/** The headers of one attempt to send a message, with a signature for each secret. */
+export async function signMessage(
+  secrets: readonly string[],
+  { id, body, now }: { id: string; body: string; now: number },
+): Promise<Record<string, string>> {
   const seconds = String(Math.floor(now / 1000))
-  const [key] = listStandardKeys(secret)
-  const signature = await computeStandardSignature(key, id, seconds, new TextEncoder().encode(body))
-  return { 'webhook-id': id, 'webhook-timestamp': seconds, 'webhook-signature': signature }
+  const bytes = new TextEncoder().encode(body)
+  const signatures = await Promise.all(
+    secrets.map((secret) =>
+      computeStandardSignature(listStandardKeys(secret)[0], id, seconds, bytes),
+    ),
+  )
+  return {
+    'webhook-id': id,
+    'webhook-timestamp': seconds,
+    'webhook-signature': signatures.join(' '),
+  }
 }
 
 /** Whether a request carries a Standard Webhooks, GitHub or Flux signature made with the secret. */
@@ -70,9 +85,10 @@ async function computeStandardSignature(
   seconds: string,
   body: Uint8Array,
 ): Promise<string> {
-  const content = new Uint8Array(
-    await new Blob([`${id}.${seconds}.`, new Uint8Array(body)]).arrayBuffer(),
-  )
+  const head = new TextEncoder().encode(`${id}.${seconds}.`)
+  const content = new Uint8Array(head.length + body.length)
+  content.set(head)
+  content.set(body, head.length)
   return `v1,${btoa(String.fromCharCode(...(await hmac(key, content))))}`
 }
 

@@ -23,6 +23,12 @@ export async function doctorToken(secret: string): Promise<string> {
   return `hrd_${toHex(await hmac(secret, 'headroom doctor token'))}`
 }
 
+/** The key that signs one receiver's notifications, as Standard Webhooks writes one. */
+export async function deriveSigningSecret(secret: string, receiver: string): Promise<string> {
+  const key = await hmac(secret, `headroom signing secret\n${receiver}`)
+  return `whsec_${btoa(String.fromCharCode(...key))}`
+}
+
 export function randomSecret(): string {
   return toHex(crypto.getRandomValues(new Uint8Array(32)))
 }

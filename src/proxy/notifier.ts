@@ -9,7 +9,7 @@ import { listPlainNamespaces, type Rule } from '../kube/rule.ts'
 import { formatSelector } from '../kube/selector.ts'
 import { REQUEST_TIMEOUT } from '../kube/transport.ts'
 import type { Scope } from '../protocol/message.ts'
-import { type ControllerName, HEARTBEAT_NAME } from '../protocol/names.ts'
+import { type ControllerName, HEARTBEAT_NAME, OUTBOX_NAME } from '../protocol/names.ts'
 import { signWebhook } from '../protocol/signature.ts'
 import { Pace } from './pace.ts'
 import type { StoredReply } from './replies.ts'
@@ -87,7 +87,7 @@ export class Notifier {
     if (version) this.#ownVersions.add(version)
     if (this.#ownVersions.size > REMEMBERED_WRITES)
       this.#ownVersions.delete(this.#ownVersions.values().next().value as string)
-    if (written.data?.metadata.name === HEARTBEAT_NAME) return
+    if ([HEARTBEAT_NAME, OUTBOX_NAME].includes(written.data?.metadata.name ?? '')) return
     this.#pace.hurry(performance.now())
     this.#setTimer()
   }

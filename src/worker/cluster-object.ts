@@ -1,6 +1,7 @@
 /**
  * The Durable Object of one cluster: its timer, and its proxy's link. It holds nothing that a decision
  * rests on. Safety comes from the reservations in the cluster, so wiping every object loses nothing.
+ * The same class serves as a courier of notifications, under a name that no cluster can have.
  */
 import type { Requeue } from '../engine/index.ts'
 import { decodeFrame, IDENTITY_HEADER, workerHeadSchema } from '../protocol/link.ts'
@@ -9,6 +10,7 @@ import type { Deployment } from './deployment.ts'
 import type { Env } from './env.ts'
 import { Link } from './link/link.ts'
 import { refuse } from './link/refusal.ts'
+import { Courier, isCourier } from './notify/courier.ts'
 import { OBJECT_ROUTES } from './object-routes.ts'
 import type { ObjectState, Socket, Upgrade } from './platform.ts'
 import { Timer } from './schedule/timer.ts'
@@ -19,6 +21,7 @@ export class ClusterObject {
   readonly #upgrade: Upgrade
   readonly #link: Link
   readonly #timer: Timer
+  readonly #courier: Courier | undefined
 
   constructor(deployment: Deployment, upgrade: Upgrade, state: ObjectState, env: Env) {
     const { name } = state.id
@@ -27,17 +30,19 @@ export class ClusterObject {
     this.#upgrade = upgrade
     this.#link = new Link(name, deployment, state, env)
     this.#timer = new Timer(deployment, env, state.storage, this.#link)
+    if (isCourier(name)) this.#courier = new Courier(name, deployment, env, state.storage)
   }
 
   async fetch(request: Request): Promise<Response> {
     if (request.url === OBJECT_ROUTES.connect) return this.#connect(request)
     if (request.url === OBJECT_ROUTES.relay) return this.#relay(request)
-    await this.#timer.wake((await request.json()) as Requeue[])
+    if (request.url === OBJECT_ROUTES.deliver) await this.#courier?.wake()
+    else await this.#timer.wake((await request.json()) as Requeue[])
     return new Response(null, { status: 204 })
   }
 
   alarm(): Promise<void> {
-    return this.#timer.onAlarm()
+    return (this.#courier ?? this.#timer).onAlarm()
   }
 
   async webSocketMessage(socket: Socket, data: ArrayBuffer | string): Promise<void> {

@@ -6,4 +6,6 @@ export const OBJECT_ROUTES = {
   connect: 'https://object/connect',
   /** The body is a request frame, to be sent over the link. */
   relay: 'https://object/relay',
+  /** For a courier: its receiver is owed something. There is no body. */
+  deliver: 'https://object/deliver',
 } as const

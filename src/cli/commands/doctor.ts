@@ -10,6 +10,7 @@ import { defineCommand } from '../command.ts'
 import { CONFIG_FILE, readConfig } from '../config-file.ts'
 import type { HopCheck } from '../install/doctor/check.ts'
 import { diagnose } from '../install/doctor/index.ts'
+import { checkReceiver } from '../install/doctor/notifications.ts'
 import { checkPlan } from '../install/doctor/plan.ts'
 import { readSecrets, SECRETS_FILE } from '../install/secrets-file.ts'
 import { printable } from '../output/terminal.ts'
@@ -30,8 +31,13 @@ export const doctor = defineCommand({
       value: 'WORKER_URL',
       help: "The Worker's address, for clusters whose proxies dial it. Default: the configuration's workerUrl",
     },
+    'send-test': { type: 'boolean', help: 'Send a test to each receiver of notifications' },
   },
-  examples: ['headroom doctor', 'headroom doctor prod --config ops/headroom.json'],
+  examples: [
+    'headroom doctor',
+    'headroom doctor --send-test',
+    'headroom doctor prod --config ops/headroom.json',
+  ],
   async run(flags, only) {
     const config = await readConfig(flags.config)
     const clusters = config.clusters.filter(({ name }) => (only ?? name) === name)
@@ -40,7 +46,12 @@ export const doctor = defineCommand({
       throw new UsageError(`${flags.config} lists no cluster${which}`)
     }
     const workerUrl = check('--url', addressSchema.optional(), flags.url) ?? config.workerUrl
-    const locate = createRoutes(readSecrets(flags.config), workerUrl)
+    const { notify: receivers = [] } = config
+    const isTest = flags['send-test'] === true
+    if (isTest && receivers.length === 0)
+      throw new UsageError(`--send-test: ${flags.config} lists no receiver under "notify"`)
+    const secrets = readSecrets(flags.config)
+    const locate = createRoutes(secrets, workerUrl)
     let isHealthy = true
     for (const cluster of clusters) {
       console.log(cluster.name)
@@ -57,7 +68,11 @@ export const doctor = defineCommand({
     }
     const plan = checkPlan(config)
     if (plan) console.log(`All clusters\n${formatCheck(plan)}`)
-    return isHealthy ? 0 : 1
+    const tried = await Promise.all(
+      receivers.map((one) => checkReceiver({ config, secrets }, one, isTest)),
+    )
+    if (tried.length > 0) console.log(['Notifications', ...tried.map(formatCheck)].join('\n'))
+    return isHealthy && tried.every(({ result }) => result !== 'failed') ? 0 : 1
   },
 })
 

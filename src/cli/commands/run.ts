@@ -5,11 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { rulesFor } from '../../engine/index.ts'
-import { errorMessage } from '../../kube/errors.ts'
+import { errorMessage, Failure } from '../../kube/errors.ts'
 import { type Config, clusterSchema, configSchema, settingsSchema } from '../../protocol/config.ts'
 import { clusterToken, randomSecret } from '../../protocol/token.ts'
 import { type ServedCluster, startLinks, startProxy } from '../../proxy/server.ts'
 import { parseSecrets, SECRET_NAMES } from '../../worker/env.ts'
+import { readAddress } from '../../worker/notify/address.ts'
 import { defineCommand, type FlagTable, type FlagValues } from '../command.ts'
 import { type LocalConfig, localConfigSchema, readConfigAs } from '../config-file.ts'
 import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from '../connect/kubeconfig.ts'
@@ -53,6 +54,9 @@ export const run = defineCommand({
     requireRoutes(config, contexts, flags)
     const secrets = collectSecrets(config)
     const { HEADROOM_SECRET } = parseSecrets(secrets)
+    for (const address of config.notify?.map((receiver) => readAddress(secrets, receiver)) ?? [])
+      if (address instanceof Failure)
+        console.error(`headroom: ${address.message}, so that receiver's notifications will wait`)
     const port = await requireFreePort(flags.port, 8787)
 
     const local = await serveLocally(config, contexts, HEADROOM_SECRET)
@@ -162,12 +166,19 @@ function requireRoutes({ clusters }: Config, contexts: KubeContext[], flags: Run
 }
 
 /** The Worker's secrets from the environment, with random ones for the two that it needs. No other variable reaches it. */
-function collectSecrets({ clusters, registries = [] }: Config): Record<string, string> {
+function collectSecrets({
+  clusters,
+  registries = [],
+  notify = [],
+}: Config): Record<string, string> {
   const named = clusters.flatMap(({ bearerTokenSecret, access }) =>
     [bearerTokenSecret ?? [], Object.values(access ?? {})].flat(),
   )
   const logins = registries.flatMap(({ credentialsSecret }) => credentialsSecret ?? [])
-  const given = [...SECRET_NAMES, ...named, ...logins]
+  const forReceivers = notify.flatMap(({ urlSecret, signingSecret }) =>
+    [urlSecret, signingSecret ?? []].flat(),
+  )
+  const given = [...SECRET_NAMES, ...named, ...logins, ...forReceivers]
     .filter((name) => process.env[name])
     .map((name) => [name, process.env[name]])
   return {
@@ -200,8 +211,8 @@ async function announce(
 
 async function keepTicking(worker: LocalWorker, intervalSeconds: number): Promise<never> {
   for (;;) {
-    const next = Date.now() + intervalSeconds * 1000
-    await worker.tick().catch((error) => console.error(`headroom: ${errorMessage(error)}`))
-    await sleep(Math.max(0, next - Date.now()))
+    // As on Cloudflare, a tick that waits for a receiver does not put off the next.
+    worker.tick().catch((error) => console.error(`headroom: ${errorMessage(error)}`))
+    await sleep(intervalSeconds * 1000)
   }
 }

@@ -17,6 +17,7 @@ import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { cleanup } from './cleanup.ts'
 import { explain } from './explain.ts'
 import { GATES } from './gates.ts'
+import { notices } from './notices.ts'
 import { type FleetObservation, observe, parse } from './observe.ts'
 import { read } from './read.ts'
 import type { FleetRollout } from './rollout.ts'
@@ -39,6 +40,7 @@ export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservat
   remedies,
   explain,
   statusFields,
+  notices,
   statusFormat: STATUS_FORMAT,
   uninstall: async (hub) => {
     const { tombstones, freezes } = await listFleetLeases(hub)

@@ -31,6 +31,7 @@ import type { Instruction } from '../status/remedies.ts'
 import type { Status } from '../status/status.ts'
 import type { Blocked } from './blocked.ts'
 import type { RolloutGate } from './gate.ts'
+import type { Notice, Reported } from './notice.ts'
 import type { Group, LoadedObject, Owner, Selection, Sources } from './objects.ts'
 import type { Dependent, FailedWrite, PlannedWrite, Prerequisite } from './writes.ts'
 
@@ -62,6 +63,8 @@ export interface RolloutController<
   explain?(rollout: Observed<O, Spec, Seen>, status: Status): Status
   /** The kind's own status fields. The engine adds the conditions and `observedGeneration`. */
   statusFields?(rollout: Observed<O, Spec, Seen>, status: Status): StatusFields
+  /** All that somebody should hear of it. Default: a stall, a failure, and the end of each release. */
+  notices?(rollout: Reported): Notice[]
 
   /** Goes on the owner before the first move, and comes off once it is clean and no move can land. */
   finalizer?: { name: string; on: Resource[]; cleanup(object: O, now: number): Cleanup | 'done' }

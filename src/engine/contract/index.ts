@@ -66,6 +66,7 @@ export { isStuck, makeStatus, type Note, type Status, type StatusParts } from '.
 export * from './blocked.ts'
 export * from './controller.ts'
 export * from './gate.ts'
+export * from './notice.ts'
 export * from './objects.ts'
 export * from './settings.ts'
 export type * from './writes.ts'

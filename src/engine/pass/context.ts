@@ -1,6 +1,7 @@
 /** What the parts of one pass share. Nothing in it outlives the pass. */
 import type { Runtime } from '../../kube/transport.ts'
 import type { ListedObject, Sources } from '../contract/objects.ts'
+import type { Recorder } from '../notify/recorder.ts'
 import type { Status } from '../status/status.ts'
 import type { Writer } from '../writer.ts'
 import type { RequestQuota } from './quota.ts'
@@ -17,6 +18,8 @@ export interface PassContext {
   /** Records something that went wrong, for the pass's log line. */
   log(where: string, problem: string): void
   onStatus?: StatusListener
+  /** Absent if nobody is to be notified. */
+  recorder?: Recorder
 }
 
 /** Told of the status in which a pass leaves each rollout. */

@@ -1,6 +1,7 @@
 /** The end of a pass over one object: its status is stored, with whatever failed on the way. */
 import type { Failure } from '../../kube/errors.ts'
 import { describeWrite } from '../../kube/write.ts'
+import type { Publication } from '../notify/recorder.ts'
 import {
   continuing,
   isWriteError,
@@ -12,15 +13,13 @@ import {
 } from '../status/errors.ts'
 import { eventTarget, openStatusStore, type StatusTarget, statusWrite } from '../status/publish.ts'
 import type { StatusUpdate } from '../status/record.ts'
-import type { Status } from '../status/status.ts'
 import type { PassContext } from './context.ts'
 import { whyObserved } from './mode.ts'
 import type { ObjectPlan } from './plan.ts'
 import type { Snapshot } from './snapshots.ts'
 import type { FailedWrites } from './work.ts'
 
-export interface Result {
-  status?: Status
+export interface Result extends Publication {
   isObserved?: boolean
   /** Something is under way that only reading again can follow. */
   poll?: boolean
@@ -43,13 +42,19 @@ export async function finish(
   const { isUnfinished } = ending
   const { status: own, fields, poll } = plan
   if (!own || plan.isHistory || (own.isFinal && isUnfinished))
-    return { status: own, poll, isUnfinished }
+    return { status: own, poll, isUnfinished, isOver: plan.isHistory, isUnstored: !plan.isHistory }
 
   const now = snapshot.at
   const error = own.isFinal ? undefined : findWriteError(snapshot, plan, ending, now)
   const status = error ? withError(own, error, now) : own
   const stored = await store(pass, snapshot, { status, fields, error }, now)
-  return { status, poll: poll || stored.poll, isUnfinished: isUnfinished || stored.isUnfinished }
+  return {
+    ...stored,
+    status,
+    poll: poll || stored.poll,
+    isUnfinished: isUnfinished || stored.isUnfinished,
+    isOver: own.isFinal,
+  }
 }
 
 /** Gives an object that could not be read, or planned for, that failure as its status. */
@@ -94,8 +99,9 @@ async function store(
   const poll = update.error !== undefined && now < stallsAt(update.error)
   const write = statusWrite(target, update, now)
   const outcome = write && (await pass.writer.send(write))
-  if (!write || outcome?.result !== 'refused')
-    return { poll, isUnfinished: write && outcome?.result !== 'landed' }
+  if (!write || !outcome) return { poll }
+  if (outcome.result === 'landed') return { poll, reply: outcome.text }
+  if (outcome.result !== 'refused') return { poll, isUnfinished: true, isUnstored: true }
 
   // The status cannot say what is wrong, so an event does, and also says why the status cannot.
   pass.log(describeWrite(write), outcome.message)

@@ -2,11 +2,12 @@
 import { Client } from '../../kube/client.ts'
 import { errorMessage, hasCode } from '../../kube/errors.ts'
 import type { Connection, Meter, Runtime } from '../../kube/transport.ts'
-import type { Cluster } from '../../protocol/config.ts'
+import type { Cluster, Receiver } from '../../protocol/config.ts'
 import { computeExpiry, type Message } from '../../protocol/message.ts'
 import type { Registries } from '../../registry/client.ts'
 import type { Controller } from '../contract/controller.ts'
 import type { Memory, Site } from '../contract/objects.ts'
+import { listReceivers, OUTBOX_REQUESTS, Recorder } from '../notify/recorder.ts'
 import { type Clients, Writer } from '../writer.ts'
 import type { PassContext, StatusListener } from './context.ts'
 import { beat } from './heartbeat.ts'
@@ -53,13 +54,15 @@ export interface PassLog extends Pick<Message, 'cluster' | 'controller' | 'names
   problems: string[]
 }
 
-/** Runs every controller in the message's scope once, and says what to enqueue and to log. */
+/** Runs every controller in the message's scope once, and says what to enqueue and to log, and who is owed a notification. */
 export async function runPass(
   options: PassOptions,
-): Promise<{ requeues: Requeue[]; log: PassLog }> {
+): Promise<{ requeues: Requeue[]; log: PassLog; owed: Receiver[] }> {
   const { id, message, site, controllers, runtime, share, memory } = options
   const startedAt = runtime.now()
-  const quota = new RequestQuota({ ...share, deadline: startedAt + PASS_DEADLINE })
+  const isNotifying = listReceivers(site.config).length > 0
+  const requests = share.requests - (isNotifying ? OUTBOX_REQUESTS : 0)
+  const quota = new RequestQuota({ ...share, requests, deadline: startedAt + PASS_DEADLINE })
   const clients = await connect(site, options.locate, { runtime, meter: quota })
   const problems = new Map<string, string>()
   const context: PassContext = {
@@ -82,6 +85,11 @@ export async function runPass(
     // One outage fails every controller with the same words, and once is enough.
     log: (where, problem) => void (problems.has(problem) || problems.set(problem, where)),
   }
+  if (isNotifying)
+    context.recorder = new Recorder(
+      { id, site, now: runtime.now, log: context.log },
+      clients.cluster,
+    )
 
   const swept = await sweep(context, controllers, message)
   const wrote = context.writer.landed > 0
@@ -91,6 +99,8 @@ export async function runPass(
       else context.log('heartbeat', errorMessage(error))
     })
   }
+  if (isNotifying) quota.grant(OUTBOX_REQUESTS)
+  const owed = (await context.recorder?.finish()) ?? []
 
   const now = runtime.now()
   const requeues = [...ownRequeue(message, swept, wrote, now), ...othersRequeues(context, now)]
@@ -115,7 +125,7 @@ export async function runPass(
       MOST_PROBLEMS,
     ),
   }
-  return { requeues, log }
+  return { requeues, log, owed }
 }
 
 /** Clients for a cluster and its hub, which are all that a pass ever talks to. */

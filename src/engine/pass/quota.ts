@@ -68,6 +68,12 @@ export class RequestQuota implements Meter {
     this.#heldBack = 0
   }
 
+  /** Adds requests that were kept out of the share that it was given. */
+  grant(requests: number): void {
+    const spent = this.requests + this.#heldBack
+    this.#limits.requests = Math.max(this.#limits.requests, spent) + requests
+  }
+
   /** The requests that one object may spend on writes now. */
   get forWrites(): number {
     return Math.floor(this.#left / this.lanes) - AFTER_WRITES

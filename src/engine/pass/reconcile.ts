@@ -83,6 +83,7 @@ export async function reconcile(pass: PassContext, first: Snapshot): Promise<Res
           sent.push({ write, outcome })
           return outcome
         }
+        await pass.recorder?.beforeWriting([...work.prerequisites, ...work.housekeeping])
         attempts = await sendWork({ id, pass, snapshot, reservation, send }, { ...work, moves })
         break
       }

@@ -99,6 +99,7 @@ function recordResult(
   if (status && isRolloutController(controller)) {
     swept.verdicts[status.verdict] = (swept.verdicts[status.verdict] ?? 0) + 1
     pass.onStatus?.(object, status)
+    if (!isObserved) pass.recorder?.see(controller, object, result)
   }
   const scope = { controller: controller.name, namespace: object.namespace }
   if (isObserved) swept.observed++

@@ -2,6 +2,7 @@
 import { type Locate, type Requeue, runPass, type Share } from '../../engine/index.ts'
 import { errorMessage } from '../../kube/errors.ts'
 import type { Runtime } from '../../kube/transport.ts'
+import type { Receiver } from '../../protocol/config.ts'
 import type { Message } from '../../protocol/message.ts'
 import { RegistryClient } from '../../registry/client.ts'
 import type { Deployment } from '../deployment.ts'
@@ -20,6 +21,8 @@ export interface Outcome {
   requeues: Requeue[]
   /** It was a tick's pass, and met no problem. */
   isCleanSweep: boolean
+  /** The receivers whose couriers should be woken. */
+  owed: Receiver[]
 }
 
 /** Never throws. No message is retried: whatever a failed pass left undone is still there at the next tick. */
@@ -49,10 +52,10 @@ export async function runMessage(
     })
     log(result.log)
     const isCleanSweep = message.cause === 'tick' && result.log.problems.length === 0
-    return { requeues: result.requeues, isCleanSweep }
+    return { requeues: result.requeues, isCleanSweep, owed: result.owed }
   } catch (error) {
     logDropped(deployment, message.cluster, error)
-    return { requeues: [], isCleanSweep: false }
+    return { requeues: [], isCleanSweep: false, owed: [] }
   } finally {
     memory?.release()
   }

@@ -1,8 +1,9 @@
-/** The cron trigger. It asks the scheduler for one sweep of each cluster. */
+/** The cron trigger. It asks the scheduler for one sweep of each cluster, and then sees to notifications. */
 import type { Requeue } from '../../engine/index.ts'
 import { computeExpiry } from '../../protocol/message.ts'
 import type { Deployment } from '../deployment.ts'
 import { type Env, findClusterObjects, parseSecrets } from '../env.ts'
+import { notifyFromCron } from '../notify/from-cron.ts'
 import { runBatch } from './consume.ts'
 import { chooseScheduler, WakeFailure } from './scheduler.ts'
 
@@ -14,7 +15,8 @@ export async function tick(deployment: Deployment, env: Env): Promise<void> {
   const expiresAt = computeExpiry(deployment.runtime.now(), intervalSeconds)
   // Under a backlog the last messages expire unread, so each tick starts with another cluster.
   const first = Math.floor(expiresAt / (intervalSeconds * 1000)) % clusters.length
-  const sweeps = [...clusters.slice(first), ...clusters.slice(0, first)].map(
+  const inTurn = [...clusters.slice(first), ...clusters.slice(0, first)]
+  const sweeps = inTurn.map(
     ({ name }): Requeue => ({
       message: { cluster: name, cause: 'tick', expiresAt },
       delaySeconds: 0,
@@ -30,5 +32,7 @@ export async function tick(deployment: Deployment, env: Env): Promise<void> {
       await runBatch(deployment, env, missed)
     }
     throw error
+  } finally {
+    await notifyFromCron(deployment, env, inTurn)
   }
 }

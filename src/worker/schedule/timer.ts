@@ -7,6 +7,7 @@ import { computeExpiry, type Message } from '../../protocol/message.ts'
 import type { Deployment } from '../deployment.ts'
 import { createLocator, type Env } from '../env.ts'
 import type { Link } from '../link/link.ts'
+import { wakeCouriers } from '../notify/courier.ts'
 import type { ObjectStorage } from '../platform.ts'
 import { reach } from '../reach.ts'
 import { Agenda } from './agenda.ts'
@@ -83,17 +84,21 @@ export class Timer {
     const traffic = { frames: 0, calls: 0 }
     const runtime = countTraffic(reach(deployment, env, this.#link), cluster, traffic)
     const invocation = { locate: createLocator(env), runtime, share, env }
-    const { requeues, isCleanSweep } = await runMessage(deployment, invocation, message)
+    const { requeues, isCleanSweep, owed } = await runMessage(deployment, invocation, message)
 
     const { own = [], others = [] } = Object.groupBy(requeues, (requeue) =>
       requeue.message.cluster === cluster ? 'own' : 'others',
     )
-    await chooseScheduler(env)
-      .wake(others)
-      .catch((error) => logDropped(deployment, cluster, error))
+    const wakeUps = [chooseScheduler(env).wake(others), wakeCouriers(env, cluster, owed)]
+    await Promise.all(
+      wakeUps.map((one) => one.catch((error) => logDropped(deployment, cluster, error))),
+    )
     if (isCleanSweep && isCaller(config, cluster, startedAt)) await callDeadManUrl(deployment, env)
     if (message.cause !== 'tick')
-      await this.#allowance.charge({ ...traffic, calls: traffic.calls + others.length })
+      await this.#allowance.charge({
+        ...traffic,
+        calls: traffic.calls + others.length + owed.length,
+      })
     return own
   }
 }

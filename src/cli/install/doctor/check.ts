@@ -20,6 +20,8 @@ export interface HopCheck {
     | 'RBAC'
     | 'upstream'
     | 'heartbeat'
+    | 'outbox'
+    | 'receiver'
     | 'plan'
   result: 'ok' | 'warning' | 'failed'
   detail: string

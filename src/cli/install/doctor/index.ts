@@ -5,6 +5,7 @@ import type { Connection } from '../../../kube/transport.ts'
 import { checkPermissions } from './access.ts'
 import type { HopCheck } from './check.ts'
 import { checkConversion, checkHeartbeat, checkKinds, checkUpstreamControllers } from './cluster.ts'
+import { checkOutbox } from './notifications.ts'
 import { checkRoute } from './route.ts'
 
 /** Stops after a failure that would make the later checks fail too. */
@@ -22,4 +23,5 @@ export async function* diagnose(site: Site, connection: Connection): AsyncGenera
   yield await checkKinds(site, client)
   yield await checkUpstreamControllers(site, client)
   yield await checkHeartbeat(site, client)
+  yield* await checkOutbox(site, client)
 }
