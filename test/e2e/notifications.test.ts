@@ -97,10 +97,11 @@ describe.for([
     })
 
     test('passes go on while a request hangs', async () => {
-      await until(() => broken.requests.length > 0)
-      await worker.sweeps(2)
-      // The request would be logged when it timed out, after ten seconds.
-      expect(worker.lines.filter((line) => line.includes('no answer in'))).toEqual([])
+      await until(async () => {
+        const [response] = broken.hanging
+        await worker.sweeps(1)
+        expect(broken.hanging.has(response)).toBe(true)
+      })
     })
 
     test('the command in a request for approval grants it, and corrected drift is told', async () => {
@@ -123,8 +124,8 @@ describe.for([
     test("an error's text stays text in Slack", async () => {
       const name = named('odd')
       const expression = '<!channel> `x` <https://example.com|here>'
-      const overrides = [{ target: { kind: 'ConfigMap', name: expression }, merge: {} }]
-      await rolloutOn([plane], name).create({ ...release(name, 'v1'), overrides })
+      const twice = configMap(name, expression, {})
+      await rolloutOn([plane], name).create({ manifests: [twice, twice] })
       const { text, markup } = await slack.shows(`Stalled: FleetRollout ${name} in cluster rig`)
       expect(text).toContain(expression)
       expect(markup).toEqual([])
@@ -133,6 +134,7 @@ describe.for([
 
   test('what a receiver is owed outlasts a killed Worker, keeps its id, and no URL is shown', async () => {
     broken.trouble = { status: 503, text: broken.url }
+    for (const response of broken.hanging) response.destroy()
     const [first] = broken.requests
     await until(() => worker.lines.some((line) => line.includes('HTTP 503')))
     const lines = [...worker.lines]

@@ -50,7 +50,10 @@ export async function startReceiver({
   const path = `/services/${randomBytes(12).toString('hex')}`
   const server = await startServer((request, response) => {
     const { trouble } = receiver
-    if (trouble === 'hang') return
+    if (trouble === 'hang') {
+      receiver.hanging.add(response)
+      return response.once('close', () => receiver.hanging.delete(response))
+    }
     if (trouble === 'reset') return response.destroy()
     const answer =
       trouble ??
@@ -70,6 +73,8 @@ export async function startReceiver({
     messages: [],
     /** While set, how it answers: `hang`, `reset`, or `{ status, headers, text }`. */
     trouble: undefined,
+    /** The responses for which a sender is still waiting. */
+    hanging: new Set(),
     /** Waits for a JSON notification, of any rollout or of the one with this name. */
     receives: (event, rollout = undefined) =>
       until(
