@@ -111,7 +111,7 @@ describe.for([
       await rollout.create({ ...release(name, 'v1'), strategy: { stages } })
       const { command } = await hook.receives('AwaitingApproval', name)
       expect(await inProject(command.split(' ').slice(1))).toMatchObject({ code: 0 })
-      await rollout.reaches('Complete')
+      await hook.receives('Complete', name)
 
       const path = `/api/v1/namespaces/${name}/configmaps/app`
       await plane.api.patch(path, { data: { value: 'edited' } })
@@ -124,8 +124,9 @@ describe.for([
     test("an error's text stays text in Slack", async () => {
       const name = named('odd')
       const expression = '<!channel> `x` <https://example.com|here>'
-      const twice = configMap(name, expression, {})
-      await rolloutOn([plane], name).create({ manifests: [twice, twice] })
+      const windows = [{ schedule: '0 9 * * *', duration: '1h', timeZone: expression }]
+      const stages = [{ name: 'prod', windows }]
+      await rolloutOn([plane], name).create({ ...release(name, 'v1'), strategy: { stages } })
       const { text, markup } = await slack.shows(`Stalled: FleetRollout ${name} in cluster rig`)
       expect(text).toContain(expression)
       expect(markup).toEqual([])

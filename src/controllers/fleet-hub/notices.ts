@@ -9,27 +9,44 @@ import {
   summarize,
 } from '../../engine/contract/index.ts'
 import { type Approval, statusSchema } from '../../fleet/schema.ts'
+import { shorten } from '../../kube/errors.ts'
 import type { HistoryEntry } from '../../protocol/history.ts'
 
+/** A release's message must leave room for the cause. */
+const LONGEST_TITLE = 200
+
 export function notices(reported: Reported): Notice[] {
-  const { object, stored } = reported
-  const {
-    history = [],
-    pendingApprovals = [],
-    revision,
-  } = statusSchema.safeParse(stored).data ?? {}
-  const trouble = noticeTrouble(reported)
+  const stored = statusSchema.safeParse(reported.stored).data ?? {}
+  const { history = [], pendingApprovals = [], revision } = stored
   const past = history.flatMap((entry, age) => tellOfRelease(reported, entry, age === 0)).reverse()
-  // A failure that is both on record and still the case is one notice.
-  const key = history[0] && identify(history[0])
-  const latched = past.find((notice) => notice.event === trouble?.event && notice.key === key)
-  if (latched) latched.isOngoing = true
-  const present = trouble?.event === 'Failed' ? { ...trouble, key: key ?? trouble.key } : trouble
+  const present = tellOfTrouble(reported, history[0])
+  const isPresent = ({ event, key }: Notice): boolean =>
+    event === present?.event && key === present.key
   return [
-    ...past,
-    ...(present && !latched ? [present] : []),
-    ...pendingApprovals.map((approval) => askForApproval(object.name, approval, revision)),
+    ...past.filter((notice) => !isPresent(notice)),
+    ...(present ? [present] : []),
+    ...pendingApprovals.map((approval) => askForApproval(reported.object.name, approval, revision)),
   ]
+}
+
+function tellOfTrouble(reported: Reported, latest: HistoryEntry | undefined): Notice | undefined {
+  const trouble = noticeTrouble(reported)
+  if (trouble?.event !== 'Failed' || !latest) return trouble
+  // After a rollback the verdict stays Failed whatever happens. Any other reason is the way back's.
+  if (latest.outcome === 'RolledBack') {
+    const isStuck = trouble.reason !== 'RolledBack' && trouble.reason !== 'RollingBack'
+    // The pass that records a rollback has yet to judge it.
+    const hasBegun = trouble.revision === latest.returnedTo
+    return isStuck && hasBegun ? { ...trouble, event: 'Stalled' } : undefined
+  }
+  // A failure that is both on record and still the case is one notice.
+  const message = `${nameRelease(latest)} failed. ${trouble.message}`
+  const at = parseTime(latest.failedAt)
+  return { ...trouble, key: identify(latest), at, ...(latest.outcome === 'Failed' && { message }) }
+}
+
+function nameRelease({ message }: HistoryEntry): string {
+  return message ? `The release "${shorten(message, LONGEST_TITLE)}"` : 'The release'
 }
 
 /** A revision may be released more than once. */
@@ -45,7 +62,7 @@ function tellOfRelease(
 ): Notice[] {
   const { revision, outcome, cause = 'No cause is on record.', returnedTo } = entry
   const [failedAt, endedAt] = [parseTime(entry.failedAt), parseTime(entry.endedAt)]
-  const release = entry.message ? `The release "${entry.message}"` : 'The release'
+  const release = nameRelease(entry)
   const history = commandLine('headroom', 'history', object.name)
   const common = { key: identify(entry), revision, command: history }
   const told: Notice[] = []
@@ -54,14 +71,14 @@ function tellOfRelease(
     const message = `${release} is complete.${detail}`
     told.push({ ...common, event: 'Complete', reason: outcome, at: endedAt, message })
   }
-  // The clusters are back, or a later release has taken them over on their way.
-  const returnedAt = endedAt ?? (isLatest ? undefined : failedAt)
-  if (outcome === 'RolledBack' && returnedAt !== undefined) {
+  // It ends when the clusters are back, or when a later release takes them over on their way.
+  if (outcome === 'RolledBack' && endedAt !== undefined) {
     const message = `${release} failed, and was rolled back to ${returnedTo}. ${cause}`
-    told.push({ ...common, event: 'RolledBack', reason: outcome, at: returnedAt, message })
+    told.push({ ...common, event: 'RolledBack', reason: outcome, at: endedAt, message })
   }
   if (failedAt !== undefined) {
-    const message = `${release} failed. ${cause}`
+    const next = outcome === 'RolledBack' ? ` Its clusters go back to ${returnedTo}.` : ''
+    const message = `${release} failed. ${cause}${next}`
     const command = isLatest ? formatExplain(object) : history
     told.push({
       ...common,
