@@ -39,7 +39,9 @@ export function checkErrorsHaveGone(sim) {
   // A world may cut a cluster off for good.
   if (sim.unreachable.size > 0) return
   for (const [name, ledger] of sim.ledgers) {
-    const message = renderMessage(ledger)
+    // What a release was rolled back for is history, and stays.
+    const causes = ledger.causes.filter(({ type }) => type !== 'RolledBack')
+    const message = renderMessage({ ...ledger, causes })
     if (INJECTED.test(message) || message.includes('not from the Kubernetes API'))
       sim.fail(
         'stuck',

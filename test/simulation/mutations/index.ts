@@ -9,6 +9,7 @@ import { FLEET_MUTATIONS } from './fleet.ts'
 import { FLEET_RULE_MUTATIONS } from './fleet-rules.ts'
 import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
 import { OBJECT_MUTATIONS } from './objects.ts'
+import { OPERATION_MUTATIONS } from './operations.ts'
 import { RESERVATION_MUTATIONS } from './reservation.ts'
 import { SANDBOX_DISRUPTION_MUTATIONS } from './sandbox-disruption.ts'
 import { SANDBOX_UPDATE_MUTATIONS } from './sandbox-update.ts'
@@ -24,6 +25,7 @@ export const MUTATIONS = [
   ...KUBEFLEET_MUTATIONS,
   ...FLEET_MUTATIONS,
   ...FLEET_RULE_MUTATIONS,
+  ...OPERATION_MUTATIONS,
   ...ADDON_MUTATIONS,
   ...STATE_MACHINE_MUTATIONS,
   ...STATUS_MUTATIONS,

@@ -5,6 +5,7 @@ import { MISTAKES } from './fleet-mistakes.ts'
 import { KUBEFLEET_RACES } from './kubefleet.ts'
 import { OBJECT_RACES } from './objects.ts'
 import { OBSTACLE_RACES } from './obstacles.ts'
+import { OPERATION_RACES } from './operations.ts'
 import { PDB_RACES } from './pdb.ts'
 import { RESERVATION_RACES } from './reservation.ts'
 import { SANDBOX_UPDATE_RACES } from './sandbox-update.ts'
@@ -20,6 +21,7 @@ export const RACES = {
   ...SANDBOX_UPDATE_RACES,
   ...KUBEFLEET_RACES,
   ...MISTAKES,
+  ...OPERATION_RACES,
   ...ADDON_RACES,
   ...OBJECT_RACES,
 }

@@ -115,12 +115,20 @@ class Fleet {
   labels = (member) => ({ ...this.#configured.get(member).labels, [CLUSTER]: member })
 
   findRevisionImage(revision) {
-    const stored = this.hub.get(CONTROLLER_REVISIONS, {
-      namespace: 'headroom-system',
-      name: revision,
-    })
-    return stored ? findImage({ spec: stored.data }) : ''
+    const spec = this.#findContent(revision)
+    return spec ? findImage({ spec }) : ''
   }
+
+  /** The content that has taken the place of the spec's, if that has been rolled back. */
+  findRolledBackTo({ spec, status }) {
+    const [{ outcome, revision, returnedTo } = {}] = status?.history ?? []
+    const holds =
+      outcome === 'RolledBack' && this.findRevisionImage(revision) === findImage({ spec })
+    return holds ? this.#findContent(returnedTo) : undefined
+  }
+
+  #findContent = (name) =>
+    this.hub.get(CONTROLLER_REVISIONS, { namespace: 'headroom-system', name })?.data
 
   /** Whether or not they are in the configuration. */
   selected(rollout = this.rollout()) {
@@ -180,14 +188,14 @@ class Fleet {
   }
 
   /** As `headroom undo` does. */
-  undo() {
+  undo(to = undefined) {
     const { revision, lastGoodRevision, previousGoodRevision } = this.rollout()?.status ?? {}
-    const name = revision === lastGoodRevision ? previousGoodRevision : lastGoodRevision
-    const stored = this.hub.get(CONTROLLER_REVISIONS, { namespace: 'headroom-system', name })
-    if (!stored) return
+    const name = to ?? (revision === lastGoodRevision ? previousGoodRevision : lastGoodRevision)
+    const spec = this.#findContent(name)
+    if (!spec) return
     this.hub.patch(ROLLOUTS, WEB, {
       metadata: { annotations: { 'kube-headroom.dev/undo': name } },
-      spec: stored.data,
+      spec,
     })
   }
 

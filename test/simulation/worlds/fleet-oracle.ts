@@ -121,7 +121,8 @@ class FleetAudit {
   /** The objects that a rollout cannot do without, as `member name`. */
   #listWanted(rollout) {
     if (!rollout || rollout.metadata.deletionTimestamp) return []
-    const { manifests, numberOfClusters = Infinity } = rollout.spec
+    const { numberOfClusters = Infinity } = rollout.spec
+    const { manifests } = this.fleet.findRolledBackTo(rollout) ?? rollout.spec
     const selected = this.fleet.selected(rollout)
     if (numberOfClusters < selected.length) return []
     return selected.flatMap((member) =>

@@ -2,6 +2,7 @@ import { addOnWorld } from './addon.ts'
 import { cloneSetWorld } from './cloneset.ts'
 import { fleetWorld } from './fleet.ts'
 import { kubeFleetWorld } from './kubefleet.ts'
+import { operationsWorld } from './operations.ts'
 import { sandboxDisruptionWorld } from './sandbox-disruption.ts'
 import { sandboxUpdateWorld } from './sandbox-update.ts'
 import { statefulWorld } from './stateful.ts'
@@ -12,6 +13,7 @@ export const WORLDS = {
   'sandbox-update': sandboxUpdateWorld,
   'sandbox-disruption': sandboxDisruptionWorld,
   fleet: fleetWorld,
+  operations: operationsWorld,
   addon: addOnWorld,
   kubefleet: kubeFleetWorld,
 }
