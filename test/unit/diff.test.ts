@@ -6,6 +6,7 @@ import { parse, stringify } from 'yaml'
 import { specSchema } from '../../src/fleet/schema.ts'
 import { Client } from '../../src/kube/client.ts'
 import { longInteger } from '../../src/kube/json.ts'
+import { pack } from '../../src/release/chunks.ts'
 import { diffRollout, WORKER_LIMITS } from '../../src/release/diff/index.ts'
 import { maskRefusal } from '../../src/release/diff/mask.ts'
 import { writePatch } from '../../src/release/diff/patch.ts'
@@ -90,6 +91,18 @@ describe('the release that is waiting', () => {
     expect((await diff(fleet)).summary).toEqual(['a, b, c: no changes'])
     const again = await diff(fleet, proposing(fleet.rollout.spec))
     expect(again.summary).toEqual(['a, b, c: update ConfigMap default/app'])
+  })
+
+  test('is the last pull of a registry, which a release of files would replace', async () => {
+    const fleet = await settled()
+    const { digest, chunks } = await pack(release('v2').manifests, { isSecret: false })
+    const url = 'oci://registry.example.com/web:prod'
+    fleet.hub.add(...chunks)
+    fleet.edit({ manifests: null, source: { oci: { url } } })
+    await expect(diff(fleet)).rejects.toThrow('nothing has been pulled')
+    fleet.hub.edit('FleetRollout', 'web', { status: { source: { url, digest } } })
+    expect((await diff(fleet)).summary).toEqual(['a, b, c: update ConfigMap default/app'])
+    expect((await diff(fleet, proposing(release('v1')))).settings).toEqual(['spec.source.oci'])
   })
 
   test('still shows a prune that waits for the cluster to be healthy', async () => {

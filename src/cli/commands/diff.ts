@@ -81,10 +81,9 @@ async function showDiff(name: string, flags: FlagValues<typeof OPTIONS>): Promis
   const { clusters, checked, failures } = await dryRunMembers(name, comparison, { hub, reached })
   const result = describeComparison({ ...comparison, clusters }, NO_LIMITS)
 
-  const { settings } = comparison.target
   const differs =
-    !stored || settings.length > 0 || result.groups.some(({ effect }) => effect !== 'none')
-  if (differs) printDiff(result, settings)
+    !stored || result.settings.length > 0 || result.groups.some(({ effect }) => effect !== 'none')
+  if (differs) printDiff(result)
   const unused = reached.filter(
     (one) => one !== hub && !clusters.some((other) => other.cluster.name === one.name),
   )

@@ -18,7 +18,7 @@ const HEADINGS = {
 }
 
 /** Every line that is no part of a patch starts with `#`, so that tools which colour diffs can read it. */
-export function printDiff({ groups, summary, revision }: RolloutDiff, settings: string[]): void {
+export function printDiff({ groups, settings, summary, revision }: RolloutDiff): void {
   for (const group of groups) if (group.effect !== 'none') printGroup(group)
   const changed = settings.length > 0 ? [`the rollout itself: change ${settings.join(', ')}`] : []
   comment(`Summary of revision ${revision}`)

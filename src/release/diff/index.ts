@@ -47,6 +47,8 @@ export interface RolloutDiff {
   /** The revision that clusters would be taken to. */
   revision: string
   groups: ClusterGroup[]
+  /** The fields of the spec, other than its manifests, that a proposal changes. */
+  settings: string[]
   /** A line for each set of clusters. It counts what the limits have left out of `groups`. */
   summary: string[]
   /** Whatever bears on how far the groups can be trusted. */
@@ -118,6 +120,7 @@ export function describeComparison(
 ): RolloutDiff {
   return {
     revision: target.revision,
+    settings: target.settings,
     ...groupClusters(clusters, limits),
     summary: summarizeClusters(clusters),
     notes: [...target.notes, ...listByText(clusters, ({ notes }) => notes)],

@@ -1,12 +1,12 @@
 /** Finds the release that a diff is about: the one that is proposed, or the one that the hub is rolling out. */
 import * as z from 'zod'
 import { chooseTarget } from '../../fleet/history.ts'
+import { findSource, resolveContent } from '../../fleet/pulled.ts'
 import {
   contentSchema,
   type FleetSpec,
   type FleetStatus,
   type Manifest,
-  pickContent,
   type ReleaseContent,
 } from '../../fleet/schema.ts'
 import { checkContent, nameRevision, parseFleetSpec } from '../../fleet/spec.ts'
@@ -51,8 +51,11 @@ export async function findTarget(
   const status = readCurrentStatus(stored)
   const settings = proposal && stored ? listChangedSettings(stored.spec, spec) : []
   const notes = spec.paused ? ['The rollout is paused, so nothing moves until it is resumed.'] : []
-  const own = pickContent(spec)
-  const revision = proposal || !status?.revision ? await nameRevision(name, own) : status.revision
+  const own = resolveContent(spec, stored?.status)
+  if (own instanceof Failure) throw own
+  const revision = await nameRevision(name, own)
+  const { failure } = findSource(spec, stored?.status) ?? {}
+  if (failure) notes.push(`This is the last good pull, since the latest failed: ${failure.message}`)
 
   if (proposal) {
     const content = { ...own, manifests: proposal.manifests, source: undefined }
@@ -82,8 +85,8 @@ export function readCurrentStatus(stored: StoredRollout | undefined): FleetStatu
 function listChangedSettings(stored: unknown, proposed: FleetSpec): string[] {
   const parsed = parseFleetSpec(stored)
   const select = (spec: FleetSpec): Record<string, unknown> => {
-    const { manifests: _, source: __, ...settings } = spec
-    return settings
+    const { manifests: _, source, ...settings } = spec
+    return { ...settings, 'source.oci': source?.oci }
   }
   const [before, after] = [parsed instanceof Failure ? {} : select(parsed), select(proposed)]
   return Object.keys({ ...before, ...after })
