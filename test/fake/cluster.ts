@@ -170,6 +170,16 @@ class FakeCluster {
     return this.#runPass(undefined, { pull: true })
   }
 
+  /** The same, with the passes that go on where its request quota ran out. */
+  async sweep() {
+    let cursor
+    for (let passes = 0; passes < MOST_PASSES; passes++) {
+      cursor = (await this.#runPass(undefined, { pull: true, cursor })).cursor
+      if (!cursor) return
+    }
+    throw new Error(`the sweep of ${this.name} never ends`)
+  }
+
   /** Runs passes until one writes nothing. Resolves to that one, with `writes` and `notified` of all. */
   async drain() {
     const passes = []
@@ -271,6 +281,7 @@ class FakeCluster {
     return {
       requests,
       writes: requests.filter(({ kind, before, after }) => kind !== 'Event' && (before || after)),
+      cursor: own?.message.cursor,
       requeueAt: own && this.inSeconds(own.delaySeconds),
       notified: requeues.filter((other) => other !== own).map(({ message }) => message.cluster),
       log,

@@ -1,8 +1,10 @@
 /** A real OCI registry on loopback, and the real programs with which CI pushes to one. */
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { sign, X509Certificate } from 'node:crypto'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { constants, deflateRawSync } from 'node:zlib'
 import { stringify } from 'yaml'
+import { sendJson, startServer } from './http.ts'
 import { freePort, runProcess, startProcess, temporaryFolder } from './processes.ts'
 
 export const LOGIN = 'ci:open-sesame:1234'
@@ -113,4 +115,39 @@ export async function startRegistry({ login = false, settings = {} } = {}) {
   }
   await registry.start()
   return registry
+}
+
+/**
+ * A token service as the distribution project describes it, with the `settings` that make a real
+ * registry trust its tokens. {@link LOGIN} gets any access. With `isPublic`, anybody may pull.
+ */
+export async function startTokenService({ isPublic = false } = {}) {
+  const folder = temporaryFolder()
+  const [keyFile, certificateFile] = [join(folder, 'key.pem'), join(folder, 'certificate.pem')]
+  const made = await runProcess('openssl', [
+    ...['req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes'],
+    ...['-subj', '/CN=tokens', '-keyout', keyFile, '-out', certificateFile],
+  ])
+  if (made.code !== 0) throw new Error(made.stderr)
+  const x5c = [new X509Certificate(readFileSync(certificateFile)).raw.toString('base64')]
+  const key = { key: readFileSync(keyFile), dsaEncoding: 'ieee-p1363' }
+  const encode = (value) => Buffer.from(JSON.stringify(value)).toString('base64url')
+
+  const server = await startServer(({ url, headers: { authorization } }, response) => {
+    const isLoggedIn = authorization === `Basic ${btoa(LOGIN)}`
+    if (!isLoggedIn && (authorization || !isPublic)) return sendJson(response, {}, 401)
+    const query = new URL(url, server.url).searchParams
+    const access = query.getAll('scope').map((scope) => {
+      const [type, name, actions] = scope.split(':')
+      return { type, name, actions: isLoggedIn ? actions.split(',') : ['pull'] }
+    })
+    const exp = Math.floor(Date.now() / 1000) + 300
+    const claims = { iss: 'tokens', aud: query.get('service'), exp, access }
+    const signed = `${encode({ typ: 'JWT', alg: 'ES256', x5c })}.${encode(claims)}`
+    const signature = sign('sha256', Buffer.from(signed), key).toString('base64url')
+    sendJson(response, { token: `${signed}.${signature}` })
+  })
+  const realm = `${server.url}/token`
+  const token = { realm, service: 'registry', issuer: 'tokens', rootcertbundle: certificateFile }
+  return { ...server, settings: { auth: { token } } }
 }

@@ -3,7 +3,7 @@ import type { Sources } from '../../engine/contract/index.ts'
 import { selectableLabels } from '../../fleet/bindings.ts'
 import { type FleetSpec, type Manifest, pickContent } from '../../fleet/schema.ts'
 import { checkVariants } from '../../fleet/spec.ts'
-import { hasCode, shorten, toFailure } from '../../kube/errors.ts'
+import { Failure, shorten, toFailure } from '../../kube/errors.ts'
 import type { JsonObject } from '../../kube/json.ts'
 import { matches } from '../../kube/selector.ts'
 import { type Layer, parseArtifact } from '../../registry/artifact.ts'
@@ -38,7 +38,7 @@ const OTHER_REQUESTS = 26
 const MEMORY_PER_BYTE = 60
 const MOST_MEMORY = 40 * 2 ** 20
 
-/** Throws a `PullFailure`, unless it is the pass's request quota that has run out. */
+/** Throws a `PullFailure`, unless the pass is short of requests or memory. A later one then goes on. */
 export async function pull(sources: PullSources, request: Pull): Promise<Packed> {
   const { reference, artifact, spec } = request
   const { registries } = sources
@@ -53,8 +53,9 @@ export async function pull(sources: PullSources, request: Pull): Promise<Packed>
     await checkAgainstSpec(sources, spec, manifests)
     return { ...(await pack(manifests, { isSecret: manifests.some(holdsSecretData) })), message }
   } catch (error) {
-    if (error instanceof PullFailure || hasCode(error, 'QuotaSpent')) throw error
-    throw new PullFailure('ArtifactRefused', shorten(toFailure(error).message, 1000))
+    const { kind, message } = toFailure(error)
+    if (error instanceof PullFailure || kind === 'transient') throw error
+    throw new PullFailure('ArtifactRefused', shorten(message, 1000))
   }
 }
 
@@ -70,7 +71,7 @@ async function requireRoom({ site, memory }: Sources, layers: Layer[]): Promise<
   const size = layers.reduce((sum, layer) => sum + layer.size, 0)
   const needed = Math.min(size * MEMORY_PER_BYTE, MOST_MEMORY)
   if (memory && !memory.reserve(needed) && !(await memory.waitFor(needed)))
-    throw new PullFailure('RegistryUnavailable', 'other passes hold the memory that it needs')
+    throw new Failure('transient', 'other passes hold the memory that its pull needs')
 }
 
 /** The hub would make these checks too, but its refusal would also stop the release that is under way. */
