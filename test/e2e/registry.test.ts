@@ -1,12 +1,12 @@
 /** Releases that CI pushes to a real registry, pulled by the Worker in workerd onto a real hub. */
 
-import { createHmac, randomBytes } from 'node:crypto'
+import { randomBytes } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { configMap, rolloutOn } from '../rig/fleet.ts'
 import { headroom, install, startHeadroom } from '../rig/headroom.ts'
 import { borrowControlPlane } from '../rig/pool.ts'
-import { until } from '../rig/processes.ts'
+import { runProcess, until } from '../rig/processes.ts'
 import { gzipZeros, LOGIN, startRegistry, toYaml } from '../rig/registry.ts'
 
 const WEBHOOK_SECRET = randomBytes(24).toString('hex')
@@ -133,7 +133,7 @@ describe.concurrent('with a tick every second', () => {
   })
 })
 
-test('between ticks, a signed webhook starts the release', async () => {
+test('between ticks, the webhook in the docs starts the release', async () => {
   await open.push('hook:prod', files('hook', 'v1'))
   await track('hook', open.url('hook:prod'))
   await runs('hook', 'v1')
@@ -141,12 +141,9 @@ test('between ticks, a signed webhook starts the release', async () => {
   await until(() => worker.passes.some(({ cause }) => cause === 'tick'))
 
   await open.push('hook:prod', files('hook', 'v2'))
-  const signature = createHmac('sha256', WEBHOOK_SECRET).update('{}').digest('hex')
-  const reply = await fetch(`${worker.url}/webhooks/resync?cluster=hub`, {
-    method: 'POST',
-    headers: { 'x-signature': `sha256=${signature}` },
-    body: '{}',
-  })
-  expect(reply.status).toBe(202)
+  const page = readFileSync(new URL('../../docs/registry.md', import.meta.url), 'utf8')
+  const [command] = /^signature=[^`]+/m.exec(page)
+  const env = { WORKER: worker.url, HEADROOM_WEBHOOK_SECRET: WEBHOOK_SECRET, no_proxy: '*' }
+  expect(await runProcess('sh', ['-ec', command], { env })).toMatchObject({ code: 0 })
   await runs('hook', 'v2')
 })
