@@ -11,13 +11,20 @@ export function readSourceStatus(status: unknown): SourceStatus | undefined {
   return holderSchema.safeParse(status).data?.source
 }
 
-/** The state of the spec's own OCI source. Undefined if it has none. */
+/**
+ * The state of the spec's own OCI source. Undefined if it has none. An undo takes the place of one
+ * pull, so the rollout goes on following its tag, and the next content that is pushed is released.
+ */
 export function findSource(
   { source }: Pick<FleetSpec, 'source'>,
   status: unknown,
-): SourceStatus | undefined {
+): (SourceStatus & { isUndone?: boolean }) | undefined {
   const stored = readSourceStatus(status)
-  return source?.oci && (stored?.url === source.oci.url ? stored : { url: source.oci.url })
+  if (!source?.oci) return undefined
+  const { url, undo } = source.oci
+  if (stored?.url !== url) return { url }
+  const isUndone = undo && undo.pulledAt === stored.pulledAt && undo.digest !== stored.digest
+  return isUndone ? { ...stored, digest: undo.digest, message: undefined, isUndone } : stored
 }
 
 /** The chunks that the spec names, itself or by the last good pull of its OCI source. */

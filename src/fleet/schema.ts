@@ -138,6 +138,9 @@ function buildSpecSchema(object: typeof z.strictObject) {
       digest: digestSchema.optional().describe('The content that headroom wrap has put in chunks.'),
       oci: object({
         url: z.string().describe('oci://HOST/REPOSITORY:TAG, or with @sha256:DIGEST.'),
+        undo: object({ pulledAt: z.string(), digest: digestSchema })
+          .optional()
+          .describe('From headroom undo: the content to release in the place of that one pull.'),
       })
         .optional()
         .describe('In place of digest: an artifact to pull the manifests from.'),

@@ -9,7 +9,7 @@ export const sourceStatusSchema = z.object({
   artifact: z.string().optional().describe('The last artifact that was pulled and found good.'),
   digest: z.string().optional().describe("That artifact's content on the hub, which is released."),
   message: z.string().optional().describe("From that artifact's annotations."),
-  pulledAt: z.string().optional(),
+  pulledAt: z.string().optional().describe('When that content took the place of other content.'),
   failure: z
     .object({
       reason: z.enum(PULL_REASONS),

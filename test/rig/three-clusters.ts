@@ -26,11 +26,18 @@ export function useThreeClusters() {
     us: undefined,
     worker: undefined,
     rollout: (name) => rolloutOn(fleet.planes, name),
+    setReady,
     images: (namespace) => imagesOf(fleet.planes, namespace),
     uids: (path) => across(fleet.planes, path, ({ metadata }) => metadata.uid),
 
     /** In the place of the one that runs. `urls` gives a cluster a proxy other than the Worker's own. */
-    async startWorker({ planes = undefined, urls = {}, settings = {}, env = {} } = {}) {
+    async startWorker({
+      planes = undefined,
+      urls = {},
+      settings = {},
+      env = {},
+      interval = 1,
+    } = {}) {
       await fleet.worker?.stop()
       const clusters = Object.entries(TIERS).map(([name, tier]) => ({
         name,
@@ -41,6 +48,7 @@ export function useThreeClusters() {
       fleet.worker = await startHeadroom(planes ?? fleet.planes, ['--hub', 'hub'], {
         config,
         env,
+        interval,
         connect: true,
       })
     },
@@ -69,20 +77,21 @@ export function useThreeClusters() {
         await fleet.worker.sweeps(1)
         const changed = await listChanged()
         expect(changed).toHaveLength(1)
-        await startPod(changed[0], namespace, image)
+        await setReady(changed[0], namespace, image, true)
         waiting.delete(changed[0])
       }
     },
   }
 
-  async function startPod(cluster, namespace, image) {
+  /** Has a pod of this image pass its probe, or fail it. */
+  async function setReady(cluster, namespace, image, isReady) {
     const isWanted = ({ metadata, spec }) =>
       spec.containers[0].image === image && !metadata.deletionTimestamp
     const pod = await until(async () => {
       const pods = await fleet[cluster].api.list(`/api/v1/namespaces/${namespace}/pods`)
       return pods.find(isWanted) ?? false
     })
-    await kubelets.get(cluster).setReady(pod, true)
+    await kubelets.get(cluster).setReady(pod, isReady)
   }
 
   beforeAll(async () => {

@@ -1,5 +1,4 @@
 /** Puts a wrapped release on its hub: the chunks first, and then the FleetRollout in one write. */
-import { RETRY } from '../../fleet/history.ts'
 import {
   type FleetSpec,
   MESSAGE,
@@ -24,7 +23,7 @@ import {
   type StoredFleetRollout,
 } from '../connect/fleet-rollout.ts'
 import { printProblems } from '../output/terminal.ts'
-import { listUndone, noteUndone } from './undone.ts'
+import { listUndone, noteUndone, requestRetry } from './undone.ts'
 import type { Wrapped } from './wrap.ts'
 
 export interface Submitted {
@@ -65,7 +64,9 @@ export async function submit(
     expectSuccess(reply, `fleetrollout/${name}`)
     if (stored) warnOfRemovals(stored, rollout.spec)
     const isRepeat =
-      stored !== undefined && hasContent(stored, rollout.spec) && !requestRetry(stored, revision)
+      stored !== undefined &&
+      hasContent(stored, rollout.spec) &&
+      !requestRetry(stored.status, revision)
     return { revision, isRepeat, isPaused: merged.paused }
   }
   throw new Failure('transient', `fleetrollout/${name} kept changing; run the command again`)
@@ -115,20 +116,10 @@ function update(
       // A retried job, or a change of settings alone, does not unsay what the release is for.
       ...(!hasContent(stored, spec) && { [MESSAGE]: undefined }),
       ...metadata.annotations,
-      ...requestRetry(stored, revision),
+      ...requestRetry(stored.status, revision),
       ...noteUndone(stored.metadata, { to: revision }),
     },
   })
-}
-
-/** A release that was rolled back is still in the spec, so giving it again would change nothing. */
-function requestRetry(
-  { status }: StoredFleetRollout,
-  revision: string,
-): Record<string, string> | undefined {
-  const [latest] = status.history ?? []
-  const isRolledBack = latest?.revision === revision && latest.outcome === 'RolledBack'
-  return isRolledBack ? { [RETRY]: latest.startedAt } : undefined
 }
 
 function warnOfRemovals(stored: StoredFleetRollout, given: JsonObject): void {

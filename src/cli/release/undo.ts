@@ -1,14 +1,15 @@
 /** Works out the one edit that returns a FleetRollout to an earlier revision. */
 import * as z from 'zod'
-import { MESSAGE, UNDO, undoTarget } from '../../fleet/schema.ts'
+import { type FleetStatus, MESSAGE, specSchema, UNDO, undoTarget } from '../../fleet/schema.ts'
 import type { Client } from '../../kube/client.ts'
 import { rejected } from '../../kube/errors.ts'
+import type { JsonObject } from '../../kube/json.ts'
 import { metadataSchema } from '../../kube/object.ts'
 import { CONTROLLER_REVISIONS } from '../../kube/resources.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { type Edit, replaceContent, type StoredFleetRollout } from '../connect/fleet-rollout.ts'
 import { readFleetHistory } from './history.ts'
-import { noteUndone } from './undone.ts'
+import { noteUndone, requestRetry } from './undone.ts'
 
 /** Its content must go back exactly as it is, or it would hash to another revision. */
 const revisionSchema = z.object({
@@ -33,11 +34,12 @@ export async function planUndo(
       `fleetrollout/${name} has no earlier revision whose rollout was complete; apply a fix instead`,
     )
   }
-  if (target === status.revision && status.targetRevision) {
-    throw rejected(
-      `revision ${target} is in the spec already, and was rolled back; try it again with headroom release --force`,
-    )
-  }
+  const retry = requestRetry(status, target)
+  if (retry)
+    return {
+      changes: { metadata: { annotations: retry } },
+      outcome: `tries revision ${target} again${pausedHint}`,
+    }
   if (target === status.revision) {
     const state = isUndone ? 'has been undone already, to' : 'is already at'
     return { outcome: `${state} revision ${target}${pausedHint}` }
@@ -54,15 +56,44 @@ export async function planUndo(
       `ControllerRevision ${SYSTEM_NAMESPACE}/${target} is missing or unreadable; apply that release's manifests again instead`,
     )
   }
-  const undone = noteUndone(metadata, { to: target, undone: status.revision })
-  const message = stored.metadata.annotations?.[MESSAGE]
+  const followed = followTag(rollout, stored.data)
+  const advice = followed
+    ? 'The next change that is pushed will be released'
+    : 'Fix its source before you apply it again; a server-side apply will need --force-conflicts'
   return {
     rewrite: {
-      spec: replaceContent(spec, stored.data),
-      annotations: { [UNDO]: target, [MESSAGE]: message, ...undone },
+      spec: replaceContent(spec, followed ?? stored.data),
+      annotations: {
+        [UNDO]: hasOnlyFailed(status, target) ? undefined : target,
+        [MESSAGE]: stored.metadata.annotations?.[MESSAGE],
+        ...noteUndone(metadata, { to: target, undone: status.revision }),
+      },
     },
-    outcome: `is returning to revision ${target}. Fix its source before you apply it again; a server-side apply will need --force-conflicts.${pausedHint}`,
+    outcome: `is returning to revision ${target}. ${advice}.${pausedHint}`,
   }
+}
+
+/** The content with the rollout's OCI source kept in it, if the rollout has one and the content is in chunks. */
+function followTag(
+  { spec, status }: StoredFleetRollout,
+  content: JsonObject,
+): JsonObject | undefined {
+  const { url, pulledAt } = status.source ?? {}
+  const { oci } = specSchema.shape.source.safeParse(spec.source).data ?? {}
+  const { digest } = specSchema.shape.source.safeParse(content.source).data ?? {}
+  if (!digest || !pulledAt || oci?.url !== url) return undefined
+  return { ...content, source: { oci: { url, undo: { pulledAt, digest } } } }
+}
+
+/** Such a revision is no safe place to return to, so it is released as any other, through every gate. */
+function hasOnlyFailed({ history = [] }: FleetStatus, revision: string): boolean {
+  const outcomes = history
+    .filter((entry) => entry.revision === revision)
+    .map(({ outcome }) => outcome)
+  return (
+    outcomes.length > 0 &&
+    !outcomes.some((outcome) => outcome === 'Complete' || outcome === 'Undone')
+  )
 }
 
 async function findAsked(rollout: StoredFleetRollout, hub: Client, asked: string): Promise<string> {

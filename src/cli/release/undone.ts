@@ -1,4 +1,6 @@
-/** The revisions that `headroom undo` has left, which `headroom release` will not repeat unasked. */
+/** The revisions that an undo or a rollback has left, which `headroom release` will not repeat unasked. */
+import { RETRY } from '../../fleet/history.ts'
+import type { FleetStatus } from '../../fleet/schema.ts'
 import type { Metadata } from '../../kube/object.ts'
 import { GROUP } from '../../protocol/names.ts'
 
@@ -21,4 +23,13 @@ export function noteUndone(
     (revision) => revision && revision !== to,
   )
   return { [UNDONE]: revisions.slice(0, REMEMBERED).join() || undefined }
+}
+
+/** A release that was rolled back is still in the spec, so it takes this annotation to try it again. */
+export function requestRetry(
+  { history: [latest] = [] }: FleetStatus,
+  revision: string,
+): Record<string, string> | undefined {
+  const isRolledBack = latest?.revision === revision && latest.outcome === 'RolledBack'
+  return isRolledBack ? { [RETRY]: latest.startedAt } : undefined
 }

@@ -8,6 +8,7 @@ import {
   type Status,
 } from '../../engine/contract/index.ts'
 import { freshStatus } from '../../fleet/bindings.ts'
+import { findSource } from '../../fleet/pulled.ts'
 import { DRIFTED } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { withFreezes } from './freezes.ts'
@@ -123,6 +124,8 @@ function withNotes({ object, spec, bindings, unlisted }: ObservedFleet, status: 
     return status === 'True' ? { id, detail } : []
   })
   const notes: Cause[] = []
+  const source = findSource(spec, object.owner.status)
+  if (source?.isUndone) notes.push({ type: 'PullUndone', url: source.url })
   if (drifted.length > 0)
     notes.push({ type: 'DriftedOn', clusters: drifted.sort((a, b) => (a.id < b.id ? -1 : 1)) })
   if (spec.summary?.leftOut[0]) notes.push({ type: 'HooksLeftOut', hooks: spec.summary.leftOut })

@@ -56,9 +56,10 @@ export async function look(sources: LookSources, tracked: Tracked): Promise<Look
       return { next: isKept ? before : { ...before, artifact: undefined, latestSince: now } }
     }
     const { digest, chunks, message } = await pullOnce(sources, tracked, latest)
+    const pulledAt = (digest === before.digest && before.pulledAt) || now
     return {
       chunkWrites: await planStoring(sources.cluster, chunks, await sources.listChunks()),
-      next: { ...before, artifact: latest, digest, message, pulledAt: now },
+      next: { ...before, artifact: latest, digest, message, pulledAt },
     }
   } catch (error) {
     if (!(error instanceof PullFailure)) throw error

@@ -58,6 +58,8 @@ const FLEET = {
   NoHistory: () => 'It cannot go back by itself, since its CRD has no place for the history.',
   RolledBack: (c: { failed: string; to: string; isBack: boolean; cause?: string }) =>
     `Revision ${c.failed} ${c.isBack ? 'was' : 'is being'} rolled back to ${c.to}. ${c.cause ?? ''}`.trim(),
+  PullUndone: (c: { url: string }) =>
+    `What ${c.url} holds has been undone, and is not released. The next change that is pushed will be.`,
   LastStageSoaking: (c: { stage: string; until: number }) =>
     `Stage ${c.stage} soaks until ${timestamp(c.until)}.`,
   Pulling: (c: { url: string }) => `Waiting for the first pull of ${c.url}.`,
