@@ -80,6 +80,52 @@ describe.concurrent('headroom undo', () => {
     expect((await set.get()).metadata.generation).toBe(metadata.generation)
   })
 
+  test('--to returns to any revision that history lists, once, and history then tells of it', async () => {
+    const set = cloneSetIn(plane, 'story')
+    const saying = (text) => ({ annotations: { 'kubernetes.io/change-cause': text } })
+    const release = (image, spec = {}) =>
+      plane.api.patch(set.path, {
+        metadata: saying(image),
+        spec: { template: templateOf('story', image), ...spec },
+      })
+    const history = async () => {
+      const args = ['history', 'cloneset/story', '-n', 'story', '-o', 'json']
+      return JSON.parse((await headroom([...args, '--kubeconfig', plane.kubeconfig])).stdout)
+    }
+    await set.create({ replicas: 2 }, saying('app:v1'))
+    const { updateRevision: first } = await set.reaches('Complete')
+    await release('app:v2')
+    const { updateRevision: second } = await set.reaches('Complete')
+    await release('crash:v3', { progressDeadlineSeconds: 1 })
+    await until(async () =>
+      expect((await set.get()).status.conditions).toContainEqual(
+        expect.objectContaining({ reason: 'ProgressDeadlineExceeded' }),
+      ),
+    )
+    await set.edit({ progressDeadlineSeconds: null })
+
+    expect(await undo('cloneset/story -n story --to absent')).toMatchObject(
+      refusal(`, ${second}, ${first}`),
+    )
+    const toFirst = `cloneset/story -n story --to ${first.split('-').at(-1)}`
+    expect(await undo(toFirst)).toMatchObject({ code: 0 })
+    expect(await set.reaches('Complete')).toMatchObject({ currentRevision: first })
+    const { generation } = (await set.get()).metadata
+    expect(await undo(toFirst)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('already'),
+    })
+    expect((await set.get()).metadata.generation).toBe(generation)
+
+    const times = { startedAt: expect.any(String), endedAt: expect.any(String) }
+    expect(await history()).toMatchObject([
+      { ...times, revision: first, message: 'app:v1', outcome: 'Complete' },
+      { ...times, message: 'crash:v3', failedAt: expect.any(String), returnedTo: first },
+      { ...times, revision: second, message: 'app:v2', outcome: 'Complete' },
+      { ...times, revision: first, message: 'app:v1', outcome: 'Complete' },
+    ])
+  })
+
   test('does not write over an edit that came after its read, but reads again', async () => {
     const { set, good } = await createCrashingSet('raced')
     const connection = connectDirectly(openContexts({ kubeconfig: plane.kubeconfig })[0])

@@ -2,6 +2,7 @@
 import type { HistoryEntry } from '../../protocol/history.ts'
 import { defineCommand, type FlagValues } from '../command.ts'
 import { openHub, readRollout } from '../connect/fleet-rollout.ts'
+import { readCloneSetHistory } from '../connect/read-cloneset.ts'
 import { findNamedCloneSet, PLACE_OPTIONS } from '../named-release.ts'
 import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
 import { alignColumns } from '../output/status-table.ts'
@@ -29,7 +30,8 @@ async function readEntries(
   target: string,
   flags: FlagValues<typeof PLACE_OPTIONS>,
 ): Promise<HistoryEntry[]> {
-  findNamedCloneSet(target, flags)
+  const set = findNamedCloneSet(target, flags)
+  if (set) return readCloneSetHistory(set.connection, set.namespace, set.name)
   const name = parseRolloutName(target)
   const hub = openHub(flags)
   return readFleetHistory(await readRollout(hub, name), hub.client)

@@ -30,7 +30,7 @@ export const undo = defineCommand({
   async run(flags, target = '') {
     const set = findNamedCloneSet(target, flags)
     if (!set) return editRollout(target, flags, (rollout, hub) => planUndo(rollout, hub, flags.to))
-    console.log(printable(await undoCloneSet(set.connection, set.namespace, set.name)))
+    console.log(printable(await undoCloneSet(set.connection, set.namespace, set.name, flags.to)))
     return 0
   },
 })

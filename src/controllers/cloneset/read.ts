@@ -166,15 +166,21 @@ export function applyMoves(set: CloneSet, landed: LandedMove[]): CloneSet | unde
   )
 }
 
-/** Most housekeeping opens a new pod's gates or takes its update a step further. */
+/** Most housekeeping opens a new pod's gates, takes its update a step further, or records an outcome. */
 export function applyHousekeeping(set: CloneSet, landed: LandedWrite[]): CloneSet | undefined {
-  const isOfPods = landed.every(({ write }) => write.resource === PODS && write.verb !== 'delete')
-  if (set.spec instanceof Failure || !isOfPods) return undefined
-  return replacePods(
-    set,
-    set.spec,
-    landed.map(({ reply }) => reply),
+  const listReplies = (resource: Resource): string[] =>
+    landed.flatMap(({ write, reply }) =>
+      write.resource === resource && write.verb !== 'delete' ? reply : [],
+    )
+  const pods = listReplies(PODS)
+  const written = listReplies(CONTROLLER_REVISIONS).map((one) =>
+    revisionSchema.parse(JSON.parse(one)),
   )
+  if (set.spec instanceof Failure || pods.length + written.length < landed.length) return undefined
+  const revisions = set.revisions.map(
+    (one) => written.find(({ metadata }) => metadata.uid === one.metadata.uid) ?? one,
+  )
+  return replacePods({ ...set, revisions }, set.spec, pods)
 }
 
 /** `replies` are pods as the API server has just stored them. */

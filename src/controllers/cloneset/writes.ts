@@ -10,10 +10,14 @@ import { revisionHashIn, SPECIFIED_DELETE } from './names.ts'
 import { createPod } from './new-pod.ts'
 import type { ObservedSet } from './observe.ts'
 import type { SetPod } from './pods.ts'
+import { updateReleases, withReleases } from './record-release.ts'
 import { pruneRevisions } from './revisions.ts'
 
-export function prerequisites({ update }: ObservedSet): Write[] {
-  return update.write ? [update.write] : []
+export function prerequisites(set: ObservedSet, decision: Decision): Write[] {
+  const { write } = set.update
+  const number = write?.body.revision
+  if (!write) return []
+  return [typeof number === 'number' ? withReleases(write, number, set, decision) : write]
 }
 
 export function write(set: ObservedSet, move: Move): PlannedWrite | undefined {
@@ -80,12 +84,15 @@ export function housekeeping(set: ObservedSet, decision: Decision): PlannedWrite
     revisionHashIn(lastGood.name),
     ...active.map((pod) => pod.hash),
   ])
+  const pruned = pruneRevisions(history, inUse, spec.revisionHistoryLimit)
   return [
     ...advancePods(set, decision),
     ...tidyClaims(set, decision),
     ...unselected.filter((pod) => !pod.deletion).map(orphanPod),
     ...forgetDeleted(set),
-    ...pruneRevisions(history, inUse, spec.revisionHistoryLimit),
+    // A revision that is deleted need not lose its copy of the list first.
+    ...updateReleases(set, decision).filter(({ name }) => !pruned.some((one) => one.name === name)),
+    ...pruned,
   ]
 }
 

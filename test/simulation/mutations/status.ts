@@ -129,4 +129,10 @@ export const STATUS_MUTATIONS = [
     race: 'a set is given two bad releases while it has no pods',
     check: 'way out',
   },
+  {
+    rule: "A CloneSet's history ends a release that another has followed",
+    edits: [['controllers/cloneset/record-release.ts', 'endEntry(entry, before, time)', 'entry']],
+    world: 'cloneset',
+    check: 'stuck',
+  },
 ]

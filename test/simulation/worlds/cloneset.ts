@@ -197,7 +197,12 @@ export function cloneSetWorld(sim) {
         ),
       ),
     },
-    checkRest: () => sets.forEach((set) => void checkCloneSet(sim, set)),
+    checkRest() {
+      for (const set of sets) {
+        checkCloneSet(sim, set)
+        checkHistory(sim, store, set)
+      }
+    },
     waysOut: listWaysOut(sim, store, sets, (name) => templateOf(name, `v${++releases}`)),
   }
 }
@@ -258,6 +263,26 @@ export function checkCloneSet(sim, set) {
   if (!isTrue || !holders.every(isToBlame))
     sim.fail('stuck', `${set.name} names a false cause, ${reason}: ${JSON.stringify(holders)}`)
   checkStatusIsLedger(sim, set)
+}
+
+/** At rest, the newest release is the spec's, and its outcome fits the pods. Only it is under way. */
+function checkHistory(sim, store, set) {
+  const { spec, status } = set.get()
+  const { metadata } = store.get(CONTROLLER_REVISIONS, { namespace, name: status.updateRevision })
+  const stored = metadata.annotations?.['kube-headroom.dev/history']
+  if (!stored && metadata.name === `${set.name}-first`) return
+  const [latest, ...older] = JSON.parse(stored ?? '{"entries":[{}]}').entries
+  const live = set.pods().filter(isLive)
+  const isDone =
+    live.length === spec.replicas &&
+    live.every((pod) => isReady(pod) && imageOf(pod) === imageOf(spec.template))
+  const { verdict } = sim.ledgers.get(set.name)
+  const isTrue =
+    latest.revision === status.updateRevision &&
+    (latest.outcome === 'Complete' ||
+      (!isDone && (latest.outcome === 'Failed') === (verdict === 'Failed'))) &&
+    older.every(({ outcome }) => outcome !== 'Progressing')
+  if (!isTrue) sim.fail('stuck', `the history of ${set.name} is false: ${stored}`)
 }
 
 export function checkStatusIsLedger(sim, set) {
