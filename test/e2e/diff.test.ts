@@ -81,7 +81,7 @@ async function loginWith(name, rules) {
   return toFile({ ...config, users: [{ name: config.users[0].name, user: { token } }] })
 }
 
-describe.concurrent('diff', { timeout: 120_000 }, () => {
+describe.concurrent('diff', () => {
   test('follows a release from its files to its approval, and never shows a Secret', async () => {
     const v1 = [configMap('default', 'shop', { v: '1' }), configMap('default', 'old', {})]
     const v2 = [configMap('default', 'shop', { v: '2' }), secret('shop', 'hunter2')]
@@ -210,6 +210,24 @@ describe.concurrent('diff', { timeout: 120_000 }, () => {
       expect.arrayContaining(['-  v: by hand', '+  v: "1"', '-  v: theirs', '+  v: ours']),
     )
     expect((await eu.api.get(`${maps}/theirs`)).data).toEqual({ v: 'theirs' })
+  })
+
+  test('reports a refusal that holds a release up, and none for a value that it cannot know', async () => {
+    const badKey = configMap('default', 'held', { 'no spaces': '' })
+    await run('release', 'held', ...files([badKey]))
+    await until(async () => (await rolloutOn([hub], 'held').bindings()).length > 0)
+    const held = await run('diff', 'held', '--context', 'eu')
+    expect([held.code, held.stderr]).toEqual([
+      2,
+      expect.stringContaining('eu, hub: ConfigMap default/held'),
+    ])
+
+    const keyed = configMap('default', 'held', { '${cluster.vars.region}': '' })
+    const unknown = await run('diff', 'held', ...files([keyed]), ...base({ substitute: true }))
+    expect([unknown.code, unknown.stderr]).toEqual([
+      1,
+      expect.stringContaining('no dry run could check'),
+    ])
   })
 
   test('shows the upgrade of a real add-on, and a large one whole', async () => {

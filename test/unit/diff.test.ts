@@ -65,6 +65,9 @@ describe('the release that is waiting', () => {
     expect(guessed.notes).toEqual([expect.stringContaining('--config')])
     const known = await diff(fleet, { stage: 'prod', ...configured(fleet) })
     expect(known).toMatchObject({ summary: [`b, c: ${created}`], notes: [] })
+    const told = await diff(fleet, { stage: 'prod', members: ['a', 'b'] })
+    expect(told.summary).toEqual([`b, (1 new cluster of stage prod): ${created}`])
+    expect((await diff(fleet, { cluster: 'c' })).summary).toEqual([`c: ${created}`])
   })
 
   test('is the spec before the hub has seen it, and none if the hub has refused it', async () => {
@@ -161,6 +164,8 @@ describe('a proposal', () => {
     ])
     const { summary } = await diff(new Fleet(TIERS), proposing(spec), 'other')
     expect(summary).toEqual([expect.stringMatching(/^\(each selected cluster\): added/)])
+    const told = await diff(new Fleet(TIERS), { ...proposing(spec), members: ['b'] }, 'other')
+    expect(told.groups.map(({ clusters }) => clusters)).toEqual([['b']])
   })
 
   test('applies overrides and variables, and leaves a value that it cannot know standing', async () => {

@@ -68,6 +68,7 @@ async function showDiff(name: string, flags: FlagValues<typeof OPTIONS>): Promis
   const config =
     flags.config === undefined ? undefined : await readConfigAs(localConfigSchema, flags.config)
   const { hub, reached } = await openClusters(flags, name)
+  const members = reached.filter((one) => one !== hub).map((one) => one.name)
   const stored = await (wrapped ? findRollout(hub, name) : readRollout(hub, name))
   const comparison = await compareRollout(hub.client, name, stored, {
     clusters: config && listMembers(config, hub.name),
@@ -76,6 +77,7 @@ async function showDiff(name: string, flags: FlagValues<typeof OPTIONS>): Promis
       manifests: wrapped.manifests,
     },
     cluster,
+    members,
     limits: NO_LIMITS,
   })
   const { clusters, checked, failures } = await dryRunMembers(name, comparison, { hub, reached })
@@ -84,9 +86,7 @@ async function showDiff(name: string, flags: FlagValues<typeof OPTIONS>): Promis
   const differs =
     !stored || result.settings.length > 0 || result.groups.some(({ effect }) => effect !== 'none')
   if (differs) printDiff(result)
-  const unused = reached.filter(
-    (one) => one !== hub && !clusters.some((other) => other.cluster.name === one.name),
-  )
+  const unused = members.filter((member) => !clusters.some((one) => one.cluster.name === member))
   const isWithdrawn = wrapped && stored && hasBeenWithdrawn(stored, result.revision)
   const notes = [
     !stored && `${hub.name} has no fleetrollout/${name} yet.`,
@@ -95,8 +95,8 @@ async function showDiff(name: string, flags: FlagValues<typeof OPTIONS>): Promis
     ...result.notes,
     checked.length > 0 && `A dry run was made in ${checked.join(', ')}.`,
     ...(cluster ? [] : unused).map(
-      (one) =>
-        `No dry run was made in "${one.name}", which is not among the rollout's clusters; name a context with --context CLUSTER=CONTEXT.`,
+      (member) =>
+        `No dry run was made in "${member}", which is not among the rollout's clusters; name a context with --context CLUSTER=CONTEXT.`,
     ),
   ]
   printProblems(notes.flatMap((note) => (note ? `note: ${note}` : [])))

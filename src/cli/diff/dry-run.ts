@@ -14,7 +14,8 @@ import {
 } from '../../controllers/fleet-member/refusals.ts'
 import { isOpenNamespace } from '../../controllers/fleet-member/shared-namespace.ts'
 import { isNamespace } from '../../fleet/allowed.ts'
-import { type Failure, shorten } from '../../kube/errors.ts'
+import { hasBeenHealthy } from '../../fleet/bindings.ts'
+import { shorten } from '../../kube/errors.ts'
 import { inParallel } from '../../kube/pool.ts'
 import type { LiveReader } from '../../kube/reader.ts'
 import type { ClusterComparison } from '../../release/diff/compare.ts'
@@ -22,11 +23,9 @@ import type { Comparison } from '../../release/diff/index.ts'
 import { maskRefusal } from '../../release/diff/mask.ts'
 import { toManifest } from '../../release/diff/renderer.ts'
 import { type Item, locateObjects } from './items.ts'
-import { compareLive } from './live.ts'
+import { compareLive, isLackOfRights } from './live.ts'
 
 const WIDTH = 8
-/** It is the user who may not do this. Headroom's own account may well be allowed to. */
-const LACKS_RIGHTS = /cannot \w+ resource|attempting to grant RBAC/
 
 /** Throws if the cluster cannot be reached, or the user may not write there. Nothing is changed. */
 export async function dryRun(
@@ -46,18 +45,22 @@ export async function dryRun(
   const ours = { rollout, binding: '', generation: 0, content: '' }
   const pending = items.filter(({ change, live }) => change || !live)
   const foundations = pending.filter(isFoundation)
+  const { binding, unknown } = comparison
+  const isApplied = binding !== undefined && hasBeenHealthy(binding)
   // With `drift: Warn`, an edit stays until a release changes something in the cluster.
-  const leavesEdits = target.spec.drift === 'Warn' && comparison.changes.length === 0
+  const leavesEdits = target.spec.drift === 'Warn' && isApplied && comparison.changes.length === 0
   const problems = unserved.map((object) => `${object}: its kind is not served by this cluster`)
   const unchecked: Item[] = []
 
   await inParallel(leavesEdits ? [] : items, WIDTH, async (item) => {
     const owner = findOtherOwner(item, rollout, target.spec.adopt)
     if (owner) problems.push(`${describe(item.step)}: ${owner}`)
-    if (awaitsFoundation(item.step, foundations)) return void unchecked.push(item)
-    const { change, isValid } = await compareLive(cluster, item, ours, renderer)
+    const isUnfilled = unknown.some((variable) => item.after.body.json.includes(variable))
+    if (isUnfilled || awaitsFoundation(item.step, foundations)) return void unchecked.push(item)
+    const { change, isInDoubt } = await compareLive(cluster, item, ours, renderer)
     item.change = change
-    if (isValid || !change) return
+    // An object that stays as it is will not be applied again, unless its last apply has yet to pass.
+    if (!isInDoubt || (!change && isApplied)) return
     // The member's own check knows the refusals that it gets around, as by replacing a Job.
     const manifest = toManifest(item.after)
     const verdict = await check({ cluster, ours, neighbours: new Set() }, item, manifest, false)
@@ -78,17 +81,13 @@ export async function dryRun(
     ([key, after]) => (judged.has(after) ? judged.get(after) : recorded.get(key)) ?? [],
   )
   const names = unchecked.map(({ step }) => describe(step)).sort()
-  const skipped = `no dry run could check ${listSome(names, String)}, which the rest of the release must precede`
+  const skipped = `no dry run could check ${listSome(names, String)}, for lack of a variable's value or of another object of the release`
   return {
     ...comparison,
     changes: [...changes, ...comparison.changes.filter(({ after }) => !after)],
     problems: problems.sort(),
     notes: [...comparison.notes, ...(names.length > 0 ? [skipped] : [])],
   }
-}
-
-export function isLackOfRights({ status, message }: Failure): boolean {
-  return status === 403 && LACKS_RIGHTS.test(message)
 }
 
 function findOtherOwner(

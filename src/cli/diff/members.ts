@@ -7,8 +7,10 @@ import type { Comparison } from '../../release/diff/index.ts'
 import { connectDirectly } from '../connect/direct.ts'
 import type { Hub } from '../connect/fleet-rollout.ts'
 import { openContexts } from '../connect/kubeconfig.ts'
-import { dryRun, isLackOfRights } from './dry-run.ts'
+import { dryRun } from './dry-run.ts'
+import { isLackOfRights } from './live.ts'
 
+/** A cluster that a context reaches, be it the hub or not. */
 type Reached = Hub
 
 /** The hub is the first context that has the rollout, or else the first. */

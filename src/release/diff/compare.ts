@@ -13,6 +13,9 @@ import type { Placement } from './clusters.ts'
 import { omitIgnored } from './ignored.ts'
 import type { LoadedRelease, Rendered, Renderer } from './renderer.ts'
 
+/** About what it costs to remember that one cluster has one object. */
+const ENTRY_BYTES = 64
+
 export interface ClusterComparison extends Placement {
   occasion: Occasion
   before: Objects
@@ -20,6 +23,8 @@ export interface ClusterComparison extends Placement {
   changes: Change[]
   /** Why the cluster would not take the release. */
   problems: string[]
+  /** The variables that stand as they are written, since their values are not known. */
+  unknown: string[]
   /** What the reader should know to trust the changes. Each follows the cluster's name. */
   notes: string[]
 }
@@ -37,6 +42,7 @@ export interface Releases {
 interface Side {
   objects: Rendered[]
   targetNamespace?: string
+  unknown?: string[]
 }
 
 export async function compareCluster(
@@ -50,9 +56,13 @@ export async function compareCluster(
   try {
     const given =
       binding && !hasNeverBegun(binding) ? await readGiven(placement, binding, releases) : []
-    const wanted = isWanted ? [renderToday(placement, releases.target, releases, notes)] : []
+    const wanted = isWanted ? [renderToday(placement, releases.target, releases)] : []
+    const unknown = wanted.flatMap((side) => side.unknown ?? [])
+    if (unknown.length > 0)
+      notes.push(`the hub has no value for ${unknown.join(', ')}, so it is shown as written`)
     const allowed = placement.cluster.fleet && allowedBy(placement.cluster.fleet)
     const all = [...given, ...wanted].flatMap(({ objects }) => objects)
+    releases.renderer.take(all.length * ENTRY_BYTES)
     const scopes = findScopes(all, allowed?.resources ?? [])
     const merge = (sides: Side[]): Objects =>
       new Map(
@@ -64,7 +74,7 @@ export async function compareCluster(
       omitIgnored(object, settings, releases.renderer),
     )
     const problems = allowed ? listRefusals(allowed, after, settings.targetNamespace) : []
-    return { ...result, before, after, changes, problems }
+    return { ...result, before, after, changes, problems, unknown }
   } catch (error) {
     if (!isBadInput(error) || hasCode(error, 'TooCostly')) throw error
     return {
@@ -72,6 +82,7 @@ export async function compareCluster(
       before: new Map(),
       after: new Map(),
       changes: [],
+      unknown: [],
       problems: [error.message],
     }
   }
@@ -90,7 +101,7 @@ async function readGiven(
   const [earlier = revision] = hasBeenHealthy(binding) ? [] : listRunRevisions(binding, {}, [])
   if (earlier === revision) return [given]
   try {
-    return [renderToday(placement, await releases.load(earlier), releases, []), given]
+    return [renderToday(placement, await releases.load(earlier), releases), given]
   } catch (error) {
     // The hub keeps no revision on account of the objects that are left of it.
     if (isBadInput(error) && !hasCode(error, 'TooCostly')) return [given]
@@ -103,17 +114,16 @@ function renderToday(
   { cluster, isStandIn }: Placement,
   release: LoadedRelease,
   { isConfigured }: Releases,
-  notes: string[],
 ): Side {
   const overrides = chooseOverrides(release.settings.overrides, cluster.labels)
   const known = listValues(isStandIn ? { ...cluster, name: formatVariable('name') } : cluster)
   const unset = release.listVariables(overrides).filter((name) => !Object.hasOwn(known, name))
-  const named = unset.map(formatVariable).join(', ')
-  if (named && isConfigured) throw rejected(`${named} is not set for this cluster`)
-  if (named) notes.push(`the hub has no value for ${named}, so it is shown as written`)
+  const unknown = unset.map(formatVariable)
+  if (unknown.length > 0 && isConfigured)
+    throw rejected(`${unknown.join(', ')} is not set for this cluster`)
   const standing = Object.fromEntries(unset.map((name) => [name, formatVariable(name)]))
   const objects = release.render({ overrides, values: { ...known, ...standing } })
-  return { objects, targetNamespace: release.settings.targetNamespace }
+  return { objects, targetNamespace: release.settings.targetNamespace, unknown }
 }
 
 function describeUnsettled(binding: Binding): string[] {

@@ -1,5 +1,6 @@
 /** Chooses the clusters that a diff covers, and says whether it had to guess at them. It is pure. */
 import { plural } from '../../engine/contract/index.ts'
+import { selectableLabels } from '../../fleet/bindings.ts'
 import type { Binding, FleetSpec, FleetStatus } from '../../fleet/schema.ts'
 import { rejected } from '../../kube/errors.ts'
 import { type KnownCluster, type Placement, placeRelease, recallClusters } from './clusters.ts'
@@ -14,6 +15,8 @@ export interface Scope {
   stage?: string
   /** Only this cluster. */
   cluster?: string
+  /** Clusters that the user takes for members, of which the hub may have no record yet. */
+  members?: readonly string[]
 }
 
 /** `bindings` are those of every rollout. Throws if the scope names a cluster that there is no sign of. */
@@ -22,7 +25,7 @@ export function findPlacements(
   stored: StoredRollout | undefined,
   { spec, settings }: Target,
   bindings: readonly Binding[],
-  { clusters, stage, cluster }: Scope,
+  { clusters, stage, cluster, members = [] }: Scope,
 ): { placements: Placement[]; isGuess: boolean } {
   const own = bindings.filter((binding) => binding.spec.rollout === rollout)
   const known = clusters ?? recallClusters(bindings)
@@ -31,25 +34,26 @@ export function findPlacements(
   const status = isSameSelection && !clusters ? readCurrentStatus(stored) : undefined
   const placed = placeRelease(rollout, spec, known, own, { keepsLeaving: status !== undefined })
   const gaps = clusters ? [] : countUnknown(spec, status, placed, settings)
-  const standIns = gaps.flatMap((gap) =>
-    gap.count === undefined || gap.count > 0 ? standIn(spec, gap) : [],
-  )
+  const [first, ...later] = gaps.filter(({ count = 1 }) => count > 0)
   const isGuess = !clusters && (!status || gaps.length > 0)
 
-  if (cluster === undefined) {
-    const all = [...placed, ...standIns]
-    return { placements: all.filter((one) => stage === undefined || one.stage === stage), isGuess }
+  // A name that the hub has no record of is taken for the first cluster that it may not know.
+  const mayLack = first !== undefined || (isGuess && !status && cluster === undefined)
+  const asked = cluster === undefined ? members : [cluster]
+  const strangers = asked.filter((name) => !known.some((one) => one.name === name))
+  if (cluster !== undefined && strangers.length > 0 && !mayLack) {
+    const names = known.map(({ name }) => name).sort()
+    const hint = clusters ? '' : '; for one that no rollout has reached, give --config'
+    throw rejected(`there is no cluster "${cluster}" among: ${names.join(', ') || '(none)'}${hint}`)
   }
-  if (known.some(({ name }) => name === cluster))
-    return { placements: placed.filter((one) => one.cluster.name === cluster), isGuess }
-  const [only, another] = standIns
-  if (only && !another) {
-    const named = { ...only, isStandIn: false, cluster: { ...only.cluster, name: cluster } }
-    return { placements: [named], isGuess }
-  }
-  const names = known.map(({ name }) => name).sort()
-  const hint = clusters ? '' : '; for one that no rollout has reached, give --config'
-  throw rejected(`there is no cluster "${cluster}" among: ${names.join(', ') || '(none)'}${hint}`)
+  const named = mayLack ? strangers.map((name) => standIn(spec, first ?? {}, name)) : []
+  const count = (first?.count ?? 1) - named.length
+  const unnamed = first && count > 0 ? [{ ...first, count: first.count && count }, ...later] : later
+  const placements = [...placed, ...named, ...unnamed.map((gap) => standIn(spec, gap))].filter(
+    (one) =>
+      (stage ?? one.stage) === one.stage && (cluster ?? one.cluster.name) === one.cluster.name,
+  )
+  return { placements, isGuess }
 }
 
 /** How many more clusters the hub has in a stage than its bindings show. */
@@ -79,11 +83,13 @@ function countUnknown(
   return gaps.filter(({ count }) => count !== 0)
 }
 
-/** It is taken to have just the labels that select it. */
-function standIn({ clusterSelector, strategy }: FleetSpec, { stage, count }: Gap): Placement {
-  const ofStage = strategy.stages?.find(({ name }) => name === stage)?.clusterSelector
-  const labels = { ...clusterSelector?.matchLabels, ...ofStage?.matchLabels }
+/** A cluster that the hub has no record of is taken to have just the labels that select it. */
+function standIn(spec: FleetSpec, { stage, count }: Gap, name?: string): Placement {
+  const ofStage = spec.strategy.stages?.find((one) => one.name === stage)?.clusterSelector
+  const labels = { ...spec.clusterSelector?.matchLabels, ...ofStage?.matchLabels }
+  if (name !== undefined)
+    return { cluster: { name, labels: selectableLabels({ name, labels }) }, isWanted: true, stage }
   const some = count === undefined ? 'each selected cluster' : plural(count, 'new cluster')
-  const name = `(${some}${stage ? ` of stage ${stage}` : ''})`
-  return { cluster: { name, labels }, isWanted: true, isStandIn: true, stage }
+  const cluster = { name: `(${some}${stage ? ` of stage ${stage}` : ''})`, labels }
+  return { cluster, isWanted: true, isStandIn: true, stage }
 }

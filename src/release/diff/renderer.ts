@@ -65,7 +65,7 @@ export class Renderer {
       const used = listUsed(manifest)
       for (const variable of used) variables.add(variable)
       if (used.length > 0 || findAimedAt(manifest, content).length > 0) {
-        this.#take(bytes)
+        this.take(bytes)
         items.push(this.#vary(manifest, settings))
       } else {
         const same = this.#render(manifest, settings, NOTHING)
@@ -89,7 +89,7 @@ export class Renderer {
     const json = sortedJson({ ...manifest, metadata: { ...metadata, namespace: undefined } })
     let body = this.#bodies.get(json)
     if (!body) {
-      this.#take(json.length)
+      this.take(json.length)
       body = {
         id: this.#bodies.size,
         apiVersion,
@@ -126,7 +126,8 @@ export class Renderer {
     return rendered ? [this.hold(rendered)] : []
   }
 
-  #take(bytes: number): void {
+  /** Counts memory that the comparison holds. Throws if that is too much. */
+  take(bytes: number): void {
     this.#room -= bytes
     if (this.#room >= 0) return
     const message = 'the releases are too large to compare here; use headroom diff'
