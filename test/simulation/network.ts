@@ -23,6 +23,8 @@ export function runtimeOf(sim, invocation) {
     fetch: (url, init) =>
       new Promise((resolve, reject) => {
         if (invocation.isDead) return
+        const answer = sim.outside?.(url, init, invocation)
+        if (answer) return resolve(answer)
         const [, cluster, path] = /^http:\/\/([^.]+)\.invalid(.*)$/.exec(url)
         const request = requestOf(cluster, { ...init, path }, invocation)
         transmit(sim, request, fateOf(sim, request), (outcome) => {

@@ -7,6 +7,7 @@ import { runtimeOf, SECRETS } from './network.ts'
 export class Queues {
   /** What all invocations share, as if in one isolate. Without it, each is a Worker of its own. */
   isolate
+  env = { ...SECRETS }
   #sim
 
   constructor(sim) {
@@ -52,7 +53,7 @@ export class Queues {
     if (skew) sim.note?.(`#${invocation.id} has a clock that is off by ${skew} ms`)
     entryPoint(
       { ...deployment, ...this.isolate },
-      { ...SECRETS, SWEEPS: queue, CUES: queue },
+      { ...this.env, SWEEPS: queue, CUES: queue },
     ).catch((error) => sim.fail('crash', error.stack))
   }
 

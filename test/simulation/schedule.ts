@@ -1,4 +1,4 @@
-import { hash } from 'node:crypto'
+import { createHmac, hash } from 'node:crypto'
 import { CALM, CLOCK_SKEW, drawWeather, TRANSIENT_FOR } from './faults.ts'
 import { planPlatformFaults } from './objects/faults.ts'
 import { Objects } from './objects/objects.ts'
@@ -52,13 +52,16 @@ export async function simulate(seed, trace, play) {
   globalThis.setTimeout = () => undefined
   // WebCrypto answers on the real event loop, at a moment that no seed decides.
   crypto.subtle.digest = async (algorithm, data) => hash(algorithm, data, 'buffer')
+  crypto.subtle.importKey = async (_format, key) => key
+  crypto.subtle.sign = async (_algorithm, key, data) =>
+    createHmac('sha256', key).update(data).digest()
   try {
     await play(sim)
   } catch (error) {
     sim.fail('crash', error.stack)
   } finally {
     globalThis.setTimeout = setTimeout
-    delete crypto.subtle.digest
+    for (const method of ['digest', 'importKey', 'sign']) delete crypto.subtle[method]
   }
   return sim
 }

@@ -46,6 +46,10 @@ export class Simulation {
   onFault
   /** Told of each cluster whose link or pass is cut off. */
   onInterrupt
+  /** Answers a request that is for no cluster, and returns nothing for any other. */
+  outside
+  /** Told of each line of the log, and of the invocation that wrote it. */
+  onLog
   /** The first check that failed. */
   failure
   /** The last ledger of each rollout, by name. */
@@ -155,8 +159,10 @@ export class Simulation {
     }
   }
 
-  #checkLog({ id }, { event, cluster, moves = 0, problem, problems = [problem] }) {
-    if (event === 'link-opened' || event === 'link-refused')
+  #checkLog({ id }, entry) {
+    const { event, cluster, moves = 0, problem, problems = [problem] } = entry
+    this.onLog?.({ id }, entry)
+    if (/^(link-opened|link-refused|notification-)/.test(event))
       return this.note?.(`${cluster}: ${event}${problem ? `: ${problem}` : ''}`)
     this.moves += moves
     this.count('passes')

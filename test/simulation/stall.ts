@@ -12,6 +12,8 @@ const STILL_TICKS = 4
 const isEvent = ({ path }) => /\/events\b/.test(path)
 const isHeartbeat = ({ path, body = '' }) =>
   /headroom-heartbeat|namespaces\/headroom-system$/.test(path) || body.includes('holderIdentity')
+/** It is no rollout's, so the log and `doctor` tell of it. */
+const isOutbox = ({ path, body = '' }) => `${path} ${body}`.includes('headroom-outbox')
 /** Each new attempt is noted in these. */
 const isReservation = ({ resource, key }) =>
   resource.kind === 'Lease' && !key.includes('headroom-status')
@@ -26,7 +28,9 @@ const isRenewedRelease = ({ before, after }) =>
 export async function outlastObstacle(sim) {
   const { obstacle } = sim
   await comeToStandstill(sim)
-  const stopped = obstacle.met.filter((request) => !isEvent(request) && !isHeartbeat(request))
+  const stopped = obstacle.met.filter(
+    (request) => !isEvent(request) && !isHeartbeat(request) && !isOutbox(request),
+  )
   if (!sim.failure && stopped.length > 0) await checkStall(sim, stopped)
   sim.note?.('user: removes the obstacle')
   sim.obstacle = undefined

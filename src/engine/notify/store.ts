@@ -4,10 +4,9 @@ import type { Client } from '../../kube/client.ts'
 import { Failure } from '../../kube/errors.ts'
 import { parseJson } from '../../kube/json.ts'
 import { type Metadata, objectSchema } from '../../kube/object.ts'
-import type { Reader } from '../../kube/reader.ts'
 import { LEASES } from '../../kube/resources.ts'
 import { isSuccess, replyFailure } from '../../kube/transport.ts'
-import { create, isConflict, patch } from '../../kube/write.ts'
+import { create, isConflict, patch, type Write } from '../../kube/write.ts'
 import { GROUP, OUTBOX_NAME, SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { getLease } from '../reservation/lease.ts'
 import { emptyOutbox, type Outbox, outboxSchema } from './outbox.ts'
@@ -18,10 +17,18 @@ const CONTENT = new AnnotationCodec(`${GROUP}/outbox`, outboxSchema)
 /** Each lost race is another writer's success, and there are few writers. */
 const MOST_ATTEMPTS = 8
 
-/** Undefined if there is none yet, and a failure if somebody has garbled it. */
-export async function readOutbox(reader: Reader): Promise<Outbox | Failure | undefined> {
-  const lease = await getLease(reader, OUTBOX_ADDRESS)
-  return lease && CONTENT.read(lease)
+/** Changes nothing. Undefined if there is no outbox yet, and a failure if it is garbled or cannot be written. */
+export async function inspectOutbox(client: Client): Promise<Outbox | Failure | undefined> {
+  const lease = await getLease(client, OUTBOX_ADDRESS)
+  const refusal = await client.dryRun(toWrite(lease, CONTENT.encode(emptyOutbox(0))))
+  return refusal ?? (lease && CONTENT.read(lease))
+}
+
+function toWrite(lease: Metadata | undefined, text: string): Write {
+  const annotations = { [CONTENT.key]: text }
+  return lease
+    ? patch(LEASES, lease, { metadata: { annotations } })
+    : create(LEASES, { metadata: { ...OUTBOX_ADDRESS, annotations } })
 }
 
 export class OutboxStore {
@@ -56,10 +63,7 @@ export class OutboxStore {
       const text = CONTENT.encode(result.outbox)
       if (text === lease?.annotations?.[CONTENT.key]) return result
 
-      const annotations = { [CONTENT.key]: text }
-      const write = lease
-        ? patch(LEASES, lease, { metadata: { annotations } })
-        : create(LEASES, { metadata: { ...OUTBOX_ADDRESS, annotations } })
+      const write = toWrite(lease, text)
       this.#lease = undefined
       const reply = await this.#client.write(write, `${this.#id}.outbox.${++this.#writes}`)
       if (isSuccess(reply)) {

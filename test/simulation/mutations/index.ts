@@ -8,6 +8,7 @@ import { ADDON_MUTATIONS } from './addon.ts'
 import { FLEET_MUTATIONS } from './fleet.ts'
 import { FLEET_RULE_MUTATIONS } from './fleet-rules.ts'
 import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
+import { NOTIFY_MUTATIONS } from './notify.ts'
 import { OBJECT_MUTATIONS } from './objects.ts'
 import { OPERATION_MUTATIONS } from './operations.ts'
 import { RESERVATION_MUTATIONS } from './reservation.ts'
@@ -30,4 +31,5 @@ export const MUTATIONS = [
   ...STATE_MACHINE_MUTATIONS,
   ...STATUS_MUTATIONS,
   ...OBJECT_MUTATIONS,
+  ...NOTIFY_MUTATIONS,
 ]

@@ -3,6 +3,7 @@ import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
 import { MISTAKES } from './fleet-mistakes.ts'
 import { KUBEFLEET_RACES } from './kubefleet.ts'
+import { NOTIFY_RACES } from './notify.ts'
 import { OBJECT_RACES } from './objects.ts'
 import { OBSTACLE_RACES } from './obstacles.ts'
 import { OPERATION_RACES } from './operations.ts'
@@ -24,4 +25,5 @@ export const RACES = {
   ...OPERATION_RACES,
   ...ADDON_RACES,
   ...OBJECT_RACES,
+  ...NOTIFY_RACES,
 }

@@ -79,6 +79,9 @@ function auditDeletions(sim, store, set) {
   const past = []
   // A create that met a fault may still land, so a broken pod may go as one too many.
   let unanswered = 0
+  // Nor can any pass know that one was answered, if its sender died before releasing it.
+  const creators = []
+  const countInDoubt = () => unanswered + creators.filter(({ isDead }) => isDead).length
   const { onFault } = sim
   sim.onFault = (request) => {
     if (request.method === 'POST' && request.path.includes('/pods')) unanswered++
@@ -87,11 +90,12 @@ function auditDeletions(sim, store, set) {
   store.observe([SETS, PODS], ({ resource, before, after, by }) => {
     const live = set.pods().filter(isLive)
     past.push({ spec: set.get()?.spec, count: live.length, latest: sim.invocations })
+    if (by && resource === PODS && !before) creators.push(by)
     if (!by || resource !== PODS || !live.includes(before) || (after && isLive(after))) return
     const { name } = before.metadata
     const asksFor = ({ spec, count }) =>
       imageOf(spec.template) !== imageOf(before) ||
-      count + (isReady(before) ? 0 : unanswered) > spec.replicas ||
+      count + (isReady(before) ? 0 : countInDoubt()) > spec.replicas ||
       spec.scaleStrategy?.podsToDelete?.includes(name)
     sim.count('pod deletions')
     if (!past.some((state) => state.latest >= by.id && asksFor(state)))

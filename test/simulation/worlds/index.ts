@@ -2,6 +2,7 @@ import { addOnWorld } from './addon.ts'
 import { cloneSetWorld } from './cloneset.ts'
 import { fleetWorld } from './fleet.ts'
 import { kubeFleetWorld } from './kubefleet.ts'
+import { notifyWorld } from './notify.ts'
 import { operationsWorld } from './operations.ts'
 import { sandboxDisruptionWorld } from './sandbox-disruption.ts'
 import { sandboxUpdateWorld } from './sandbox-update.ts'
@@ -16,4 +17,5 @@ export const WORLDS = {
   operations: operationsWorld,
   addon: addOnWorld,
   kubefleet: kubeFleetWorld,
+  notify: notifyWorld,
 }

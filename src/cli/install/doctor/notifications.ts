@@ -1,10 +1,17 @@
 /** Checks that notifications can be sent, and that those of a cluster have been. */
-import { findRoute, listOwed, listReceivers, readOutbox, type Site } from '../../../engine/index.ts'
+import {
+  findRoute,
+  inspectOutbox,
+  listOwed,
+  listReceivers,
+  type Site,
+} from '../../../engine/index.ts'
 import type { Client } from '../../../kube/client.ts'
 import { Failure } from '../../../kube/errors.ts'
 import { timestamp } from '../../../kube/object.ts'
 import { systemRuntime } from '../../../kube/transport.ts'
 import type { Config, Receiver } from '../../../protocol/config.ts'
+import { OUTBOX_NAME, SYSTEM_NAMESPACE } from '../../../protocol/names.ts'
 import type { Notification } from '../../../protocol/notification.ts'
 import type { Env } from '../../../worker/env.ts'
 import { readAddress } from '../../../worker/notify/address.ts'
@@ -46,9 +53,16 @@ export async function checkReceiver(
 export async function checkOutbox({ config }: Site, client: Client): Promise<HopCheck[]> {
   const receivers = listReceivers(config)
   if (receivers.length === 0) return []
-  const outbox = await readOutbox(client)
+  const outbox = await inspectOutbox(client)
   if (!outbox) return [warning('outbox', 'no pass has made one yet', `deploy, and ${READ_LOG}`)]
-  if (outbox instanceof Failure) return [warning('outbox', outbox.message, READ_LOG)]
+  if (outbox instanceof Failure)
+    return [
+      failed(
+        'outbox',
+        outbox.message,
+        `let Headroom write the Lease ${SYSTEM_NAMESPACE}/${OUTBOX_NAME}`,
+      ),
+    ]
 
   const found = receivers.flatMap(({ urlSecret }) => {
     const { problem, lost } = findRoute(outbox, urlSecret)
