@@ -111,6 +111,8 @@ export async function turnOnNotifications(sim) {
   await sim.clock.run()
   sim.tick()
   await sim.clock.run()
+  // A pass whose clock is behind would date news to before they were turned on.
+  await sim.clock.run(CLOCK_SKEW)
   return receivers
 }
 

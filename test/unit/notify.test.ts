@@ -71,12 +71,12 @@ describe('a fleet', () => {
   })
 
   test('tells once of each of its rollouts that a flapping cluster stalls', async () => {
-    const fleet = await settledFleet(2, { strategy: { unreachableTimeoutSeconds: 30 } })
+    const fleet = await settledFleet(2, { strategy: { progressDeadlineSeconds: 60 } })
     for (const name of ['api', 'db'])
       fleet.create(
         {
           manifests: [configMap('default', name, {})],
-          strategy: { unreachableTimeoutSeconds: 30 },
+          strategy: { progressDeadlineSeconds: 60 },
         },
         name,
       )

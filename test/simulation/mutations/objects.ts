@@ -32,7 +32,9 @@ export const OBJECT_MUTATIONS = [
   },
   {
     rule: 'An alarm waits for its pass',
-    edits: [['worker/cluster-object.ts', 'return this.#timer.onAlarm()', 'this.#timer.onAlarm()']],
+    edits: [
+      ['worker/cluster-object.ts', 'return (this.#courier ?? this.#timer)', 'void this.#timer'],
+    ],
     race: 'a change comes while a pass is running',
     check: 'overlap',
   },

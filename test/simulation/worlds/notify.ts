@@ -4,11 +4,12 @@ import { ROLLOUTS } from '../../../src/fleet/schema.ts'
 import { ANSWERS, checkDelivered, turnOnNotifications } from '../receivers.ts'
 import { cloneSetWorld } from './cloneset.ts'
 import { fleetWorld } from './fleet.ts'
+import { operationsWorld } from './operations.ts'
 
 export async function notifyWorld(sim) {
   const { random, clock } = sim
   const isFleet = random.chance(0.4)
-  const world = await (isFleet ? fleetWorld : cloneSetWorld)(sim)
+  const world = await (isFleet ? random.pick([fleetWorld, operationsWorld]) : cloneSetWorld)(sim)
   const audit = (isFleet ? auditHistories : auditCloneSets)(sim)
   const receivers = await turnOnNotifications(sim)
 
