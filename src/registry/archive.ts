@@ -1,11 +1,9 @@
 /** Reads the files of a tar archive in memory, and refuses one that nobody should unpack. */
 import { createTarDecoder } from 'modern-tar'
 import { errorMessage, Failure, rejected, shorten } from '../kube/errors.ts'
+import { gunzip } from '../kube/gunzip.ts'
 
 type Bytes = Uint8Array<ArrayBuffer>
-
-/** Deflate expands by about a thousand at most, so one slice overshoots a limit by 16 MiB at most. */
-const SLICE_BYTES = 16 * 1024
 
 export interface ArchivedFile {
   /** As from {@link cleanPath}. */
@@ -65,30 +63,4 @@ export async function* readArchive(
 function refuse(error: unknown): never {
   if (error instanceof Failure) throw error
   throw rejected(`its archive cannot be read: ${errorMessage(error).replace(/\.$/, '')}`)
-}
-
-/**
- * workerd expands all that is written to a `DecompressionStream` at once, whether or not anything is
- * read: 400 KB of gzip became 400 MB. So it is given a slice only when the last one has been drained.
- */
-async function gunzip(bytes: Bytes, count: (bytes: number) => void): Promise<Uint8Array[]> {
-  const pieces: Uint8Array[] = []
-  let [offset, isOver] = [0, false]
-  const pull = async (stream: ReadableStreamDefaultController<Bytes>): Promise<void> => {
-    for (let seen = -1; seen < pieces.length; await new Promise((go) => setTimeout(go)))
-      seen = pieces.length
-    if (isOver || offset >= bytes.length) return stream.close()
-    stream.enqueue(bytes.subarray(offset, offset + SLICE_BYTES))
-    offset += SLICE_BYTES
-  }
-  const slices = new ReadableStream({ pull }, { highWaterMark: 0 })
-  try {
-    for await (const piece of slices.pipeThrough(new DecompressionStream('gzip'))) {
-      count(piece.length)
-      pieces.push(piece)
-    }
-  } finally {
-    isOver = true
-  }
-  return pieces
 }

@@ -8,6 +8,7 @@
 import * as z from 'zod'
 import { type Manifest, manifestSchema } from '../fleet/schema.ts'
 import { describeIssues, errorMessage, rejected } from '../kube/errors.ts'
+import { gunzip } from '../kube/gunzip.ts'
 import {
   isNestedTooDeep,
   type JsonObject,
@@ -177,14 +178,11 @@ async function readPart(hub: Reader, copies: Chunk[], expected: string): Promise
 async function unpack(base64: string, expected: string): Promise<Manifest[]> {
   const binary = atob(base64)
   const gzipped = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index))
-  const pieces: Uint8Array<ArrayBuffer>[] = []
   let size = 0
-  const stream = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream('gzip'))
-  for await (const piece of stream) {
-    size += piece.length
+  const pieces = await gunzip(gzipped, (bytes) => {
+    size += bytes
     if (size > MAX_OBJECT_BYTES) throw rejected('it expands to more than 3 MiB')
-    pieces.push(piece)
-  }
+  })
   const text = await new Blob(pieces).text()
   if ((await hash(text)) !== expected) throw rejected('it does not match the digest')
   const manifests = parseExactJson(text)

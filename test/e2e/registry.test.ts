@@ -99,6 +99,15 @@ describe.concurrent('with a tick every second', () => {
       expect(JSON.stringify(status) + worker.lines.join()).not.toContain(hidden)
   })
 
+  test('a release of several chunks arrives whole', async () => {
+    const values = Array.from({ length: 4 }, () => randomBytes(400_000).toString('base64'))
+    const maps = values.map((value, n) => configMap('default', `large-${n}`, { value }))
+    await open.pushWithFlux('large:prod', { 'all.json': JSON.stringify(maps) })
+    await (await track('large', open.url('large:prod'))).reaches('Complete')
+    for (const [n, value] of values.entries())
+      expect((await readValue(`large-${n}`)) === value).toBe(true)
+  })
+
   test('a tag that is gone changes nothing, and the commands work from what the hub has', async () => {
     await open.push('gone:prod', files('gone', 'v1'))
     const rollout = await track('gone', open.url('gone:prod'))
