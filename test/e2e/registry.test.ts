@@ -21,12 +21,12 @@ const readValue = async (name) =>
 const runs = (name, value) => until(async () => expect(await readValue(name)).toBe(value))
 const run = (...args) => headroom([...args, '--kubeconfig', plane.kubeconfig])
 
-/** The most memory that the workerd below a process has ever had. */
+/** The most memory that any workerd below a process has ever had. */
 function peakMiB(pid) {
   const status = readFileSync(`/proc/${pid}/status`, 'utf8')
   if (/^Name:\s*workerd/.test(status)) return Number(/VmHWM:\s*(\d+)/.exec(status)[1]) / 1024
   const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []
-  return children.map(peakMiB).find(Boolean)
+  return Math.max(0, ...children.map(peakMiB))
 }
 
 async function track(name, url) {
@@ -129,6 +129,7 @@ describe.concurrent('with a tick every second', () => {
     await open.push('bomb:prod', { 'all.tar.gz': gzipZeros(2048) })
     const rollout = await track('bomb', open.url('bomb:prod'))
     await rollout.reaches('ArtifactRefused', /expands to more than the limit of 24 MiB/)
+    expect(peakMiB(worker.pid)).toBeGreaterThan(0)
     expect(peakMiB(worker.pid)).toBeLessThan(1024)
   })
 
