@@ -5,6 +5,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { Client } from '../../src/kube/client.ts'
 import { CONFIG_MAPS, EVENTS, PODS, SECRETS, STORAGE_CLASSES } from '../../src/kube/resources.ts'
 import { systemRuntime } from '../../src/kube/transport.ts'
+import { create } from '../../src/kube/write.ts'
 import { clusterToken } from '../../src/protocol/token.ts'
 import { createApi } from '../rig/api.ts'
 import { rolloutOn } from '../rig/fleet.ts'
@@ -78,18 +79,19 @@ const tryCreating = async (path, name = 'x') =>
 describe('by default', () => {
   beforeAll(() => restartProxy({}))
 
-  test('the content of releases can be listed, marked and deleted, and no other Secret read', async () => {
+  test('the content of releases can be stored, listed, marked and deleted, and no other Secret read', async () => {
     const target = { namespace: 'headroom-releases', name: 'chunk' }
     for (const resource of [CONFIG_MAPS, SECRETS]) {
       const path = `/api/v1/namespaces/headroom-releases/${resource.plural}`
-      await plane.api.create(path, { metadata: target, data: { a: 'YQ==' } })
-      await until(async () => expect(await tryCreating(path)).toBe(403))
+      const elsewhere = path.replace(target.namespace, 'headroom-system')
+      await until(async () => expect(await tryCreating(elsewhere)).toBe(403))
+      expect(await send(create(resource, { metadata: target, data: { a: 'YQ==' } }))).toBe(201)
       const body = { metadata: { labels: { used: 'no' } } }
       await send({ verb: 'merge', resource, ...target, body })
       const query = { namespace: target.namespace, metadataOnly: true, keep: ['metadata'] }
       const [listed] = await client.list(resource, query, (item) => item)
       expect(listed).toMatchObject({ kind: 'PartialObjectMetadata', ...body })
-      expect(listed.metadata.managedFields).toHaveLength(2)
+      expect(listed.metadata.managedFields).toHaveLength(1)
       await send({ verb: 'delete', resource, ...target, body: {} })
       expect(await plane.api.list(path)).toEqual([])
     }
