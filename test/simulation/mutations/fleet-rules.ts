@@ -89,7 +89,7 @@ export const FLEET_RULE_MUTATIONS = [
   },
   {
     rule: 'A pause stops the repair of drift',
-    edits: [[`${MEMBER}/intentions.ts`, 'rollout.paused ||', '']],
+    edits: [[`${MEMBER}/intentions.ts`, 'rollout?.paused === true ||', '']],
     race: 'a workload is mended by hand during a pause',
     check: 'gate',
   },
