@@ -21,11 +21,12 @@ const ALLOWED = {
   fleet: [...FLEET_AND_RELEASE, packages('croner')],
   release: [...FLEET_AND_RELEASE, packages('diff', 'js-yaml')],
   registry: [BASICS, ZOD, packages('modern-tar')],
+  stock: [folders('budget', 'workloads'), CONTRACT, BASICS, ZOD],
   engine: [folders('budget', 'registry'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],
   worker: [...ENTRY_POINT, ZOD, packages('hono')],
   proxy: [BASICS],
-  cli: [...ENTRY_POINT, folders('worker', 'proxy')],
+  cli: [...ENTRY_POINT, folders('worker', 'proxy', 'stock')],
 }
 
 /** These run on Node, so they may also import its modules and any package that we depend on. */

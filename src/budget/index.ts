@@ -20,6 +20,7 @@ export {
   plural,
 } from './prose.ts'
 export { BUDGET_ACTIONS, type BudgetAction, budgetRemedy } from './remedies.ts'
+export * from './stock.ts'
 export type * from './types.ts'
 export { BUDGET_REASONS } from './verdict.ts'
 

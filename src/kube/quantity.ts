@@ -24,6 +24,12 @@ export function isSameQuantity(a: string | undefined, b: string | undefined): bo
   return a === b || (nanos !== undefined && nanos === parseQuantity(b ?? '')?.nanos)
 }
 
+/** In whole units, such as cores or bytes. NaN if it is no quantity. */
+export function quantityValue(quantity: string | number): number {
+  const nanos = parseQuantity(String(quantity))?.nanos
+  return nanos === undefined ? Number(quantity) : Number(nanos) / Number(NANO)
+}
+
 function parseQuantity(text: string): { nanos: bigint; isBinary: boolean } | undefined {
   const [, whole = '', fraction = '', suffix = ''] =
     /^\+?(\d{0,20})(?:\.(\d{0,20}))?([a-zA-Z]{0,2})$/.exec(text) ?? []

@@ -69,6 +69,8 @@ export interface Diagnosis {
   kind: (typeof KINDS)[number]
   /** Completes a sentence that starts with the pod's name. */
   message: string
+  /** The container at fault, if it is one container. */
+  container?: string
   /** Whether a container is in CrashLoopBackOff at this moment. */
   isBackingOff?: boolean
 }
@@ -102,13 +104,18 @@ export function findCreateRefusal(events: readonly unknown[]): string | undefine
     if (!data) return []
     const { series, lastTimestamp, eventTime, metadata } = data
     const seenAt = series?.lastObservedTime ?? lastTimestamp ?? eventTime
-    const message = maskPodNames(data.message)
-      .replace(/^\(combined from similar events\): /, '')
-      .replace(/^(Error creating|create Pod \S+ in StatefulSet \S+ failed error): /i, '')
+    const message = trimRefusal(data.message)
     return [{ time: parseTime(seenAt ?? metadata?.creationTimestamp) ?? 0, message }]
   })
   const [latest] = refusals.sort((a, b) => b.time - a.time || (a.message < b.message ? -1 : 1))
   return latest && `a pod cannot be created${detail('FailedCreate', latest.message)}`
+}
+
+/** The API server's own words, out of a controller's report that it could not create a pod. */
+export function trimRefusal(message: string): string {
+  return maskPodNames(message)
+    .replace(/^\(combined from similar events\): /, '')
+    .replace(/^(Error creating|create Pod \S+ in StatefulSet \S+ failed error): /i, '')
 }
 
 /** Each attempt to create a pod has a new name, so "web-x7k2p" in quotes becomes "web-*". */
@@ -128,9 +135,10 @@ function diagnose(status: PodStatus): Diagnosis | undefined {
   if (phase === 'Failed') return { kind: 'Failed', message: describeFailure(status, containers) }
 
   const unreadySince = parseTime(readiness?.lastTransitionTime)
-  const [fault] = containers.flatMap(
-    (container) => findStartFault(container) ?? findCrash(container, unreadySince) ?? [],
-  )
+  const [fault] = containers.flatMap((container) => {
+    const found = findStartFault(container) ?? findCrash(container, unreadySince)
+    return found ? { ...found, container: container.name } : []
+  })
   const isBackingOff = containers.some(({ state }) => state?.waiting?.reason === 'CrashLoopBackOff')
   if (fault) return { ...fault, isBackingOff }
 
@@ -181,13 +189,13 @@ function describeFailure({ reason, message }: PodStatus, containers: Container[]
   return `has failed${detail(reason, message) || exited || ''}`
 }
 
-function describeExit({ exitCode, reason }: z.infer<typeof exitSchema>): string {
+export function describeExit({ exitCode, reason }: z.infer<typeof exitSchema>): string {
   const isPlain = !reason || reason === 'Error' || reason === 'Completed'
   return `${isPlain ? '' : `${reason}, `}exit code ${exitCode}`
 }
 
 /** The parts that are present, on one line and in brackets. Empty if there are none. */
-function detail(...parts: (string | null | undefined)[]): string {
+export function detail(...parts: (string | null | undefined)[]): string {
   const line = parts.filter(Boolean).join(': ').replace(/\s+/g, ' ').trim()
   if (!line) return ''
   return ` (${line.length > MAX_DETAIL_LENGTH ? `${line.slice(0, MAX_DETAIL_LENGTH)}…` : line})`

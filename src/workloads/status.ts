@@ -22,7 +22,12 @@ export const text = z
   .nullish()
   .transform((value) => value ?? undefined)
 
-export function listOf<T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> {
+export function listOf<T extends z.ZodType>(
+  item: T,
+): z.ZodPipe<
+  z.ZodOptional<z.ZodNullable<z.ZodArray<T>>>,
+  z.ZodTransform<z.output<T>[], z.output<T>[] | null | undefined>
+> {
   return z
     .array(item)
     .nullish()

@@ -1,4 +1,4 @@
-/** Real etcd, kube-apiserver and kube-controller-manager on loopback, with no kubelet or scheduler. */
+/** Real etcd, kube-apiserver and kube-controller-manager on loopback, with no kubelet, and a scheduler only if asked. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -11,6 +11,16 @@ const CONTROLLERS =
   'deployment,replicaset,disruption,garbagecollector,namespace,resourcequota,pvc-protection'
 /** Never the endpoints or endpointslice controller: with endpoints, the API server would dial a webhook. */
 const WORKLOAD_CONTROLLERS = 'statefulset,daemonset,job,ttl-after-finished,serviceaccount'
+
+/** With these the nodes need kubelets that keep reporting, as those of nodes.ts do. */
+const NODE_CONTROLLERS =
+  'nodelifecycle,taint-eviction-controller,podgc,persistentvolume-binder,root-ca-cert-publisher'
+const NODE_FLAGS = {
+  'node-monitor-period': '1s',
+  'node-monitor-grace-period': '25s',
+  'node-eviction-rate': 10,
+  'pvclaimbinder-sync-period': '2s',
+}
 
 /** Starts a control plane for the caller alone, who may kill its API server or give it flags. */
 export async function startControlPlane({ apiFlags = {}, ...options } = {}) {
@@ -103,11 +113,12 @@ export async function startApiServerAndEtcd(apiFlags) {
 /**
  * Gives a running API server its clients and its controller manager. `controllers: false` leaves
  * out the controller manager, which saves a little time. `allWorkloads` adds the controllers of
- * StatefulSets, DaemonSets, Jobs and their TTLs, and default service accounts.
+ * StatefulSets, DaemonSets, Jobs and their TTLs, and default service accounts. `realNodes` adds
+ * the scheduler, and the controllers that watch over nodes and bind volumes.
  */
 export function connectControlPlane(
   { url, ca, token },
-  { name = 'rig', controllers = true, allWorkloads = false, throttled = false },
+  { name = 'rig', controllers = true, allWorkloads = false, realNodes = false, throttled = false },
 ) {
   const folder = temporaryFolder()
   const access = { name, url, ca, token }
@@ -120,11 +131,21 @@ export function connectControlPlane(
         kubeconfig,
         'leader-elect': false,
         'secure-port': 0,
-        controllers: allWorkloads ? `${CONTROLLERS},${WORKLOAD_CONTROLLERS}` : CONTROLLERS,
+        controllers: [
+          CONTROLLERS,
+          allWorkloads && WORKLOAD_CONTROLLERS,
+          realNodes && NODE_CONTROLLERS,
+        ]
+          .filter(Boolean)
+          .join(),
+        ...(realNodes && NODE_FLAGS),
         ...(!isThrottled && { 'kube-api-qps': 1000, 'kube-api-burst': 2000 }),
       }),
     )
   let manager = controllers ? startManager(throttled) : undefined
+  const scheduler = realNodes
+    ? startProcess('kube-scheduler', flags({ kubeconfig, 'leader-elect': false, 'secure-port': 0 }))
+    : undefined
 
   /** Resolves to kubectl's `{ code, stdout, stderr }`. */
   const tryKubectl = (args, input = '') =>
@@ -152,7 +173,7 @@ export function connectControlPlane(
     },
     async stop() {
       api.close()
-      await manager?.stop()
+      await Promise.all([manager?.stop(), scheduler?.stop()])
     },
   }
 }

@@ -4,12 +4,20 @@ import { listSome } from '../../budget/index.ts'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { report } from '../../engine/index.ts'
 import { DumpReader } from '../../kube/dump.ts'
+import { isRecord } from '../../kube/json.ts'
 import { CONTROLLER_NAMES, dnsLabel } from '../../protocol/names.ts'
+import {
+  findStockKind,
+  reportStock,
+  type StockReport,
+  type StockRollout,
+} from '../../stock/index.ts'
 import { defineCommand } from '../command.ts'
 import { buildSite, localConfigSchema, readConfigAs } from '../config-file.ts'
-import { readDocuments } from '../documents.ts'
-import { explainRollout } from '../output/explanation.ts'
+import { type FileObject, readDocuments } from '../documents.ts'
+import { explainRollouts } from '../output/explanation.ts'
 import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
+import { needsPerson } from '../output/listed.ts'
 import { printProblems } from '../output/terminal.ts'
 import { check, UsageError } from '../usage.ts'
 
@@ -44,6 +52,7 @@ export const plan = defineCommand({
   },
   examples: [
     'kubectl get clonesets,pods,controllerrevisions -o yaml | headroom plan -f -',
+    'kubectl get all,events,pdb,pvc,controllerrevisions,nodes -o yaml | headroom plan -f -',
     'headroom plan -f dump.json --now 2026-01-31T09:00:00Z -o json',
   ],
   async run(flags) {
@@ -66,20 +75,22 @@ export const plan = defineCommand({
     const documents = (await Promise.all(flags.filename.map((path) => readDocuments(path)))).flat()
     const dump = new DumpReader(documents)
     const site = buildSite(name, file, [...CONTROLLER_NAMES])
-    const { rollouts, problems } = await report(
-      CONTROLLERS,
-      { site, cluster: dump, now },
-      { namespace },
-    )
-    const mistakes = rollouts
+    const own = await report(CONTROLLERS, { site, cluster: dump, now }, { namespace })
+    const stock = await planStock(documents, own.rollouts.length > 0, {
+      namespace,
+      cluster: name,
+      now,
+    })
+    const rollouts = [...own.rollouts, ...stock.rollouts]
+    const problems = [...own.problems, ...stock.problems]
+    const mistakes = own.rollouts
       .filter(({ reason }) => reason === 'InvalidSpec')
       .map(
         ({ kind, namespace, name, message }) =>
           `${dump.originOf(kind, namespace ?? undefined, name)}: ${message}`,
       )
 
-    const text = rollouts.map((rollout) => explainRollout(rollout, now)).join('\n\n')
-    console.log(isJson ? JSON.stringify(rollouts, null, 2) : text)
+    console.log(isJson ? JSON.stringify(rollouts, null, 2) : explainRollouts(rollouts, now))
     if (rollouts.length === 0) {
       const kinds = [
         ...new Set(documents.map(({ value }) => `${value.kind} (${value.apiVersion})`)),
@@ -92,3 +103,30 @@ export const plan = defineCommand({
     return Number(problems.length + mistakes.length > 0)
   },
 })
+
+/**
+ * A manifest that was never applied has no status, and so nothing to explain. Nodes and budgets are
+ * also in the dumps of Headroom's own rollouts, so beside those only what is stuck is told.
+ */
+async function planStock(
+  documents: FileObject[],
+  hasOwnRollouts: boolean,
+  { namespace, cluster, now }: { namespace?: string; cluster: string; now: number },
+): Promise<StockReport> {
+  const dumped = documents.filter(({ value: { kind, metadata, status } }) => {
+    const isStored = isRecord(metadata) && (metadata.uid || metadata.resourceVersion)
+    return isStored || Object.keys(status ?? {}).length > 0 || !findStockKind(String(kind))
+  })
+  const origin = { cluster, kubectlFlags: [] }
+  const { rollouts, problems } = await reportStock(
+    new DumpReader(dumped),
+    { namespace },
+    origin,
+    now,
+  )
+  const isTold = (one: StockRollout): boolean =>
+    hasOwnRollouts
+      ? needsPerson(one)
+      : one.reason !== 'NotCordoned' || rollouts.every(({ kind }) => kind === 'Node')
+  return { rollouts: rollouts.filter(isTold), problems }
+}

@@ -1,13 +1,13 @@
 /** `headroom status`: lists rollouts once, keeps the list up to date, or waits for them to finish. */
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Report } from '../../engine/index.ts'
 import { isStuck, RETRIED_REASONS } from '../../engine/index.ts'
 import { defineCommand } from '../command.ts'
-import { readNamedRollouts } from '../connect/named-rollout.ts'
-import { openRolloutReader, READER_OPTIONS } from '../connect/rollout-reader.ts'
-import { explainRollout } from '../output/explanation.ts'
+import { openNamedReader } from '../connect/named-rollout.ts'
+import { READER_OPTIONS } from '../connect/rollout-reader.ts'
+import { explainRollouts } from '../output/explanation.ts'
 import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
-import { formatStatusTable } from '../output/status-table.ts'
+import { type Listing, needsPerson } from '../output/listed.ts'
+import { formatStatusTable, formatStuckTable } from '../output/status-table.ts'
 import { printProblems } from '../output/terminal.ts'
 import { EXIT, parseDuration } from '../waiting.ts'
 
@@ -20,6 +20,10 @@ export const status = defineCommand({
   options: {
     ...READER_OPTIONS,
     ...OUTPUT_OPTION,
+    stock: {
+      type: 'boolean',
+      help: 'List the stuck Deployments, StatefulSets, DaemonSets, Jobs, disruption budgets and nodes instead',
+    },
     watch: { type: 'boolean', short: 'w', help: 'Keep the list up to date' },
     wait: {
       type: 'boolean',
@@ -33,19 +37,17 @@ export const status = defineCommand({
   },
   examples: [
     'headroom status --watch',
+    'headroom status --stock -n shop',
     'headroom status cloneset/web -n shop --wait --timeout 10m',
   ],
   async run(flags, target) {
     const isJson = wantsJson(flags)
     const deadline = Date.now() + parseDuration(flags.timeout)
-    const read = await openRolloutReader(flags)
+    const read = await openNamedReader(flags, target)
     let shown = ''
-    const show = ({ rollouts, problems }: Report): void => {
-      const text = isJson
-        ? JSON.stringify(rollouts, null, 2)
-        : rollouts.length > 0
-          ? formatStatusTable(rollouts)
-          : 'No rollouts.'
+    const show = (listing: Listing): void => {
+      const { problems } = listing
+      const text = format(listing, { isJson, onlyStuck: flags.stock && target === undefined })
       if (text + problems === shown) return
       shown = text + problems
       console.log(flags.watch && process.stdout.isTTY && !isJson ? CLEAR_SCREEN + text : text)
@@ -54,7 +56,7 @@ export const status = defineCommand({
 
     // Each ledger is computed from the spec as it is now, so an earlier generation's success never counts.
     for (;;) {
-      const report = await readNamedRollouts(read, target)
+      const report = await read()
       const isOnce = !flags.wait && !flags.watch
       const code = isOnce
         ? Number(report.problems.length > 0)
@@ -65,16 +67,27 @@ export const status = defineCommand({
         const unfinished = isOnce
           ? []
           : report.rollouts.filter(({ verdict }) => verdict !== 'Complete')
-        for (const rollout of unfinished) console.error(`\n${explainRollout(rollout, Date.now())}`)
+        if (unfinished.length > 0) console.error(`\n${explainRollouts(unfinished, Date.now())}`)
         return code
       }
     }
   },
 })
 
+function format(
+  { rollouts: all, problems }: Listing,
+  { isJson, onlyStuck }: { isJson: boolean; onlyStuck?: boolean },
+): string {
+  const rollouts = onlyStuck ? all.filter(needsPerson) : all
+  if (isJson) return JSON.stringify(rollouts, null, 2)
+  if (!onlyStuck) return rollouts.length > 0 ? formatStatusTable(rollouts) : 'No rollouts.'
+  if (rollouts.length > 0) return formatStuckTable(rollouts)
+  return problems.length > 0 ? 'Not known: not everything could be read.' : 'Nothing is stuck.'
+}
+
 /** For `--wait` and `--watch`. Undefined means that the command should go on. */
 function chooseExitCode(
-  { rollouts, problems }: Report,
+  { rollouts, problems }: Listing,
   wait: boolean | undefined,
   isLate: boolean,
 ): number | undefined {

@@ -24,6 +24,8 @@ export const KUBECONFIG_OPTIONS = {
 export interface KubeContext {
   /** The cluster's name in Headroom. */
   name: string
+  /** Its name in the kubeconfig. */
+  context: string
   /** The namespace that kubectl would use in this context when given none. */
   namespace: string
   upstream: Upstream
@@ -51,7 +53,7 @@ export function openContexts(flags: { kubeconfig?: string; context?: string[] })
     }
     const own = selectContext(loaded, chosen)
     const namespace = own.getContextObject(chosen)?.namespace || 'default'
-    return { name, namespace, upstream: createUpstream(own) }
+    return { name, context: chosen, namespace, upstream: createUpstream(own) }
   })
   const twice = contexts.find(
     ({ name }, index) => contexts.findIndex((other) => other.name === name) < index,

@@ -10,6 +10,7 @@ import type { Scope } from '../../protocol/message.ts'
 import { dnsLabel } from '../../protocol/names.ts'
 import type { FlagTable, FlagValues } from '../command.ts'
 import { localConfigSchema, readConfigAs } from '../config-file.ts'
+import type { Listed, Listing } from '../output/listed.ts'
 import { check, UsageError } from '../usage.ts'
 import { clientFor, inferSite } from './direct.ts'
 import { KUBECONFIG_OPTIONS, type KubeContext, openContexts } from './kubeconfig.ts'
@@ -47,20 +48,30 @@ export async function openRolloutReader(flags: ReaderFlags): Promise<RolloutRead
   const namespace = check('--namespace', dnsLabel.optional(), flags.namespace)
   const url = chooseWorker(flags)
   const clusters = url ? await openWorkerReaders(url, flags) : await openDirectReaders(flags)
-  return async (only) => {
-    const reports = await Promise.all(
-      Array.from(clusters, async ([cluster, read]) => {
-        const { rollouts, problems } = await read({ namespace, ...only }).catch((error) => ({
-          rollouts: [],
-          problems: [errorMessage(error)],
-        }))
-        return { rollouts, problems: problems.map((problem) => `cluster ${cluster}: ${problem}`) }
-      }),
-    )
-    return {
-      rollouts: reports.flatMap(({ rollouts }) => rollouts),
-      problems: reports.flatMap(({ problems }) => problems),
-    }
+  return (only) =>
+    mergeReports(Array.from(clusters, ([name, read]) => [name, read({ namespace, ...only })]))
+}
+
+/** Puts the clusters' reports together. A problem that several have is told once, with their names. */
+export async function mergeReports<T extends Listed>(
+  reports: [cluster: string, report: Promise<Listing<T>>][],
+): Promise<Listing<T>> {
+  const settled = await Promise.all(
+    reports.map(async ([cluster, report]) => ({
+      cluster,
+      ...(await report.catch((error) => ({ rollouts: [], problems: [errorMessage(error)] }))),
+    })),
+  )
+  const met = settled.flatMap(({ cluster, problems }) =>
+    [...new Set(problems)].map((problem) => ({ cluster, problem })),
+  )
+  return {
+    rollouts: settled.flatMap(({ rollouts }) => rollouts),
+    problems: Array.from(
+      Map.groupBy(met, ({ problem }) => problem),
+      ([problem, alike]) =>
+        `cluster${alike.length > 1 ? 's' : ''} ${alike.map(({ cluster }) => cluster).join(', ')}: ${problem}`,
+    ),
   }
 }
 

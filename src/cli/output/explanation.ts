@@ -4,31 +4,43 @@
  */
 import { describeRemedy, listSome, plural } from '../../budget/index.ts'
 import { RETRIED_REASONS } from '../../engine/index.ts'
-import type { Rollout, Stage } from '../../protocol/api.ts'
+import type { Stage } from '../../protocol/api.ts'
 import { areKnown } from './figures.ts'
+import { describeHolders, omitSharedCauses } from './holders.ts'
+import { type Listed, needsPerson } from './listed.ts'
 import { printable } from './terminal.ts'
 
 const MOST_LINES = 10
 
-export function explainRollout(rollout: Rollout, now: number): string {
+/** Those that read the same in several clusters are told once, with the clusters. */
+export function explainRollouts(rollouts: Listed[], now: number): string {
+  const groups = Map.groupBy(rollouts, (one) => explainRollout({ ...one, cluster: '' }, now))
+  return Array.from(groups.values(), (alike) => {
+    const cluster = alike.map((one) => one.cluster).join(', ')
+    return alike[0] && explainRollout({ ...alike[0], cluster }, now)
+  }).join('\n\n')
+}
+
+export function explainRollout(rollout: Listed, now: number): string {
   const { cluster, verdict, reason, holders, stages, notes, waysOut, observed } = rollout
   // The summary leaves out the holders and ways out, which get lines of their own below.
   const summary = rollout.summary ?? rollout.message
+  const isStock = rollout.controller === 'stock'
   const lines = [
     `${formatTitle(rollout)} in ${cluster}: ${verdict}${reason === verdict ? '' : ` (${reason})`}`,
-    summary,
+    omitSharedCauses(summary, holders),
     ...shorten(notes.filter((note) => !summary.includes(note))),
     rollout.revision && describeBudget(rollout),
     stages.length > 0 && `Stages: ${stages.map(formatStage).join(', ')}.`,
     holders.length > 0 && listHolders(rollout, now),
-    describeNextStep(rollout),
-    observed && `Headroom only observes it, because ${observed}.`,
+    isStock ? describeStockOutlook(rollout) : describeNextStep(rollout),
+    observed && !isStock && `Headroom only observes it, because ${observed}.`,
     waysOut.length > 0 && listWaysOut(rollout),
   ]
   return printable(lines.filter(Boolean).join('\n'))
 }
 
-function formatTitle({ kind, namespace, name }: Rollout): string {
+function formatTitle({ kind, namespace, name }: Listed): string {
   return `${kind} ${namespace && namespace !== name ? `${namespace}/` : ''}${name}`
 }
 
@@ -37,7 +49,7 @@ function formatStage({ name, state, failed, updated, total }: Stage): string {
 }
 
 /** A sentence that would need an unknown figure is left out. */
-function describeBudget(rollout: Rollout): string {
+function describeBudget(rollout: Listed): string {
   const { revision, target, maxUnavailable, maxSurge, floor, ceiling, available, total, room } =
     rollout
   const sentences = [
@@ -50,12 +62,10 @@ function describeBudget(rollout: Rollout): string {
   return sentences.filter(Boolean).join('\n')
 }
 
-function listHolders({ holders }: Rollout, now: number): string {
-  const lines = holders.map(({ member, reason, until }) => {
-    const end = until ? ` until ${until} (${formatTimeLeft(Date.parse(until) - now)})` : ''
-    return `${member} ${reason}${end}`
-  })
-  return ['Held by:', ...shorten(lines)].join('\n  ')
+/** Whatever holds a node that is not cordoned would only hold a drain. */
+function listHolders({ holders, reason }: Listed, now: number): string {
+  const heading = reason === 'NotCordoned' ? 'A drain would be held by:' : 'Held by:'
+  return [heading, ...shorten(describeHolders(holders, now))].join('\n  ')
 }
 
 function shorten(lines: string[]): string[] {
@@ -64,7 +74,7 @@ function shorten(lines: string[]): string[] {
 }
 
 /** A command stands alone on its line, so that it can be copied. An older Worker gives no `remedies`. */
-function listWaysOut({ remedies, waysOut }: Rollout): string {
+function listWaysOut({ remedies, waysOut }: Listed): string {
   const lines =
     remedies?.map(({ command, ...remedy }) =>
       command
@@ -74,7 +84,7 @@ function listWaysOut({ remedies, waysOut }: Rollout): string {
   return [lines.length === 1 ? 'Way out:' : 'Ways out:', ...lines].join('\n  - ')
 }
 
-function describeNextStep({ moves, holders, verdict, reason, observed }: Rollout): string {
+function describeNextStep({ moves, holders, verdict, reason, observed }: Listed): string {
   if (moves.length > 0) {
     const listed = listSome(moves, ({ action, member }) => `${action} ${member}`)
     return observed
@@ -90,10 +100,13 @@ function describeNextStep({ moves, holders, verdict, reason, observed }: Rollout
     : 'Next: nothing, until somebody acts.'
 }
 
-function formatTimeLeft(milliseconds: number): string {
-  const seconds = Math.max(0, Math.round(milliseconds / 1000))
-  if (seconds < 120) return `in ${seconds} s`
-  return seconds < 7200
-    ? `in ${Math.round(seconds / 60)} min`
-    : `in ${Math.round(seconds / 3600)} h`
+function describeStockOutlook(rollout: Listed): string | false {
+  const { verdict, reason, holders } = rollout
+  if (verdict === 'Complete') return reason !== 'NotCordoned' && 'Nothing is left to do.'
+  const isStuck = needsPerson(rollout)
+  const [soonest] = holders.flatMap(({ until }) => until ?? []).sort()
+  if (isStuck && !soonest) return 'Next: nothing, until somebody acts.'
+  const when = soonest ? ` Look again at ${soonest}.` : ''
+  if (reason === 'Cordoned') return 'Next: a drain goes on, if one is running.'
+  return `Next: ${isStuck ? 'it may not recover' : 'Kubernetes goes on'} by itself.${when}`
 }

@@ -1,9 +1,11 @@
 /** The table that `headroom status` prints: a row for each rollout, the stuck ones first. */
-import type { Rollout } from '../../protocol/api.ts'
+
 import { areKnown } from './figures.ts'
+import { describeHolders } from './holders.ts'
+import type { Listed } from './listed.ts'
 import { printable } from './terminal.ts'
 
-const URGENCY: Rollout['verdict'][] = [
+const URGENCY: Listed['verdict'][] = [
   'Failed',
   'Stalled',
   'Waiting',
@@ -14,28 +16,47 @@ const URGENCY: Rollout['verdict'][] = [
 const HEADINGS = ['CLUSTER', 'NAMESPACE', 'ROLLOUT', 'PROGRESS', 'AVAILABLE', 'VERDICT', 'REASON']
 const BAR_WIDTH = 20
 
-export function formatStatusTable(rollouts: Rollout[]): string {
+export function formatStatusTable(rollouts: Listed[]): string {
   const rows = rollouts
     .toSorted((a, b) => URGENCY.indexOf(a.verdict) - URGENCY.indexOf(b.verdict))
     .map((rollout) => [
       rollout.cluster,
       rollout.namespace ?? '-',
       `${rollout.kind.toLowerCase()}/${rollout.name}`,
-      areKnown(rollout, 'target', 'available') ? drawProgress(rollout) : '-',
+      areKnown(rollout, 'target', 'available', 'tally') ? drawProgress(rollout) : '-',
       formatAvailable(rollout),
-      rollout.observed ? `${rollout.verdict} (observed)` : rollout.verdict,
+      rollout.observed && rollout.controller !== 'stock'
+        ? `${rollout.verdict} (observed)`
+        : rollout.verdict,
       rollout.reason === rollout.verdict ? '' : rollout.reason,
     ])
   return printable(alignColumns([HEADINGS, ...rows]))
 }
 
-function formatAvailable(rollout: Rollout): string {
+/** Under the table, the gravest cause of each, since few readers know a stock reason by its name. */
+export function formatStuckTable(rollouts: Listed[]): string {
+  const causes = rollouts.flatMap(({ cluster, kind, namespace, name, holders }) => {
+    const object = `${kind.toLowerCase()}/${name}${namespace ? ` -n ${namespace}` : ''}`
+    const [cause] = describeHolders(holders, Date.now())
+    return cause ? { cluster, line: `${object}: ${cause}` } : []
+  })
+  const isOneCluster = causes.every(({ cluster }) => cluster === causes[0]?.cluster)
+  const lines = Array.from(
+    Map.groupBy(causes, ({ line }) => line),
+    ([line, alike]) =>
+      isOneCluster ? line : `In ${alike.map(({ cluster }) => cluster).join(', ')}, ${line}`,
+  )
+  const hint = 'For the ways out: headroom explain KIND/NAME -n NAMESPACE'
+  return `${formatStatusTable(rollouts)}\n\n${printable(lines.join('\n'))}\n\n${hint}`
+}
+
+function formatAvailable(rollout: Listed): string {
   const available = areKnown(rollout, 'available') ? String(rollout.available) : '-'
   return areKnown(rollout, 'floor') ? `${available} (floor ${rollout.floor})` : available
 }
 
 /** A bar that is solid for members that are available on the new revision, and shaded for those on their way. */
-function drawProgress({ tally, target }: Rollout): string {
+function drawProgress({ tally, target }: Listed): string {
   const current = tally.filter(({ standing }) => standing === 'current')
   const all = current.reduce((sum, { count }) => sum + count, 0)
   const done = current.find(({ state }) => state === 'available')?.count ?? 0

@@ -1,0 +1,117 @@
+/** Turns what was found about a stock object into the ledger that Headroom's own rollouts have. */
+import {
+  composeMessage,
+  describeBudgetCause,
+  describeRemedy,
+  type Figures,
+  type Remedy,
+} from '../budget/index.ts'
+import { timestamp } from '../kube/object.ts'
+import type { Rollout } from '../protocol/api.ts'
+import type { Finding } from './finding.ts'
+import { formatSteps } from './kubectl.ts'
+import { STOCK_REASONS, type StockReason } from './reasons.ts'
+import type { StockMetadata } from './schema/index.ts'
+
+export type StockRollout = Omit<Rollout, 'controller'> & { controller: 'stock' }
+
+export interface Assessment {
+  kind: string
+  metadata: StockMetadata
+  figures: Partial<Figures>
+  /** Where it stands, in a sentence or two. */
+  summary: string
+  findings: Finding[]
+  notes: string[]
+  /** It is `Complete` for this reason, and any findings are only what would hold it. */
+  restsAs?: StockReason
+}
+
+/** Where the object was read, and the flags that take kubectl there. */
+export interface Origin {
+  cluster: string
+  kubectlFlags: readonly string[]
+}
+
+const GRAVITY = ['Failed', 'Stalled', 'Paused', 'Waiting', 'Progressing']
+/** A way out is a command for at most this many members. The next look gives it for the rest. */
+const MOST_MEMBERS = 20
+
+const UNKNOWN: Figures = {
+  revision: '',
+  target: 0,
+  maxUnavailable: 0,
+  maxSurge: 0,
+  partition: 0,
+  floor: 0,
+  ceiling: 0,
+  available: 0,
+  total: 0,
+  room: { down: 0, up: 0 },
+  tally: [],
+}
+
+export function writeLedger(assessment: Assessment, origin: Origin): StockRollout {
+  const { kind, metadata, figures, summary, notes, restsAs } = assessment
+  const findings = sortFindings(assessment.findings)
+  const [gravest] = restsAs ? [] : findings
+  const known = Object.entries(figures).filter(([, figure]) => figure !== undefined)
+  const holders = findings.map(({ member, state, why, until }) => {
+    return { member, state, reason: why, until }
+  })
+  const remedies = listRemedies(findings, origin)
+  const waysOut = remedies.map(describeRemedy)
+  const held = holders.length > 0 ? [describeBudgetCause({ type: 'Holders', holders })] : []
+  return {
+    cluster: origin.cluster,
+    controller: 'stock',
+    kind,
+    namespace: metadata.namespace ?? null,
+    name: metadata.name,
+    generation: metadata.generation ?? null,
+    observed: 'Kubernetes runs it',
+    verdict: gravest?.verdict ?? 'Complete',
+    reason:
+      gravest?.verdict === 'Progressing'
+        ? 'Progressing'
+        : (gravest?.reason ?? restsAs ?? 'Complete'),
+    message: composeMessage([summary, ...held, ...notes], waysOut),
+    summary,
+    ...UNKNOWN,
+    ...Object.fromEntries(known),
+    unknownFigures: Object.keys(UNKNOWN).filter((name) => !known.some(([one]) => one === name)),
+    holders: holders.map(({ until, ...holder }) => ({
+      ...holder,
+      until: until === undefined ? null : timestamp(until),
+    })),
+    moves: [],
+    stages: [],
+    abandoned: [],
+    notes,
+    waysOut,
+    remedies,
+  }
+}
+
+/** The gravest first. */
+export function sortFindings(findings: readonly Finding[]): Finding[] {
+  return findings.toSorted(
+    (a, b) =>
+      GRAVITY.indexOf(a.verdict) - GRAVITY.indexOf(b.verdict) ||
+      STOCK_REASONS.indexOf(a.reason) - STOCK_REASONS.indexOf(b.reason) ||
+      a.member.localeCompare(b.member, 'en', { numeric: true }),
+  )
+}
+
+/** What is merely on its way needs no way out. */
+function listRemedies(findings: Finding[], { kubectlFlags }: Origin): Remedy[] {
+  const fixes = findings
+    .flatMap(({ verdict, fixes }) => (verdict === 'Progressing' ? [] : fixes))
+    .sort((a, b) => Number(a.onlyLooks ?? false) - Number(b.onlyLooks ?? false))
+  return [...Map.groupBy(fixes, ({ advice }) => advice).values()].flatMap((alike) => {
+    if (!alike[0]) return []
+    const { steps: _, onlyLooks, ...remedy } = alike[0]
+    const steps = alike.slice(0, onlyLooks ? 1 : MOST_MEMBERS).flatMap((fix) => fix.steps ?? [])
+    return steps.length > 0 ? { ...remedy, command: formatSteps(steps, kubectlFlags) } : remedy
+  })
+}
