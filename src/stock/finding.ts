@@ -2,6 +2,7 @@
 import type { Holder, Verdict } from '../budget/index.ts'
 import type { Step } from './kubectl.ts'
 import type { StockReason } from './reasons.ts'
+import type { PodSpec } from './schema/index.ts'
 
 /** A way out. Those of several pods that give the same advice are printed as one command. */
 export interface Fix {
@@ -26,6 +27,9 @@ export interface Finding extends Pick<Holder, 'member' | 'state' | 'until'> {
 
 /** A finding about a member that the caller will name. */
 export type Fault = Omit<Finding, 'member' | 'state'>
+
+/** The part of a pod's spec that is at fault. Another revision is a cure only if it differs there. */
+export type Blame = (spec: PodSpec) => unknown
 
 type Cause = Pick<Fault, 'reason' | 'why'> & { fixes: (Fix | undefined | false)[] }
 

@@ -1,7 +1,8 @@
 /** The ways out that change a workload's pod template. */
 import { canonicalJson } from '../kube/json.ts'
-import type { Fix } from './finding.ts'
+import type { Blame, Fix } from './finding.ts'
 import { kubectl, type Step } from './kubectl.ts'
+import { isReady } from './pods/state.ts'
 import type { Container, Pod, PodSpec } from './schema/index.ts'
 import type { Workload } from './workload.ts'
 
@@ -11,8 +12,6 @@ export interface Subject {
   pod?: Pod
 }
 
-/** The part of a pod's spec that is at fault. Another revision is a cure only if it differs there. */
-export type Blame = (spec: PodSpec) => unknown
 export const WHOLE_SPEC: Blame = ({ digest }) => digest
 
 export function differsIn(blame: Blame, a: PodSpec, b: PodSpec): boolean {
@@ -21,12 +20,30 @@ export function differsIn(blame: Blame, a: PodSpec, b: PodSpec): boolean {
 
 /** To the newest revision that still serves, or else to the newest, of those that lack the fault. */
 export function rollBack(subject: Subject, blame: Blame = WHOLE_SPEC): Fix | undefined {
-  const { earlier, template, target } = subject.workload
+  const { earlier, template, target, pods, isCurrent } = subject.workload
+  // Where the revisions could not be read, an old pod that serves shows that there is one to go back to.
+  if (earlier.length === 0 && pods.some((pod) => !isCurrent(pod) && isReady(pod))) {
+    const fix = { action: 'RollBack', advice: 'return to the revision before' }
+    return change(subject, fix, kubectl('rollout undo', target))
+  }
   const cures = earlier.filter((one) => differsIn(blame, one.template.spec, template.spec))
   const chosen = cures.find(({ isServing }) => isServing) ?? cures[0]
   const step = chosen && kubectl('rollout undo', target, `--to-revision=${chosen.number}`)
   const advice = `return to revision ${chosen?.number}${chosen?.isServing ? ', which still serves' : ''}`
   return step && change(subject, { action: 'RollBack', advice }, step)
+}
+
+/** For a pod that finds no room. While old pods serve, any return will do, since it needs no new pod. */
+export function rollBackForRoom(subject: Subject): Fix | undefined {
+  const { pods, isCurrent } = subject.workload
+  const demands: Blame = (spec) => [
+    [spec.nodeSelector, spec.affinity, spec.tolerations, spec.topologySpreadConstraints],
+    listContainers(spec).map(({ resources }) => resources),
+  ]
+  return rollBack(
+    subject,
+    pods.some((pod) => !isCurrent(pod) && isReady(pod)) ? WHOLE_SPEC : demands,
+  )
 }
 
 /** `spec` is a strategic merge into the pod's spec. */

@@ -12,7 +12,7 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test, vi } from 'vitest'
-import { headroom, until, writeKubeconfig } from '../rig/index.ts'
+import { headroom, isReady, until, writeKubeconfig } from '../rig/index.ts'
 import { DUMPED, useStockCluster } from './stock/cluster.ts'
 import { CONTROLLER_CASES, SLOW_CASES } from './stock/controller-cases.ts'
 import { DEAD_NODE_CASE, DRAIN_CASES } from './stock/drain-cases.ts'
@@ -79,7 +79,6 @@ describe.concurrent('explain', () => {
       { timeout: 20_000 },
     )
     expect(printed).toContain(`in rig: ${verdict}${reason === verdict ? '' : ` (${reason})`}\n`)
-    if (process.env.SHOW) console.log(printed)
     await steps.shows?.(here, expect)
 
     for (const [name, text] of Object.entries(steps.files ?? {}))
@@ -90,9 +89,13 @@ describe.concurrent('explain', () => {
       await here.type(findCommand(await explain(), steps.thenFollow))
     }
     await here.reaches(object, mended ?? { verdict: 'Complete', holders: [] })
-    // Kubernetes has to agree.
+    // The pods themselves have to agree.
     if (/^(Deployment|StatefulSet|DaemonSet)/.test(object))
-      await here.type(`kubectl rollout status ${object} -n ${here.namespace} --timeout=60s`)
+      await until(async () => {
+        const pods = await here.pods()
+        expect(pods.filter((pod) => !isReady(pod) || pod.metadata.deletionTimestamp)).toEqual([])
+        expect(new Set(pods.map(({ spec }) => spec.containers[0].image)).size).toBe(1)
+      })
     await steps.leaves?.(here, expect)
   })
 

@@ -40,10 +40,12 @@ export function findFlaw(budget: Budget, view: View, owners: Owners): Fault | un
   const { metadata, spec, status } = budget
   const pods = listSelected(budget, view)
   const hasPods = view.gaps.pods ? status.expectedPods > 0 : pods.length > 0
-  if (!hasPods || !isObserved(metadata, status.observedGeneration)) return undefined
+  const condition = findCondition(status.conditions, 'DisruptionAllowed')
+  // A sync that fails does not record the generation that it saw.
+  const hasFailed = condition?.reason === 'SyncFailed'
+  if (!hasFailed && !(hasPods && isObserved(metadata, status.observedGeneration))) return undefined
   if (metadata.labels?.[`${GROUP}/controller`] === 'sandbox-disruption') return describeOurs(budget)
 
-  const condition = findCondition(status.conditions, 'DisruptionAllowed')
   const isScaled = pods.every(
     (pod) => !['DaemonSet', 'Job', undefined].includes(findController(pod.metadata)?.kind),
   )
@@ -59,18 +61,17 @@ export function findFlaw(budget: Budget, view: View, owners: Owners): Fault | un
     const steps = [patch(target('pdb', metadata), { spec: changes })]
     return {
       action: 'RaiseMaxUnavailable',
-      advice: `have ${metadata.name} let one pod go at a time`,
+      advice: `make pdb/${metadata.name} let one pod go at a time`,
       steps,
       costsAvailability: true,
     }
   }
-  if (condition?.reason === 'SyncFailed' || isUncounted) {
-    const problem =
-      condition?.reason === 'SyncFailed'
-        ? condition.message
-        : isSilent
-          ? 'it sets neither minAvailable nor maxUnavailable'
-          : 'they have no controller with a scale'
+  if (hasFailed || isUncounted) {
+    const problem = hasFailed
+      ? condition.message
+      : isSilent
+        ? 'it sets neither minAvailable nor maxUnavailable'
+        : 'they have no controller with a scale'
     const why = `allows no eviction, since it cannot count its pods${detail(problem)}`
     return stalled({ reason: 'BudgetCannotCount', why, fixes: [allowOne(!isSilent || !isScaled)] })
   }

@@ -26,7 +26,10 @@ export function findEvictionRefusal(pod: Pod, view: View, owners: Owners): Fault
   const under = `is under the disruption budget ${metadata.name}`
   const flaw = findFlaw(budget, view, owners)
   if (flaw) {
-    const fixes = [isReady(pod) ? moveBySurge(pod, owners) : allowUnhealthy(budget), ...flaw.fixes]
+    const fixes = [
+      isReady(pod) ? moveBySurge(pod, view, owners) : allowUnhealthy(budget),
+      ...flaw.fixes,
+    ]
     return {
       ...flaw,
       why: `${under}, which ${flaw.why}`,
@@ -56,14 +59,15 @@ function allowUnhealthy({ metadata }: Budget): Fix {
   ]
   return {
     action: 'AllowUnhealthy',
-    advice: `have ${metadata.name} let go of pods that are not ready`,
+    advice: `make pdb/${metadata.name} let go of pods that are not ready`,
     steps,
   }
 }
 
 /** A rollout is no eviction, and one that surges starts the new pod elsewhere before it stops the old. */
-function moveBySurge(pod: Pod, owners: Owners): Fix | undefined {
+function moveBySurge(pod: Pod, view: View, owners: Owners): Fix | undefined {
   const workload = owners.get(pod)
+  if (!view.find('nodes', pod.spec.nodeName)?.spec.unschedulable) return undefined
   if (workload?.kind !== 'Deployment' || workload.limits.maxUnavailable !== 0) return undefined
   const advice = `restart ${workload.target.name}, which starts each new pod on another node first`
   const steps = [...(workload.around().before ?? []), kubectl('rollout restart', workload.target)]

@@ -1,10 +1,10 @@
 /** A pod that waits for a PersistentVolumeClaim, and why that claim has no volume. */
 import { quantityValue } from '../../kube/quantity.ts'
 import { detail } from '../../workloads/pod-causes.ts'
-import { type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
+import { type Blame, type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
 import { create, patch, target } from '../kubectl.ts'
 import type { Claim, StorageClass } from '../schema/index.ts'
-import { type Blame, rollBack } from '../template-fixes.ts'
+import { rollBack } from '../template-fixes.ts'
 import type { View } from '../view.ts'
 import { describeObject, type PodCase, type PodFault } from './state.ts'
 
@@ -74,7 +74,7 @@ function examine(claim: Claim, view: View): Examination {
     action: 'AddVolume',
     advice: `create a PersistentVolume of ${size}${className ? ` in class ${className}` : ''}`,
   }
-  const fixes = [offerVolume(claim, view), borrowClass(claim, view), addVolume]
+  const fixes = [offerVolume(claim, view), borrowClass(claim, view), addVolume, look]
   if (!className || storageClass?.provisioner === NO_PROVISIONER) {
     const problem = className
       ? `no volume of class ${className} fits, and that class makes none`

@@ -2,11 +2,10 @@
 import { parseTime } from '../../kube/object.ts'
 import { quantityValue } from '../../kube/quantity.ts'
 import { describeExit, detail } from '../../workloads/pod-causes.ts'
-import { type Fix, stalled, stalledAfter } from '../finding.ts'
+import { type Blame, type Fix, stalled, stalledAfter } from '../finding.ts'
 import { formatQuantity } from '../quantities.ts'
 import type { ContainerStatus } from '../schema/index.ts'
 import {
-  type Blame,
   containerPath,
   editContainers,
   editTemplate,

@@ -1,7 +1,9 @@
 /** Why one pod of a workload does not serve, and whether that holds the workload. */
+import type { State } from '../../budget/index.ts'
 import { diagnosePod } from '../../workloads/pod-causes.ts'
 import { type Finding, isStuck, stalled } from '../finding.ts'
 import { deletePod } from '../kubectl.ts'
+import type { StockReason } from '../reasons.ts'
 import { differsIn } from '../template-fixes.ts'
 import { diagnoseCrash, diagnoseImage, diagnoseStart, isBetweenCrashes } from './containers.ts'
 import { diagnoseReferences } from './missing-reference.ts'
@@ -19,6 +21,8 @@ import {
 } from './state.ts'
 import { diagnoseTerminating } from './terminating.ts'
 
+const STATES: Partial<Record<StockReason, State>> = { Soaking: 'soaking', NodeDown: 'unknown' }
+
 /** Undefined if the pod is available, has ended, or is broken and will be replaced in its turn. */
 export function examinePod(podCase: PodCase): Finding | undefined {
   const { pod, workload, view } = podCase
@@ -28,20 +32,18 @@ export function examinePod(podCase: PodCase): Finding | undefined {
   const found = hasEnded(pod) ? undefined : diagnose(podCase)
   if (!found) return undefined
   const { blame, ...fault } = found
-  const state =
-    fault.reason === 'Soaking'
-      ? 'soaking'
-      : fault.reason === 'NodeDown'
-        ? 'unknown'
-        : isStuck(fault)
-          ? 'failed'
-          : 'starting'
+  const state = STATES[fault.reason] ?? (isStuck(fault) ? 'failed' : 'starting')
   if (workload.isCurrent(pod) || fault.reason === 'NodeDown') return { ...fault, member, state }
 
   const treatment = workload.treatsOutdated(pod)
   if (treatment === 'replaces') return undefined
   const isCured = blame && differsIn(blame, pod.spec, workload.template.spec)
-  if (treatment === 'keeps' || !isCured || !isStuck(fault)) return { ...fault, member, state }
+  if (!isCured || !isStuck(fault)) return { ...fault, member, state }
+  // The template may have the cure, and a pause or a partition keeps it from the pod.
+  if (treatment === 'keeps') {
+    const fixes = [...workload.holds.flatMap((hold) => hold.fixes), ...fault.fixes]
+    return { ...fault, fixes, member, state }
+  }
   const steps = [...(workload.around(pod).before ?? []), deletePod(pod.metadata)]
   const advice = 'delete the old pod, which comes back on the new revision'
   const why = `${fault.why}; it is on an old revision, and the ${workload.kind} does not replace it`

@@ -1,7 +1,7 @@
 /** A pod that waits for a Secret or a ConfigMap, or for one of their keys. */
-import { type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
+import { type Blame, type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
 import { inNamespace, kubectl, target } from '../kubectl.ts'
-import { type Blame, editTemplate, rollBack } from '../template-fixes.ts'
+import { editTemplate, rollBack } from '../template-fixes.ts'
 import { referenceKey } from '../view.ts'
 import { listReferences, listReferencesTo, markOptional, type Reference } from './references.ts'
 import { findEvent, listStatuses, type PodCase, type PodFault } from './state.ts'

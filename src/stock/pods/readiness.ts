@@ -1,10 +1,9 @@
 /** A pod whose containers run, and which is not ready. */
 import { findCondition } from '../../kube/conditions.ts'
 import { detail } from '../../workloads/pod-causes.ts'
-import { OTHERS_PATIENCE, stalledAfter } from '../finding.ts'
+import { type Blame, stalledAfter } from '../finding.ts'
 import type { ContainerStatus, Pod } from '../schema/index.ts'
 import {
-  type Blame,
   containerPath,
   editTemplate,
   findContainer,
@@ -26,6 +25,8 @@ import {
 
 /** The kubelet's first report of a pod and the pod's start time are within this of each other. */
 const FIRST_REPORT = 2000
+/** What a probe allows with Kubernetes' defaults: three failures, 10 s apart. */
+const DEFAULT_ALLOWANCE = 30_000
 
 export function diagnoseReadiness(podCase: PodCase): PodFault | undefined {
   const unready = listStatuses(podCase.pod).find(({ ready, state }) => !ready && state.running)
@@ -45,7 +46,7 @@ function diagnoseProbe(podCase: PodCase, { name, state, started }: ContainerStat
     probe ? (probe.initialDelaySeconds + probe.periodSeconds * probe.failureThreshold) * 1000 : 0,
   )
   const patience = Math.max(
-    allowed.reduce((sum, time) => sum + time) || OTHERS_PATIENCE,
+    allowed.reduce((sum, time) => sum + time) || DEFAULT_ALLOWANCE,
     2 * measureStartup(workload),
   )
   const hasServed = readinessChangedAt(pod) > startedAt + FIRST_REPORT

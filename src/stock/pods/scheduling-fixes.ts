@@ -4,7 +4,13 @@ import type { Fix } from '../finding.ts'
 import { kubectl, target } from '../kubectl.ts'
 import { formatQuantity, sumResource } from '../quantities.ts'
 import type { Node, Taint } from '../schema/index.ts'
-import { editContainers, editTemplate, replaceOldPodsFirst, rollBack } from '../template-fixes.ts'
+import {
+  editContainers,
+  editTemplate,
+  releaseFix,
+  replaceOldPodsFirst,
+  rollBackForRoom,
+} from '../template-fixes.ts'
 import { listUntolerated, selectsNode } from './placement.ts'
 import { isActive, isReady, type PodCase } from './state.ts'
 
@@ -37,12 +43,17 @@ export function listSchedulingFixes(podCase: PodCase, said: string): (Fix | unde
       advice: `uncordon node ${cordoned.metadata.name}`,
       steps: [kubectl('uncordon', target('node', cordoned.metadata))],
     },
-    hasOldPods && rollBack(podCase),
+    rollBackForRoom(podCase),
     isCrowded && hasOldPods && replaceOldPodsFirst(workload),
     isSelectorAtFault && dropNodeSelector(podCase),
     lowerRequests(podCase, open, said),
     tolerate(podCase, selected, said, open.length > 0),
     isCrowded && !hasOldPods && scaleDown(podCase),
+    releaseFix(
+      podCase,
+      'change what it asks of a node',
+      /Insufficient/.test(said) ? 'containers[*].resources' : '',
+    ),
     { action: 'AddNode', advice: 'add a node that fits the pod' },
   ]
 }

@@ -1,11 +1,13 @@
 /** A pod that has no node. The scheduler's own message is the cause, and the nodes give the way out. */
+import { listSome } from '../../budget/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
 import { detail } from '../../workloads/pod-causes.ts'
-import { OTHERS_PATIENCE, stalledAfter } from '../finding.ts'
+import { type Blame, OTHERS_PATIENCE, stalledAfter } from '../finding.ts'
 import { kubectl, target } from '../kubectl.ts'
-import { type Blame, editTemplate, rollBack, WHOLE_SPEC } from '../template-fixes.ts'
+import { editTemplate, rollBack, WHOLE_SPEC } from '../template-fixes.ts'
 import { diagnoseClaims } from './claims.ts'
+import { listUntolerated, selectsNode } from './placement.ts'
 import { listSchedulingFixes } from './scheduling-fixes.ts'
 import { findEvent, type PodCase, type PodFault } from './state.ts'
 
@@ -24,10 +26,19 @@ export function diagnoseScheduling(podCase: PodCase): PodFault {
   if (!said) return diagnoseSilence(podCase)
 
   const relief = findRelief(podCase)
-  const why = `cannot be scheduled${detail(said)}${relief ? `, but ${relief.what}` : ''}`
+  const why = `cannot be scheduled${detail(said)}${nameTaints(podCase, said)}${relief ? `, but ${relief.what}` : ''}`
   const cause = { reason: 'Unschedulable' as const, why, fixes: listSchedulingFixes(podCase, said) }
   const deadline = Math.max(pod.metadata.createdAt + GRACE, relief?.until ?? 0)
   return { ...stalledAfter(deadline, view.now, cause), blame: WHOLE_SPEC }
+}
+
+/** The scheduler only counts the nodes whose taints are in the way. */
+function nameTaints({ pod: { spec }, view }: PodCase, said: string): string {
+  const taints = view.lists.nodes
+    .filter((node) => said.includes('untolerated taint') && selectsNode(spec, node))
+    .flatMap((node) => listUntolerated(spec, node))
+    .map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`)
+  return taints.length > 0 ? `; it does not tolerate ${listSome([...new Set(taints)], String)}` : ''
 }
 
 /** Room that is about to come without anybody acting. */

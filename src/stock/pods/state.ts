@@ -1,10 +1,9 @@
 /** Plain facts about a pod, and what a diagnosis of one is given and gives. */
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
-import type { Fault, Fix } from '../finding.ts'
+import type { Blame, Fault, Fix } from '../finding.ts'
 import { kubectl, target } from '../kubectl.ts'
 import type { ContainerStatus, Event, Pod } from '../schema/index.ts'
-import type { Blame } from '../template-fixes.ts'
 import type { View } from '../view.ts'
 import type { Workload } from '../workload.ts'
 

@@ -17,7 +17,8 @@ export function diagnoseTerminating(pod: Pod, view: View): Fault {
   const isConfirmed = !metadata.deletionGracePeriodSeconds
   const exits = listStatuses(pod).map(({ state }) => parseTime(state.terminated?.finishedAt) ?? 0)
   const down = isConfirmed ? undefined : describeDownNode(pod, view)
-  const deadline = down ? 0 : Math.max(dueAt, ...exits) + SLACK
+  const stoppedAt = Math.max(dueAt, ...exits)
+  const deadline = down ? 0 : stoppedAt + SLACK
   const finalizers = metadata.finalizers ?? []
   const obstacles = [
     finalizers.length > 0 && describeFinalizers(finalizers),
@@ -33,9 +34,14 @@ export function diagnoseTerminating(pod: Pod, view: View): Fault {
   const fix =
     isConfirmed && removal
       ? removal
-      : { ...forced, steps: [...(removal?.steps ?? []), ...(forced.steps ?? [])] }
+      : {
+          ...forced,
+          advice: forced.advice + (removal ? ', past its finalizers' : ''),
+          steps: [...(removal?.steps ?? []), ...(forced.steps ?? [])],
+        }
   const reason = down ? 'NodeDown' : 'StuckTerminating'
-  return stalledAfter(deadline, view.now, { reason, why, fixes: [fix] }, 'Progressing')
+  const meanwhile = view.now > stoppedAt ? 'Waiting' : 'Progressing'
+  return stalledAfter(deadline, view.now, { reason, why, fixes: [fix] }, meanwhile)
 }
 
 /** For a workload. The garbage collector's own finalizers go when its pods have. */

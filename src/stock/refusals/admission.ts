@@ -3,7 +3,7 @@ import { quantityValue } from '../../kube/quantity.ts'
 import type { Fix } from '../finding.ts'
 import { inNamespace, kubectl, patch, target } from '../kubectl.ts'
 import type { StockReason } from '../reasons.ts'
-import { editContainers, editTemplate, releaseFix } from '../template-fixes.ts'
+import { editContainers, editTemplate } from '../template-fixes.ts'
 import type { Workload } from '../workload.ts'
 
 export interface Refusal {
@@ -35,17 +35,6 @@ export function classifyRefusal(said: string, workload: Workload): Refusal {
   if (said.includes('violates PodSecurity')) return classifyPodSecurity(said, workload)
   if (/usage per (Container|Pod|PersistentVolumeClaim)|limit to request ratio/.test(said))
     return { reason: 'LimitRangeViolated', edits: [fitLimitRange(said, workload)] }
-  if (/failed quota: \S+ must specify/.test(said))
-    return {
-      reason: 'QuotaExceeded',
-      edits: [
-        releaseFix(
-          { workload },
-          'give each container the resources that the quota counts',
-          'containers[*].resources',
-        ),
-      ],
-    }
 
   const [, field] =
     /no (Priority)Class with name|(Runtime)Class "[^"]+" not found/.exec(said)?.filter(Boolean) ??

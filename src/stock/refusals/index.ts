@@ -3,11 +3,11 @@ import { parseTime } from '../../kube/object.ts'
 import { detail, trimRefusal } from '../../workloads/pod-causes.ts'
 import { type Finding, type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
 import { kubectl } from '../kubectl.ts'
-import { releaseFix, replaceOldPodsFirst, rollBack } from '../template-fixes.ts'
+import { releaseFix, rollBack, rollBackForRoom } from '../template-fixes.ts'
 import type { View } from '../view.ts'
 import type { Workload } from '../workload.ts'
-import { classifyRefusal, type Refusal } from './admission.ts'
-import { raiseQuota } from './quota.ts'
+import { classifyRefusal } from './admission.ts'
+import { classifyQuota } from './quota.ts'
 
 /** The API server gives these for a race, or while a new namespace is being set up. */
 const PASSING =
@@ -17,20 +17,13 @@ export function findRefusal(workload: Workload, view: View): Finding | undefined
   const said = findMessage(workload, view)
   if (!said) return undefined
   const isQuota = said.includes('exceeded quota: ')
-  const refusal: Refusal = isQuota
-    ? {
-        reason: 'QuotaExceeded' as const,
-        mends: [raiseQuota(said, workload, view)],
-        edits: [replaceOldPodsFirst(workload)],
-      }
-    : classifyRefusal(said, workload)
+  const refusal = classifyQuota(said, workload, view) ?? classifyRefusal(said, workload)
   const { reason, mends = [], edits = [], loosens = [] } = refusal
   const subject = { workload }
-  const hasOldPods = workload.pods.some((pod) => !workload.isCurrent(pod))
   const fixes = [
     ...mends.map((fix) => fix && thenRetry(fix, workload)),
     ...edits,
-    (hasOldPods || !isQuota) && rollBack(subject),
+    isQuota ? rollBackForRoom(subject) : rollBack(subject),
     !isQuota && releaseFix(subject, 'release a pod that is allowed'),
     ...loosens.map((fix) => fix && thenRetry(fix, workload)),
     thenRetry(

@@ -54,12 +54,13 @@ const podSpec = z.object({
   schedulerName: text,
   nodeSelector: strings.default({}),
   affinity: z
-    .object({
+    .looseObject({
       nodeAffinity: z
         .object({ requiredDuringSchedulingIgnoredDuringExecution: nodeTerms.optional() })
         .optional(),
     })
     .optional(),
+  topologySpreadConstraints: z.unknown().optional(),
   tolerations: listOf(
     z.object({
       key: text,

@@ -36,7 +36,7 @@ export function useStockCluster() {
     const [context] = openContexts({ kubeconfig: cluster.plane.kubeconfig })
     let next
     cluster.survey = () => {
-      next ??= new Promise((resolve) => setTimeout(resolve, 400)).then(() => {
+      next ??= new Promise((resolve) => setTimeout(resolve, 700)).then(() => {
         next = undefined
         return reportStock(clientFor(context), {}, { cluster: 'rig', kubectlFlags: [] }, Date.now())
       })

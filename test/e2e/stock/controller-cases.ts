@@ -109,6 +109,17 @@ export const CONTROLLER_CASES = {
     says: /web-1 keeps crashing/,
     follow: 'return to revision 1',
   },
+  'a StatefulSet whose only pod has grown too large': {
+    ...releasingTo(
+      'StatefulSet',
+      { app: { resources: { requests: { cpu: '100' } } } },
+      { replicas: 1 },
+    ),
+    atFirst: /Insufficient cpu/,
+    reason: 'Unschedulable',
+    says: /web-0 cannot be scheduled/,
+    follow: 'return to revision 1',
+  },
   'a StatefulSet that waits on a broken old pod': {
     object: 'StatefulSet/web',
     async break(here) {

@@ -56,13 +56,13 @@ export const DRAIN_CASES = {
     ...budget('Deployment', { a: { maxUnavailable: 0 } }),
     reason: 'BudgetNeverAllows',
     says: /can never allow an eviction: maxUnavailable is 0/,
-    follow: 'have a let one pod go at a time',
+    follow: 'make pdb/a let one pod go at a time',
   },
   'a budget whose percentage rounds up to every pod': {
     ...budget('StatefulSet', { a: { minAvailable: '51%' } }),
     reason: 'BudgetNeverAllows',
     says: /minAvailable is 51%, so it needs 2 of 2 pods/,
-    follow: 'have a let one pod go at a time',
+    follow: 'make pdb/a let one pod go at a time',
   },
   'a budget that needs every replica': {
     ...budget('Deployment', { a: { minAvailable: 2 } }),
@@ -74,7 +74,7 @@ export const DRAIN_CASES = {
     ...budget('DaemonSet', { a: { maxUnavailable: 1 } }),
     reason: 'BudgetCannotCount',
     says: /cannot count its pods \(.*scale/,
-    follow: 'have a let one pod go at a time',
+    follow: 'make pdb/a let one pod go at a time',
   },
   'two budgets on one pod': {
     ...budget('Deployment', { a: { maxUnavailable: 1 }, b: { maxUnavailable: 0, selector: {} } }),
@@ -125,7 +125,7 @@ export const DRAIN_CASES = {
     ...refused,
     reason: 'UnhealthyPodProtected',
     says: /is not ready, and is under the disruption budget a/,
-    follow: 'have a let go of pods that are not ready',
+    follow: 'make pdb/a let go of pods that are not ready',
   },
   'a drain of a bare pod': {
     ...draining(async (here) => {

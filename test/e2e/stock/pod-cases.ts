@@ -219,7 +219,7 @@ export const POD_CASES = {
     },
     atFirst: /untolerated taint/,
     reason: 'Unschedulable',
-    says: /untolerated taint/,
+    says: /untolerated taint.*it does not tolerate dedicated=gpu:NoSchedule/,
     follow: 'if the pod belongs on such a node, tolerate dedicated',
   },
   'a selector that no node matches': {

@@ -59,6 +59,15 @@ export const REFUSAL_CASES = {
     says: /exceeded quota: team.*raise the quota team to pods=3/s,
     follow: 'take an old pod down before each new one starts',
   },
+  'a quota that counts what the pod does not state': {
+    async break(here) {
+      await addQuota(here, { 'requests.cpu': '600m', 'limits.memory': '3Gi' })
+      await here.start('Deployment')
+    },
+    reason: 'QuotaExceeded',
+    says: /must specify limits.memory for: app; requests.cpu for: app/,
+    follow: 'give each container an equal share',
+  },
   'a LimitRange': {
     async break(here) {
       const options = { app: { resources: { limits: { memory: '2Gi' } } } }
