@@ -16,6 +16,8 @@ export {
   describeHolder,
   describeMember,
   describeRemedy,
+  groupByCause,
+  listMembers,
   listSome,
   plural,
 } from './prose.ts'

@@ -28,6 +28,25 @@ export function describeMember({ id, detail }: NamedMember): string {
   return detail ? `${id} (${detail})` : id
 }
 
+/** Items by their cause. Each cluster has its own pods, whose generated names do not make it another cause. */
+export function groupByCause<T>(items: readonly T[], tell: (item: T) => string): [string, T[]][] {
+  const mask = (item: T): string =>
+    tell(item).replace(/\b(pod [a-z0-9.-]+-)[bcdfghj-np-tv-xz24-9]{5}\b/g, '$1*')
+  return Array.from(Map.groupBy(items, mask), ([masked, alike]) => {
+    const [only, ...others] = new Set(alike.map(tell))
+    return [only === undefined || others.length > 0 ? masked : only, alike]
+  })
+}
+
+/** Each cause once, after the members that have it: "eu, us (no ready pod); ap (refused)". */
+export function listMembers(members: readonly NamedMember[]): string {
+  return listSome(
+    groupByCause(members, ({ detail = '' }) => detail),
+    ([detail, alike]) => describeMember({ id: listSome(alike, ({ id }) => id), detail }),
+    '; ',
+  )
+}
+
 export function describeBudgetCause(cause: BudgetCause): string {
   switch (cause.type) {
     case 'Progress': {
@@ -45,7 +64,7 @@ export function describeBudgetCause(cause: BudgetCause): string {
     case 'TooManyFailures':
       return `Stopped: ${cause.failed.length} failed and maxFailures is ${cause.maxFailures}: ${listSome(cause.failed, describeMember)}.`
     case 'WrittenOff':
-      return `${cause.isInTheWay ? 'Written off, but still in the way' : 'Failed and written off'}: ${listSome(cause.failed, describeMember)}.`
+      return `${cause.isInTheWay ? 'Written off, but still in the way' : 'Failed and written off'}: ${listMembers(cause.failed)}.`
     case 'OutdatedKept': {
       const kept = plural(cause.count, `outdated ${cause.noun}`)
       return cause.by === 'partition'

@@ -4,13 +4,14 @@ import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
 import { Command } from 'commander'
 import { describe, expect, test } from 'vitest'
+import { describeBudgetCause } from '../../src/budget/index.ts'
 import { defineCommand } from '../../src/cli/command.ts'
 import { openContexts } from '../../src/cli/connect/kubeconfig.ts'
 import { readDocuments } from '../../src/cli/documents.ts'
 import { choosePlan } from '../../src/cli/install/cloudflare-plan.ts'
 import { identifyRefuser } from '../../src/cli/install/doctor/refusal.ts'
 import { DEFAULT_PROJECT, wranglerToml } from '../../src/cli/install/project.ts'
-import { explainRollout } from '../../src/cli/output/explanation.ts'
+import { explainRollout, explainRollouts } from '../../src/cli/output/explanation.ts'
 import { formatStatusTable } from '../../src/cli/output/status-table.ts'
 import { bundleSize } from '../bench/bundle.ts'
 import { CLI, headroom, runProcess, temporaryFolder, writeKubeconfig } from '../rig/index.ts'
@@ -98,6 +99,20 @@ describe.concurrent('the command', () => {
     )
   })
 
+  test.each([
+    ['', 'no objects'],
+    ['# nothing\n---\n', 'no objects'],
+    ['{"apiVersion":"v1","kind":"List","items":[]}', 'no objects'],
+    [
+      '{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"a"},"status":{}}',
+      'Deployment (apps/v1)',
+    ],
+  ])('plan says that %j has nothing to explain', async (input, held) => {
+    expect((await headroom(['plan', '-f', '-'], { input })).stderr).toContain(
+      `found no rollouts; the files hold ${held}`,
+    )
+  })
+
   test('has help with an example for everything that it does', async () => {
     const names = Array.from(
       (await headroom(['--help'])).stdout.matchAll(/^ {2}(?!help)([a-z]+) /gm),
@@ -152,6 +167,7 @@ describe.concurrent('the command', () => {
       ['proxy', '--kubeconfig', 'KUBECONFIG'],
       /set HEADROOM_TOKEN to the output of: headroom token a/,
     ],
+    [['explain', 'deploy/a', '--url', 'http://127.0.0.1:1'], /through a kubeconfig/],
     [['explain'], /missing required argument 'KIND\/NAME'/],
     [['status', '--frobnicate'], /unknown option '--frobnicate'/],
     [['status', '--version'], /unknown option '--version'/],
@@ -259,6 +275,61 @@ describe.concurrent('a stalled rollout', () => {
     const row = formatStatusTable([rollout]).split('\n')[1].replace(/·+ /, '')
     expect(row.split(/ {2,}/).slice(3, 5)).toEqual(cells)
     expect(explainRollout(rollout, 0).match(/(target of|floor|ceiling) \d/g) ?? []).toEqual(phrases)
+  })
+
+  test('tells a cause that many clusters share once, with the clusters', () => {
+    const clusters = Array.from({ length: 30 }, (_, index) => `c${index}`)
+    const detail = (index) => `pod web-5d4-x7k2${'bcd'[index % 3]} keeps crashing (exit code 1)`
+    const failed = clusters.map((id, index) => ({ id, detail: detail(index) }))
+    const holders = failed.map(({ id, detail }) => ({
+      member: id,
+      state: 'failed',
+      reason: `has failed (${detail})`,
+      until: null,
+    }))
+    for (const [type, held] of [
+      ['TooManyFailures', holders],
+      ['WrittenOff', holders],
+      ['WrittenOff', []],
+    ]) {
+      const summary = describeBudgetCause({ type, failed, maxFailures: 0 })
+      const text = explainRollout({ ...stalled, summary, holders: held }, 0)
+      expect(text.match(/keeps crashing/g), text).toHaveLength(1)
+      expect(text).toContain(held.length > 0 ? clusters.join(', ') : 'c0, c1')
+    }
+    const everywhere = explainRollouts(
+      clusters.map((cluster) => ({ ...stalled, cluster })),
+      0,
+    )
+    expect(everywhere).toBe(explainRollout({ ...stalled, cluster: clusters.join(', ') }, 0))
+  })
+
+  test('tells once what could not be read in several clusters', async () => {
+    const contexts = ['a', 'b', 'c'].map((name) => ({
+      name,
+      url: 'https://127.0.0.1:1',
+      token: 't',
+    }))
+    const flags = [
+      '--kubeconfig',
+      writeKubeconfig(contexts),
+      ...contexts.map(({ name }) => `--context=${name}`),
+    ]
+    for (const args of [['status'], ['status', '--stock'], ['explain', 'node/a']])
+      expect(await headroom([...args, ...flags])).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/^headroom: clusters a, b, c: [^\n]+\n$/),
+      })
+  })
+
+  test.each([
+    ['cloneset', '4/10'],
+    ['fleet', '0/10'],
+  ])("of the controller %s has kubectl's count of updated members", (controller, cell) => {
+    const tally = [{ standing: 'current', state: 'failed', count: 4 }]
+    expect(formatStatusTable([{ ...stalled, controller, target: 10, tally }])).toContain(
+      ` ${cell} `,
+    )
   })
 
   test.each([

@@ -3,10 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { isStuck, RETRIED_REASONS } from '../../engine/index.ts'
 import { defineCommand } from '../command.ts'
 import { openNamedReader } from '../connect/named-rollout.ts'
+import { readPlacements } from '../connect/placed.ts'
 import { READER_OPTIONS } from '../connect/rollout-reader.ts'
 import { explainRollouts } from '../output/explanation.ts'
 import { OUTPUT_OPTION, wantsJson } from '../output/format.ts'
 import { type Listing, needsPerson } from '../output/listed.ts'
+import { formatPlacements } from '../output/placements.ts'
 import { formatStatusTable, formatStuckTable } from '../output/status-table.ts'
 import { printProblems } from '../output/terminal.ts'
 import { EXIT, parseDuration } from '../waiting.ts'
@@ -45,9 +47,18 @@ export const status = defineCommand({
     const deadline = Date.now() + parseDuration(flags.timeout)
     const read = await openNamedReader(flags, target)
     let shown = ''
-    const show = (listing: Listing): void => {
+    const isOverview = target === undefined && !flags.stock && !isJson
+    const show = async (listing: Listing): Promise<void> => {
       const { problems } = listing
-      const text = format(listing, { isJson, onlyStuck: flags.stock && target === undefined })
+      const placements = isOverview ? await readPlacements(flags, listing) : []
+      const onlyStuck = flags.stock && target === undefined
+      const text = [
+        (listing.rollouts.length > 0 || placements.length === 0) &&
+          format(listing, { isJson, onlyStuck }),
+        placements.length > 0 && formatPlacements(placements),
+      ]
+        .filter(Boolean)
+        .join('\n\n')
       if (text + problems === shown) return
       shown = text + problems
       console.log(flags.watch && process.stdout.isTTY && !isJson ? CLEAR_SCREEN + text : text)
@@ -61,7 +72,7 @@ export const status = defineCommand({
       const code = isOnce
         ? Number(report.problems.length > 0)
         : chooseExitCode(report, flags.wait, Date.now() >= deadline)
-      if (code !== undefined || flags.watch) show(report)
+      if (code !== undefined || flags.watch) await show(report)
       if (code === undefined) await sleep(REFRESH)
       else {
         const unfinished = isOnce

@@ -35,7 +35,12 @@ export async function openNamedReader(
   const controller = CONTROLLERS.find(({ kinds }) =>
     kinds.some(({ versions }) => isKind(CONTROLLERS, versions[0]?.kind ?? '', kind)),
   )?.name
-  const others = controller ? '' : `. Of stock kinds, these can be explained: ${KINDS}`
+  const others =
+    controller === 'fleet'
+      ? '. A FleetRollout is on its hub, and not in its members'
+      : controller
+        ? ''
+        : `. Of stock kinds, these can be explained: ${KINDS}`
   const read = await openRolloutReader(flags)
   return async () => {
     const { rollouts, problems } = await read({ name, controller })

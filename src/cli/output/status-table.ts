@@ -55,14 +55,18 @@ function formatAvailable(rollout: Listed): string {
   return areKnown(rollout, 'floor') ? `${available} (floor ${rollout.floor})` : available
 }
 
-/** A bar that is solid for members that are available on the new revision, and shaded for those on their way. */
-function drawProgress({ tally, target }: Listed): string {
+/**
+ * A bar that is solid for members that are available on the new revision, and shaded for the others
+ * on it. The number is kubectl's UPDATED, which counts any such pod, but only a cluster or a sandbox that is well.
+ */
+function drawProgress({ controller, tally, target }: Listed): string {
   const current = tally.filter(({ standing }) => standing === 'current')
   const all = current.reduce((sum, { count }) => sum + count, 0)
   const done = current.find(({ state }) => state === 'available')?.count ?? 0
+  const updated = controller === 'cloneset' || controller === 'stock' ? all : done
   const cells = (count: number): number =>
     target === 0 ? 0 : Math.floor((Math.min(count, target) * BAR_WIDTH) / target)
-  return `${'█'.repeat(cells(done)).padEnd(cells(all), '▒').padEnd(BAR_WIDTH, '·')} ${done}/${target}`
+  return `${'█'.repeat(cells(done)).padEnd(cells(all), '▒').padEnd(BAR_WIDTH, '·')} ${updated}/${target}`
 }
 
 /** The first row holds the headings. */

@@ -18,7 +18,7 @@ import { withPendingRollback, withRollback } from './rollback.ts'
 import { withSource } from './source.ts'
 
 export function explain(fleet: ObservedFleet, decided: Status): Status {
-  const status = { ...decided, stages: fleet.staging.stages }
+  const status = { ...withUpdatedClusters(decided), stages: fleet.staging.stages }
   const judged = withNoClusters(fleet, status) ?? withClusterTrouble(fleet, status)
   return withSource(fleet, withOnFailure(fleet, withFreezes(fleet, withNotes(fleet, judged))))
 }
@@ -48,6 +48,16 @@ function withOnFailure(fleet: ObservedFleet, status: Status): Status {
     causes: [...status.causes, { type: 'LastStageSoaking', ...lastSoak }],
     nextDeadline: earliest([status.nextDeadline, lastSoak.until]),
   }
+}
+
+/** The budget counts a cluster as updated once it is moved. `status.updatedClusters` waits until it is healthy. */
+function withUpdatedClusters(status: Status): Status {
+  const healthy = status.figures.tally?.find(
+    ({ standing, state }) => standing === 'current' && state === 'available',
+  )
+  const updated = healthy?.count ?? 0
+  const causes = status.causes.map((one) => (one.type === 'Progress' ? { ...one, updated } : one))
+  return { ...status, causes }
 }
 
 /** A selector that matches nothing is a mistake, and no target of none. */

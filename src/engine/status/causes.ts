@@ -5,6 +5,7 @@
 import {
   type BudgetCause,
   describeMember,
+  listMembers,
   listSome,
   type NamedMember,
   plural,
@@ -42,17 +43,15 @@ const FLEET = {
   NoClusters: () => 'No cluster of this hub matches the selector.',
   LeftBehind: (c: { clusters: string[] }) => `Objects may be left behind on: ${names(c.clusters)}.`,
   NotPruned: (c: { clusters: NamedMember[] }) =>
-    `Objects of an earlier revision are left on: ${listSome(c.clusters, describeMember)}.`,
+    `Objects of an earlier revision are left on: ${listMembers(c.clusters)}.`,
   Unlisted: (c: { clusters: string[] }) =>
     `Not in the configuration, and left as they are: ${names(c.clusters)}.`,
   HooksLeftOut: (c: { hooks: string[] }) =>
     `Left out, as Helm hooks for a test, a deletion or a rollback: ${listSome(c.hooks, String, ', ', 20)}.`,
-  DriftedOn: (c: { clusters: NamedMember[] }) =>
-    `Edited, and left so: ${listSome(c.clusters, describeMember)}.`,
+  DriftedOn: (c: { clusters: NamedMember[] }) => `Edited, and left so: ${listMembers(c.clusters)}.`,
   FrozenIn: (c: { clusters: string[]; reason: string; until?: number }) =>
     `Frozen in ${names(c.clusters)} ${describeEnd(c.until)} (${c.reason}).`,
-  FailedIn: (c: { clusters: NamedMember[] }) =>
-    `Failed in ${listSome(c.clusters, describeMember)}.`,
+  FailedIn: (c: { clusters: NamedMember[] }) => `Failed in ${listMembers(c.clusters)}.`,
   RollbackDue: (c: { to: string; at?: number }) =>
     `It goes back to revision ${c.to}${c.at === undefined ? '' : ` at ${timestamp(c.at)}, unless it has recovered by then`}.`,
   NoHistory: () => 'It cannot go back by itself, since its CRD has no place for the history.',
