@@ -45,7 +45,10 @@ export function stalledAfter(
   meanwhile: 'Progressing' | 'Waiting' = 'Waiting',
 ): Fault {
   const fault = stalled(cause)
-  return now < deadline ? { ...fault, verdict: meanwhile, until: deadline } : fault
+  if (now >= deadline) return fault
+  // The time is printed after this. It is when patience ends, and the cause may well outlast it.
+  const why = meanwhile === 'Waiting' ? `${fault.why}, and is given` : fault.why
+  return { ...fault, why, verdict: meanwhile, until: deadline }
 }
 
 export function isStuck({ verdict }: Pick<Fault, 'verdict'>): boolean {

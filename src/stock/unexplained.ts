@@ -16,16 +16,18 @@ const CHECK_MANAGER = {
 /** One pod that fails is bad luck. This many in a row is a rule. */
 const MANY_FAILURES = 3
 
-/** Without `managedFields` an edit has no time, and then it cannot be called late. */
+/** Without `managedFields`, as in a dump, an edit has no time, and so cannot be called late. */
 export function findUnobserved(target: Target, metadata: StockMetadata, now: number): Finding {
-  const since = metadata.editedAt ?? ((metadata.generation ?? 1) > 1 ? now : metadata.createdAt)
+  const since =
+    metadata.editedAt ?? ((metadata.generation ?? 1) > 1 ? Infinity : metadata.createdAt)
   const cause = {
     reason: 'NotObserved' as const,
-    why: 'has not been seen by its controller',
+    why: 'waits to be seen by its controller',
     fixes: [CHECK_MANAGER],
   }
   const fault = stalledAfter(since + OTHERS_PATIENCE, now, cause, 'Progressing')
-  return { ...fault, member: formatTarget(target), state: 'unknown' }
+  const until = since < Infinity ? fault.until : undefined
+  return { ...fault, until, member: formatTarget(target), state: 'unknown' }
 }
 
 /** A kubelet that rejects or evicts every pod leaves a trail of failed ones, and each is replaced. */

@@ -1,7 +1,7 @@
 /** A fleet that cannot go on names the true cause, and goes on once its way out is followed. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { across, BINDINGS, configMap, deployment, namespace, onClusters } from '../rig/fleet.ts'
-import { until } from '../rig/index.ts'
+import { headroom, until } from '../rig/index.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startRelay } from '../rig/relay.ts'
 import {
@@ -202,6 +202,17 @@ describe.concurrent('a FleetRollout', () => {
     await rollout.edit({ manifests: kept('v2') })
     await rollout.reaches('ObjectsLeft', /left on: us \(.*guarded\/old.*nothing is deleted here/)
     expect(await readValues('guarded', 'kept')).toEqual(everywhere('v2'))
+    // A member has no FleetRollout, and still says what the hub has put there.
+    const inMember = await headroom([
+      'status',
+      '-n',
+      'guarded',
+      '--kubeconfig',
+      fleet.us.kubeconfig,
+    ])
+    expect(inMember.stdout).toMatch(
+      /^Placed by a hub.*\nus +fleetrollout\/guarded +guarded +2 ConfigMap\n$/s,
+    )
     await eventually(() => readValues('guarded', 'old'), { hub: null, eu: null, us: 'v1' })
 
     await allow()

@@ -86,7 +86,7 @@ function diagnoseSilence(podCase: PodCase): PodFault {
       editTemplate(podCase, useDefault, { schedulerName: null }),
     { action: 'CheckController', advice: `get the scheduler ${schedulerName} going` },
   ]
-  const why = `has not been looked at by its scheduler, ${schedulerName}`
+  const why = `waits to be looked at by its scheduler (${schedulerName})`
   return {
     ...stalledAfter(deadline, view.now, { reason: 'NoScheduler', why, fixes }, 'Progressing'),
     blame,

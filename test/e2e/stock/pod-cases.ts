@@ -242,9 +242,9 @@ export const POD_CASES = {
   },
   'a scheduler that does not exist': {
     break: starting({ pod: { schedulerName: 'other' } }),
-    atFirst: /its scheduler, other/,
+    atFirst: /its scheduler \(other\)/,
     reason: 'NoScheduler',
-    says: /has not been looked at by its scheduler, other/,
+    says: /waits to be looked at by its scheduler \(other\)/,
     follow: 'use the default scheduler',
   },
   'a scheduling gate': {
