@@ -24,7 +24,7 @@ const ALLOWED = {
   stock: [folders('budget', 'workloads'), CONTRACT, BASICS, ZOD],
   engine: [folders('budget', 'registry'), BASICS, ZOD],
   controllers: [CONTRACT, BASICS, SHARED, ZOD],
-  worker: [...ENTRY_POINT, ZOD, packages('hono')],
+  worker: [...ENTRY_POINT, ZOD, packages('hono', 'preact')],
   proxy: [BASICS],
   cli: [...ENTRY_POINT, folders('worker', 'proxy', 'stock')],
 }

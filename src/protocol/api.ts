@@ -1,5 +1,6 @@
 /** The JSON that the API and the reading commands give. */
 import * as z from 'zod'
+import { historyEntrySchema } from './history.ts'
 import { scopeSchema } from './message.ts'
 import { controllerName, dnsLabel } from './names.ts'
 
@@ -34,6 +35,51 @@ export type Stage = z.infer<typeof stageSchema>
 
 const state = z.enum(['available', 'soaking', 'unknown', 'starting', 'down', 'failed', 'leaving'])
 
+const standing = z.enum(['current', 'outdated', 'unwanted'])
+
+/** One cluster of a fleet, as its hub knows it. */
+const rolloutClusterSchema = z.object({
+  name: z.string(),
+  stage: z.string().optional(),
+  revision: z.string().nullable().describe('The revision that it has been given, or null if none'),
+  standing: standing
+    .optional()
+    .describe(
+      "Current if it has what the rollout's revision gives it. Absent if that is not known",
+    ),
+  state: z.enum([...state.options, 'unreachable', 'stalled', 'absent']),
+  since: z.string().optional().describe('When it entered this state, in RFC 3339'),
+  detail: z.string().optional().describe('What the cluster last reported'),
+  hasBeenHealthy: z.boolean().describe('Whether it has ever been healthy on that revision'),
+  drift: z.string().optional().describe('What has been edited there, and left so'),
+})
+export type RolloutCluster = z.infer<typeof rolloutClusterSchema>
+
+/** What only some kinds of rollout have. */
+const detailsSchema = z
+  .object({
+    clusters: z.array(rolloutClusterSchema).describe("Each of a fleet's clusters"),
+    history: z.array(historyEntrySchema).describe('Its releases, newest first'),
+    freezes: z.array(
+      z.object({
+        reason: z.string(),
+        until: z.string().optional().describe('Absent if it lasts until it is lifted'),
+        clusters: z.array(z.string()),
+      }),
+    ),
+    approvals: z
+      .array(
+        z.object({
+          stage: z.string().optional().describe('Absent for a mass removal'),
+          message: z.string().describe('What approving would do'),
+          command: z.string().optional().describe('It approves just this, and no later release'),
+        }),
+      )
+      .describe('What it waits for a person to approve'),
+  })
+  .partial()
+export type Details = z.infer<typeof detailsSchema>
+
 const remedySchema = z.object({
   action: z.string().describe('Such as RollBack or RaiseMaxUnavailable'),
   advice: z.string(),
@@ -58,6 +104,14 @@ export const rolloutSchema = z.object({
     .string()
     .optional()
     .describe('The message without the holders and ways out, which have fields of their own'),
+  causes: z
+    .array(z.object({ type: z.string(), message: z.string() }))
+    .optional()
+    .describe('The summary, one sentence at a time'),
+  unread: z
+    .boolean()
+    .optional()
+    .describe('Its members could not be read, so the verdict is about that and not about them'),
   unknownFigures: z
     .array(z.string())
     .optional()
@@ -73,9 +127,8 @@ export const rolloutSchema = z.object({
   available: z.int(),
   total: z.int().describe('Members that count against the ceiling'),
   room: z.object({ down: z.int(), up: z.int() }),
-  tally: z.array(
-    z.object({ standing: z.enum(['current', 'outdated', 'unwanted']), state, count: z.int() }),
-  ),
+  updated: z.int().optional().describe('The members that the summary counts as updated'),
+  tally: z.array(z.object({ standing, state, count: z.int() })),
   holders: z.array(
     z.object({
       member: z.string(),
@@ -90,8 +143,37 @@ export const rolloutSchema = z.object({
   notes: z.array(z.string()),
   waysOut: z.array(z.string()),
   remedies: z.array(remedySchema).optional().describe('The ways out, as data'),
+  ...detailsSchema.shape,
 })
 export type Rollout = z.infer<typeof rolloutSchema>
+
+export const diffQuerySchema = z.strictObject({
+  stage: z.string().min(1).max(63).optional().describe('Default: every cluster'),
+})
+
+/** What a fleet's release would change. Every value of a Secret is masked. */
+export const diffSchema = z.object({
+  revision: z.string().describe('The revision that clusters would be taken to'),
+  groups: z.array(
+    z.object({
+      clusters: z.array(z.string()).describe('Those that would see just these changes'),
+      effect: z.enum(['add', 'remove', 'update', 'none']),
+      objects: z.array(
+        z.object({
+          action: z.enum(['create', 'update', 'run', 'delete', 'keep']),
+          object: z.string(),
+          note: z.string().optional(),
+          patch: z.string().optional().describe('The hunks of a unified diff'),
+        }),
+      ),
+      problems: z.array(z.string()).describe('Why these clusters would not take the release'),
+    }),
+  ),
+  summary: z.array(z.string()),
+  notes: z.array(z.string()),
+  isCut: z.boolean().describe('Some patches or objects are left out, to keep it small'),
+})
+export type Diff = z.infer<typeof diffSchema>
 
 /** Lists what could not be read, as a JSON array in URI encoding, beside the rollouts that could. */
 export const PROBLEMS_HEADER = 'headroom-problems'
@@ -118,6 +200,10 @@ export const clusterStateSchema = z.object({
     .nullable()
     .describe('Null if it could not be read, or if Headroom only observes and so keeps none'),
   problems: z.array(z.string()).describe('What could not be read'),
+  incomplete: z
+    .array(controllerName)
+    .optional()
+    .describe('The controllers whose reads failed. Rollouts of theirs may be missing'),
   rollouts: z.array(rolloutSchema),
 })
 export type ClusterState = z.infer<typeof clusterStateSchema>

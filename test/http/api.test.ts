@@ -35,6 +35,8 @@ test.for([
   ['/api/v1/clusters/c?controller=deployment', 404, 'no cluster is named "c"'],
   ['/metrics?cluster=c', 404, 'no cluster is named "c"'],
   ['/api/v1/clusters/a/rollouts/cloneset/-/web', 404, 'no rollout cloneset/-/web'],
+  ['/api/v1/clusters/a/rollouts/cloneset/shop/web/diff', 404, 'only a FleetRollout on a hub'],
+  ['/api/v1/clusters/a/rollouts/fleetrollout/-/web/diff?stag=prod', 400, 'stag'],
   ['/api/v1/clusters/a/rollouts?controller=deployment', 400, 'controller: '],
   ['/api/v1/clusters/a/rollouts?namspace=shop', 400, 'namspace'],
   ['/api/v1/clusters/a/rollouts?namespace=../secrets', 400, 'namespace: must be a DNS label'],
@@ -69,6 +71,20 @@ test.for(['application/json', 'application/x-www-form-urlencoded'])(
     expect(await answer(worker.api('/api/v1/resync', init))).toEqual([202, { clusters: ['b'] }])
   },
 )
+
+test('the diff of a rollout that a hub lacks is a 404, and of one on a dead hub a 502', async () => {
+  const { url } = await serve((_, response) => sendJson(response, { message: 'go away' }, 503))
+  const worker = await openWorker({
+    clusters: [
+      { name: 'a', hub: 'a' },
+      { name: 'b', hub: 'b', url },
+    ],
+  })
+  const ask = (hub) =>
+    answer(worker.api(`/api/v1/clusters/${hub}/rollouts/fleetrollout/-/web/diff`))
+  expect(await ask('a')).toEqual([404, { error: 'there is no fleetrollout/web' }])
+  expect(await ask('b')).toEqual([502, { error: 'the hub cannot be read: go away' }])
+})
 
 test('a filter that is repeated counts with its first value', async () => {
   const worker = await openWorker()
@@ -163,14 +179,11 @@ describe('a cluster-scoped rollout with odd names, among groups that fail', () =
     },
   )
 
-  test('stays text in a metric and in the dashboard', async () => {
+  test('stays text in a metric', async () => {
     const worker = await openWorker({ controllers })
     expect(await (await worker.api('/metrics')).text()).toContain(
       String.raw`namespace="",name="a\"\\\n<b>"} 0`,
     )
-    const cards = await (await worker.api('/dashboard/a')).text()
-    expect(cards).toContain('<li data-state="rolling"><b>a&quot;\\\n&lt;b&gt;</b>')
-    expect(cards).not.toContain('\n<b>')
   })
 })
 

@@ -1,9 +1,9 @@
-/** What the metrics, the dashboard's card and `explain` make of a rollout's JSON. */
+/** What the metrics, the dashboard's gauge and `explain` make of a rollout's JSON. */
 import { describe, expect, test } from 'vitest'
 import { explainRollout } from '../../src/cli/output/explanation.ts'
 import { rolloutSchema } from '../../src/protocol/api.ts'
 import { formatMetrics } from '../../src/worker/api/prometheus.ts'
-import { renderRolloutCard } from '../../src/worker/dashboard/rollout.ts'
+import { measureGauge } from '../../src/worker/dashboard/browser/model/gauge.ts'
 
 const ROLLOUT = rolloutSchema.parse({
   cluster: 'a',
@@ -41,7 +41,6 @@ const withUnknown = (...names) => ({
   ...Object.fromEntries(names.map((name) => [name, 0])),
   unknownFigures: names,
 })
-const render = (rollout) => String(renderRolloutCard(rollout))
 
 test.for([
   [[], { target: 4, floor: 3, ceiling: 5, available: 2 }],
@@ -58,25 +57,18 @@ test.for([
   expect(text).toContain('verdict="Stalled"} 1')
 })
 
-describe("a rollout's card", () => {
+describe("a rollout's gauge", () => {
   test.for([
-    [[], ['floor', 'ceiling'], '2 available, floor 3; 2 in all, ceiling 5'],
-    [['floor', 'available'], ['ceiling'], '2 in all, ceiling 5'],
-    [['floor', 'ceiling'], [], '2 available; 2 in all'],
-  ])('leaves the unknown figures %j out of its gauge', ([unknown, marks, label]) => {
-    const card = render(withUnknown(...unknown))
-    expect(Array.from(card.matchAll(/<g class="(\w+)"/g), ([, name]) => name)).toEqual(marks)
-    expect(card).toContain(`aria-label="${label}"`)
-    expect(card).toContain('<b>2</b> updated')
+    [[], { floor: 3, ceiling: 5, scale: 5, caption: '2 of 4 updated · 2 available' }],
+    [['floor', 'available'], { ceiling: 5, scale: 5, caption: '2 of 4 updated' }],
+    [['target', 'floor', 'ceiling'], { scale: 2, caption: '2 available' }],
+  ])('leaves out the unknown figures %j', ([unknown, figures]) => {
+    const runs = [{ name: 'updated and available', tone: 'complete', count: 2 }]
+    expect(measureGauge({ ...withUnknown(...unknown), updated: 2 })).toEqual({ runs, ...figures })
   })
 
-  test('has no gauge if neither its members nor its ceiling are known', () => {
-    expect(render({ ...withUnknown('ceiling'), tally: [] })).not.toContain('<figure')
-  })
-
-  test('shows the summary, or the whole message if there is none', () => {
-    expect(render({ ...ROLLOUT, summary: 'No room.' })).toContain('</b> No room.</p>')
-    expect(render(ROLLOUT)).toContain(`</b> ${ROLLOUT.message}</p>`)
+  test('is absent if neither its members nor its ceiling are known', () => {
+    expect(measureGauge({ ...withUnknown('ceiling'), tally: [] })).toBeUndefined()
   })
 })
 

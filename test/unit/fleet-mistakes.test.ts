@@ -4,7 +4,7 @@ import { explainRollout } from '../../src/cli/output/explanation.ts'
 import { formatStatusTable } from '../../src/cli/output/status-table.ts'
 import { UNDO } from '../../src/fleet/schema.ts'
 import { formatMetrics } from '../../src/worker/api/prometheus.ts'
-import { renderRolloutCard } from '../../src/worker/dashboard/rollout.ts'
+import { judgeStage } from '../../src/worker/dashboard/browser/model/rollouts.ts'
 import { Fleet, release, settledFleet } from '../fake/fleet.ts'
 import { configMap, deployment, onClusters } from '../rig/fleet.ts'
 
@@ -235,11 +235,8 @@ describe('a stage of three canaries', () => {
   })
 
   test('is shown as failed on the dashboard', async () => {
-    const card = String(renderRolloutCard(await reportFailure()))
-    expect(card.match(/<li data-state=.*?<\/li>/g)).toEqual([
-      '<li data-state="failed"><b>canary</b> <span>2/3 · failed</span></li>',
-      '<li data-state="pending"><b>prod</b> <span>0/1 · pending</span></li>',
-    ])
+    const { stages } = await reportFailure()
+    expect(stages.map((stage) => judgeStage(stage).label)).toEqual(['Failed', 'Pending'])
   })
 })
 

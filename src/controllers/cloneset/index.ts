@@ -8,6 +8,7 @@ import { handBack } from './hand-back.ts'
 import { INSTANCE_ID } from './names.ts'
 import { observe, parse, type SetObservation } from './observe.ts'
 import { applyHousekeeping, applyMoves, type CloneSet, read } from './read.ts'
+import { listReleases } from './releases.ts'
 import { specSchema, statusSchema, V1ALPHA1, V1BETA1 } from './schema.ts'
 import type { SetSpec } from './spec.ts'
 import { explain, remedies, STATUS_FORMAT, statusFields } from './status.ts'
@@ -47,6 +48,7 @@ export const cloneSet: RolloutController<CloneSet, SetSpec, SetObservation> = {
   remedies,
   explain,
   statusFields,
+  details: (_, set) => (set ? { history: listReleases(set.history, set.before) } : {}),
   statusFormat: STATUS_FORMAT,
   uninstall: handBack,
   kinds: [

@@ -67,8 +67,20 @@ export function statusFields(set: ObservedSet, status: Status): StatusFields & S
   }
 }
 
+export function explain(set: ObservedSet, status: Status): Status {
+  return withTerminating(set, withUpdatedReplicas(set, status))
+}
+
+/** The budget leaves failed pods out of "2 of 3 pods updated". kubectl counts them, and so do we. */
+function withUpdatedReplicas({ active, update }: ObservedSet, status: Status): Status {
+  const updateHash = revisionHashIn(update.name)
+  const updated = active.filter(({ hash }) => hash === updateHash).length
+  const causes = status.causes.map((one) => (one.type === 'Progress' ? { ...one, updated } : one))
+  return { ...status, causes }
+}
+
 /** Terminating pods use a node's resources although the ceiling does not count them, so show them. */
-export function explain({ terminating: count }: ObservedSet, status: Status): Status {
+function withTerminating({ terminating: count }: ObservedSet, status: Status): Status {
   if (count === 0) return status
   const { verdict, causes, notes, figures } = status
   const cause: Cause = { type: 'Terminating', count }

@@ -15,6 +15,7 @@ import { CONTROLLER_REVISIONS, LEASES } from '../../kube/resources.ts'
 import { remove } from '../../kube/write.ts'
 import { SYSTEM_NAMESPACE } from '../../protocol/names.ts'
 import { cleanup } from './cleanup.ts'
+import { details } from './details.ts'
 import { explain } from './explain.ts'
 import { GATES } from './gates.ts'
 import { notices } from './notices.ts'
@@ -41,6 +42,7 @@ export const fleetHub: RolloutController<FleetRollout, ParsedSpec, FleetObservat
   explain,
   statusFields,
   notices,
+  details,
   statusFormat: STATUS_FORMAT,
   uninstall: async (hub) => {
     const { tombstones, freezes } = await listFleetLeases(hub)

@@ -92,7 +92,11 @@ function tellOfRelease(
   return told
 }
 
-function askForApproval(name: string, approval: Approval, revision: string | undefined): Notice {
+export function askForApproval(
+  name: string,
+  approval: Approval,
+  revision: string | undefined,
+): Notice {
   const { stage, annotation, value, message } = approval
   const which = stage === undefined ? ['--removal'] : ['--stage', stage]
   // The message may be read after another release has begun, which this must not approve.

@@ -23,6 +23,7 @@ import type { Resource } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import type { Rule } from '../../kube/rule.ts'
 import type { Write } from '../../kube/write.ts'
+import type { Details } from '../../protocol/api.ts'
 import type { FleetAccess } from '../../protocol/config.ts'
 import type { ControllerName } from '../../protocol/names.ts'
 import type { EventCause } from '../status/causes.ts'
@@ -65,6 +66,8 @@ export interface RolloutController<
   statusFields?(rollout: Observed<O, Spec, Seen>, status: Status): StatusFields
   /** All that somebody should hear of it. Default: a stall, a failure, and the end of each release. */
   notices?(rollout: Reported): Notice[]
+  /** More for the API to show. No pass asks for it. `rollout` is absent if it is blocked or being deleted. */
+  details?(object: O, rollout: Observed<O, Spec, Seen> | undefined, status: Status): Details
 
   /** Goes on the owner before the first move, and comes off once it is clean and no move can land. */
   finalizer?: { name: string; on: Resource[]; cleanup(object: O, now: number): Cleanup | 'done' }

@@ -7,9 +7,12 @@ import { Blocked } from '../contract/blocked.ts'
 import {
   type DependentsFormat,
   isRolloutController,
+  type Observation,
+  type Observed,
   type Plan,
   type RolloutController,
 } from '../contract/controller.ts'
+import type { LoadedObject } from '../contract/objects.ts'
 import type { Dependent, PlannedWrite } from '../contract/writes.ts'
 import { hasFinalizer, isDeletedInForeground, setFinalizer } from '../finalizers.ts'
 import { FORGOTTEN_AFTER, type Holds } from '../reservation/backoff.ts'
@@ -27,6 +30,8 @@ import type { Snapshot } from './snapshots.ts'
 
 export interface ObjectPlan extends Plan {
   moves?: PlannedMove[]
+  /** What was put to the budget, if anything was. */
+  rollout?: Observed<LoadedObject, unknown, Observation>
   /** The status is one that was stored for good, and is not written again. */
   isHistory?: boolean
   /** Absent if the owner neither has our finalizer nor is to get it. */
@@ -70,6 +75,7 @@ export function planObject(snapshot: Snapshot, seed: string): ObjectPlan {
   const areAlike = typeof rollout.policy.spares === 'function'
   return {
     status,
+    rollout,
     fields: controller.statusFields?.(rollout, status),
     poll: status.poll || isMoving(status),
     finalizer: finalizer && 'held',

@@ -3,8 +3,9 @@ import { describeRemedy, type Figures } from '../../budget/index.ts'
 import { type Failure, toFailure } from '../../kube/errors.ts'
 import { timestamp } from '../../kube/object.ts'
 import type { Write } from '../../kube/write.ts'
-import type { Rollout } from '../../protocol/api.ts'
+import type { Details, Rollout } from '../../protocol/api.ts'
 import type { Scope } from '../../protocol/message.ts'
+import type { ControllerName } from '../../protocol/names.ts'
 import { type Controller, isRolloutController } from '../contract/controller.ts'
 import type { Selection, Site, Sources } from '../contract/objects.ts'
 import { MANAGED } from '../contract/settings.ts'
@@ -24,6 +25,8 @@ export interface Report {
   rollouts: Rollout[]
   /** What could not be read, each cause once. */
   problems: string[]
+  /** The controllers whose reads failed, if any did. */
+  incomplete?: ControllerName[]
 }
 
 /** Asks the API server what it would answer to a write, without making it. */
@@ -39,9 +42,11 @@ export async function report(
 ): Promise<Report> {
   const rollouts: Rollout[] = []
   const problems = new Map<string, string>()
+  const incomplete = new Set<ControllerName>()
   const budgeted = controllers.filter(isRolloutController)
   const isAsked = ({ object }: StatusTarget): boolean => object.name === (scope.name ?? object.name)
-  const fail = async ({ where, failure, targets }: FailedRead): Promise<void> => {
+  const fail = async ({ controller, where, failure, targets }: FailedRead): Promise<void> => {
+    incomplete.add(controller.name)
     if (!problems.has(failure.message)) problems.set(failure.message, where)
     if (failure.code === 'QuotaSpent') return
     for (const target of (await targets().catch(() => [])).filter(isAsked)) {
@@ -49,7 +54,8 @@ export async function report(
       const error = stored
         ? continuing(readError(failure, sources.now), stored)
         : readError(failure, LONG_AGO)
-      rollouts.push(toRollout(target, withError(undefined, error, sources.now), {}, sources.site))
+      const status = withError(undefined, error, sources.now)
+      rollouts.push({ ...toRollout(target, status, {}, sources.site), unread: true })
     }
   }
 
@@ -62,13 +68,29 @@ export async function report(
       const status = whyObserved(snapshot, inferManaged(snapshot, sources.site))
         ? plan.status
         : await withKnownError(snapshot, plan, findDueWrite(snapshot, next), sources.dryRun)
-      if (status) rollouts.push(toRollout(snapshot, status, plan, sources.site))
+      if (!status) continue
+      const details = findDetails(snapshot, plan)
+      rollouts.push({ ...toRollout(snapshot, status, plan, sources.site), ...details })
     } catch (error) {
       const where = `${snapshot.object.kind} ${snapshot.object.name}`
-      await fail({ where, failure: toFailure(error), targets: async () => [snapshot] })
+      const { controller } = snapshot
+      await fail({ controller, where, failure: toFailure(error), targets: async () => [snapshot] })
     }
   }
-  return { rollouts, problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`) }
+  return {
+    rollouts,
+    problems: Array.from(problems, ([problem, where]) => `${where}: ${problem}`),
+    ...(incomplete.size > 0 && { incomplete: [...incomplete] }),
+  }
+}
+
+function findDetails(
+  { controller, object }: Snapshot,
+  { rollout, status }: ObjectPlan,
+): Details | undefined {
+  return status && isRolloutController(controller)
+    ? controller.details?.(object, rollout, status)
+    : undefined
 }
 
 /**
@@ -168,6 +190,10 @@ function toRollout(
     reason,
     message: renderMessage(status),
     summary: summarize(status),
+    causes: status.causes
+      .map((cause) => ({ type: cause.type, message: summarize({ causes: [cause] }) }))
+      .filter(({ message }) => message !== ''),
+    updated: status.causes.find((cause) => cause.type === 'Progress')?.updated,
     ...PLACEHOLDERS,
     ...Object.fromEntries(known),
     unknownFigures: Object.keys(PLACEHOLDERS).filter(

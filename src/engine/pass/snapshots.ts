@@ -30,6 +30,7 @@ export interface Snapshot extends StatusTarget {
 export const STALE_AFTER = 3000
 
 export interface FailedRead {
+  controller: Controller
   where: string
   failure: Failure
   /** The objects that could not be read, if even their names are known. */
@@ -80,7 +81,12 @@ export async function* readSnapshots(
     } catch (error) {
       yield {
         position,
-        failedRead: { where: controller.name, failure: toFailure(error), targets: async () => [] },
+        failedRead: {
+          controller,
+          where: controller.name,
+          failure: toFailure(error),
+          targets: async () => [],
+        },
       }
     }
   }
@@ -125,7 +131,7 @@ async function* readGroup(
     const where = [controller.name, group.key].filter(Boolean).join(' ')
     yield {
       position: { controller: index, after: end },
-      failedRead: { where, failure: toFailure(error), targets },
+      failedRead: { controller, where, failure: toFailure(error), targets },
     }
     return
   }

@@ -78,7 +78,8 @@ async function visitStop(
   } catch (error) {
     const { kind, namespace, name } = snapshot.object
     const where = `${kind} ${[namespace, name].filter(Boolean).join('/')}`
-    await fail({ where, failure: toFailure(error), targets: async () => [snapshot] })
+    const { controller } = snapshot
+    await fail({ controller, where, failure: toFailure(error), targets: async () => [snapshot] })
   }
 }
 

@@ -6,7 +6,8 @@ import type { Deployment } from '../deployment.ts'
 import { parseSecrets } from '../env.ts'
 import { requireApiToken } from './auth.ts'
 import { addClusterRoutes } from './clusters.ts'
-import { addDashboardRoutes } from './dashboard.ts'
+import { addDashboardRoutes, refuse } from './dashboard.ts'
+import { addDiffRoute } from './diff.ts'
 import { addLinkRoutes } from './link.ts'
 import { addMetricsRoute } from './metrics.ts'
 import { addOpenApiRoute } from './openapi.ts'
@@ -28,11 +29,11 @@ const checkHealth = {
 export function createApp(deployment: Deployment): App {
   const app = new App()
   app.onError((error, c) => {
-    if (error instanceof HTTPException) return c.json({ error: error.message }, error.status)
+    if (error instanceof HTTPException) return refuse(c, error.status, error.message)
     deployment.log({ event: 'request-failed', route: c.req.method, problem: errorMessage(error) })
-    return c.json({ error: "the request failed; see the Worker's log" }, 500)
+    return refuse(c, 500, "the request failed; see the Worker's log")
   })
-  app.notFound((c) => c.json({ error: 'no such route; see /api/v1/openapi.json' }, 404))
+  app.notFound((c) => refuse(c, 404, 'no such route; see /api/v1/openapi.json'))
 
   // With a missing or weak secret nothing is served, not even the health check.
   app.use(async (c, next) => {
@@ -56,6 +57,7 @@ export function createApp(deployment: Deployment): App {
   )
 
   addClusterRoutes(app, deployment)
+  addDiffRoute(app, deployment)
   addResyncRoutes(app, deployment)
   addMetricsRoute(app, deployment)
   addDashboardRoutes(app, deployment)

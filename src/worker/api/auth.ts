@@ -15,7 +15,9 @@ export async function requireApiToken(c: Context<AppEnv>, next: Next): Promise<v
 
   const bearer = /^Bearer (.+)$/i.exec(c.req.header('authorization') ?? '')?.[1]
   if (!equalInConstantTime(bearer ?? basicCredentials(c.req.raw)?.password ?? '', expected)) {
-    c.header('www-authenticate', 'Basic realm="Headroom", charset="UTF-8"')
+    // A browser would hold a script's request until somebody answered its login dialog.
+    if (!c.req.header('x-requested-with'))
+      c.header('www-authenticate', 'Basic realm="Headroom", charset="UTF-8"')
     throw new HTTPException(401, {
       message: 'give HEADROOM_API_TOKEN as a bearer token, or as the Basic password',
     })

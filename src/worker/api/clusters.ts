@@ -16,11 +16,9 @@ import type { Cluster } from '../../protocol/config.ts'
 import type { Deployment } from '../deployment.ts'
 import type { AppEnv } from './context.ts'
 import { createInspector } from './inspect.ts'
-import { requireCluster, requireValid } from './params.ts'
+import { NO_NAMESPACE, requireCluster, requireValid } from './params.ts'
 import { type App, type Route, replyWithJson } from './route.ts'
 
-/** What a path gives as the namespace of a cluster-scoped rollout. Neither can be a real one. */
-const NO_NAMESPACE = ['-', '_']
 /** Node refuses a response with more than 16 KiB of headers. */
 const LONGEST_HEADER = 8000
 const QUERY_RULE = 'rollouts go by namespace, controller and name'

@@ -1,15 +1,13 @@
 /**
- * The dashboard's routes. The page is a shell made from the configuration alone. Its script then
- * fetches each cluster's cards separately, so that a dead cluster holds up no other.
+ * The dashboard's routes. Each gives the same page, whose script shows what the address names. The
+ * script reads each cluster by itself from the JSON API, so that a dead cluster holds up no other.
  */
-import { renderCards, renderPage } from '../dashboard/index.ts'
+import type { Context } from 'hono'
+import type { ContentfulStatusCode } from 'hono/utils/http-status'
+import { renderPage, renderRefusal } from '../dashboard/index.ts'
 import type { Deployment } from '../deployment.ts'
-import { createInspector } from './inspect.ts'
 import { clustersQuerySchema, pickClusters, requireCluster } from './params.ts'
 import type { App, Route } from './route.ts'
-
-/** An open page reads each of its clusters every few seconds, so their number is bounded. */
-const MOST_CLUSTERS = 100
 
 const reply = { status: 200, type: 'text/html' } as const
 
@@ -26,30 +24,60 @@ const showCluster = {
   method: 'get',
   path: '/dashboard/:cluster',
   operationId: 'showCluster',
-  summary: "One cluster's part of the dashboard. Its markup may change",
+  summary: "The dashboard's page for one cluster",
   reply,
 } as const satisfies Route
 
-export function addDashboardRoutes(app: App, deployment: Deployment): void {
-  const { clusters } = deployment.config
+const showRollout = {
+  method: 'get',
+  path: '/dashboard/:cluster/:kind/:namespace/:name',
+  operationId: 'showRollout',
+  summary: "The dashboard's page for one rollout",
+  reply,
+} as const satisfies Route
 
-  app.addRoute(showDashboard, (c) => {
-    const nonce = crypto.randomUUID()
-    const shown = pickClusters(clusters, c.req.queries('cluster')).slice(0, MOST_CLUSTERS)
-    c.header('content-security-policy', formatPolicy(`'nonce-${nonce}'`))
-    return c.html(renderPage(shown, clusters.length, nonce))
-  })
-
-  app.addRoute(showCluster, async (c) => {
-    const cluster = requireCluster(clusters, c.req.param('cluster'))
-    const state = await createInspector(deployment, c.env)(cluster)
-    c.header('content-security-policy', formatPolicy("'none'"))
-    c.header('headroom-read-at', state.readAt)
-    return c.html(renderCards(cluster, state))
-  })
+export function addDashboardRoutes(app: App, { config: { clusters } }: Deployment): void {
+  const show = (c: Context): Response | Promise<Response> => {
+    const named = c.req.param('cluster')
+    if (named !== undefined) requireCluster(clusters, named)
+    pickClusters(clusters, c.req.queries('cluster'))
+    return c.html(renderPage(allowOwnCode(c)))
+  }
+  app.addRoute(showDashboard, show)
+  app.addRoute(showCluster, show)
+  app.addRoute(showRollout, show)
 }
 
-/** A Content-Security-Policy that allows only the scripts and styles that `source` matches. */
-function formatPolicy(source: string): string {
-  return `default-src 'none'; script-src ${source}; style-src ${source}; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'`
+/** A program gets `{error}`. A person who has opened a page in a browser gets a page. */
+export function refuse(
+  c: Context,
+  status: ContentfulStatusCode,
+  error: string,
+): Response | Promise<Response> {
+  const isForPrograms = /^\/(api|webhooks|link|metrics|healthz)\b/.test(c.req.path)
+  if (isForPrograms || !c.req.header('accept')?.includes('text/html'))
+    return c.json({ error }, status)
+  return c.html(renderRefusal(status, error, allowOwnCode(c)), status)
+}
+
+/**
+ * Sets a Content-Security-Policy, and gives the nonce that the page's own script and style must
+ * carry. With Trusted Types required and none allowed, no script can turn text into markup.
+ */
+function allowOwnCode(c: Context): string {
+  const nonce = crypto.randomUUID()
+  const policy = [
+    "default-src 'none'",
+    `script-src 'nonce-${nonce}'`,
+    `style-src 'nonce-${nonce}'`,
+    "connect-src 'self'",
+    'img-src data:',
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+  ]
+  c.header('content-security-policy', policy.join('; '))
+  return nonce
 }

@@ -33,13 +33,7 @@ export type Inspect = (cluster: Cluster, query?: RolloutQuery) => Promise<Cluste
 export function createInspector(deployment: Deployment, env: Env, timeout = READ_TIMEOUT): Inspect {
   const { config, controllers } = deployment
   const runtime = reach(deployment, env)
-  const meter = new RequestQuota({
-    requests: config.subrequests,
-    bytes: Infinity,
-    deadline: Infinity,
-  })
-  // A reader stores no status, so it has no need to keep requests back for one.
-  meter.useHeldBack()
+  const meter = createReaderQuota(config)
   const deadline = AbortSignal.timeout(timeout)
 
   return async (cluster, query) => {
@@ -82,14 +76,25 @@ export function createInspector(deployment: Deployment, env: Env, timeout = READ
       }
       // The heartbeat comes first, so that a cluster too large for the request quota still shows it.
       const { heartbeat, failure } = await readHeartbeat(sources)
-      const { rollouts, problems } = await report(controllers, sources, query)
+      const { problems, ...found } = await report(controllers, sources, query)
       if (failure && !state.reachable) return { ...state, problems: [failure, ...contests] }
       if (failure) problems.push(`heartbeat: ${failure}`)
-      return { ...state, heartbeat, problems: [...problems, ...contests], rollouts }
+      return { ...state, ...found, heartbeat, problems: [...problems, ...contests] }
     } catch (error) {
       return { ...state, problems: [errorMessage(error)] }
     }
   }
+}
+
+export function createReaderQuota(config: Config): RequestQuota {
+  const meter = new RequestQuota({
+    requests: config.subrequests,
+    bytes: Infinity,
+    deadline: Infinity,
+  })
+  // A reader stores no status, so it has no need to keep requests back for one.
+  meter.useHeldBack()
+  return meter
 }
 
 /** The age in seconds past which a heartbeat is overdue: three ticks after it should have been renewed. */

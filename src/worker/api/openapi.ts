@@ -4,6 +4,7 @@ import {
   acceptedSchema,
   clusterStateSchema,
   clusterSummarySchema,
+  diffSchema,
   errorSchema,
   resyncSchema,
   rolloutSchema,
@@ -16,6 +17,7 @@ const NAMED_SCHEMAS = z
   .add(acceptedSchema, { id: 'Accepted' })
   .add(clusterStateSchema, { id: 'ClusterState' })
   .add(clusterSummarySchema, { id: 'ClusterSummary' })
+  .add(diffSchema, { id: 'Diff' })
   .add(errorSchema, { id: 'Error' })
   .add(resyncSchema, { id: 'Resync' })
   .add(rolloutSchema, { id: 'Rollout' })

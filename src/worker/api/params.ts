@@ -4,6 +4,9 @@ import * as z from 'zod'
 import { describeIssues } from '../../kube/errors.ts'
 import type { Cluster } from '../../protocol/config.ts'
 
+/** What a path gives as the namespace of a cluster-scoped rollout. Neither can be a real one. */
+export const NO_NAMESPACE = ['-', '_']
+
 /** `?cluster=`, any number of times. */
 export const clustersQuerySchema = z.object({
   cluster: z.array(z.string()).optional().describe('Default: all'),
