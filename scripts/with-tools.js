@@ -124,6 +124,7 @@ const [program, ...args] = process.argv.slice(2)
 await installPrograms()
 if (program === 'vitest') installRegistry()
 installPackages()
+mustRun('node', 'scripts/build-dashboard.js')
 
 const child = spawn(program, args, { cwd: root, stdio: 'inherit' })
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => child.kill(signal))

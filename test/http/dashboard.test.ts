@@ -1,17 +1,11 @@
 /** What the Worker serves of the dashboard. test/browser has the page itself. */
-import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { ASSETS, buildAssets } from '../../scripts/build-dashboard.ts'
 import { SCRIPT, STYLE } from '../../src/worker/dashboard/assets.ts'
 import { openWorker } from './worker.ts'
 
 const AS_BROWSER = { headers: { accept: 'text/html,application/xhtml+xml,*/*;q=0.8' } }
 
-test('the served script and style are those of the source; if not, run: npm run build:dashboard', () => {
-  expect(readFileSync(ASSETS, 'utf8') === buildAssets()).toBe(true)
-})
-
-test('they have nothing that would end their elements in the page', () => {
+test('the script and the style have nothing that would end their elements in the page', () => {
   expect(SCRIPT + STYLE).not.toMatch(/<\/script|<\/style|<!--/i)
 })
 

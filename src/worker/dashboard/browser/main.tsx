@@ -1,6 +1,6 @@
 /**
  * The dashboard in the browser. `live/` talks to the Worker, `model/` works out what its answers
- * mean with pure functions, and `views/` draws that. After a change, run `npm run build:dashboard`.
+ * mean with pure functions, and `views/` draws that.
  */
 import { render } from 'preact'
 import { followLink, readAddress } from './live/address.ts'
