@@ -35,6 +35,8 @@ export const SERVING = 'Serving'
 export const DRIFTED = 'Drifted'
 /** The condition of a binding that is true while a freeze keeps its cluster from a write. */
 export const FROZEN = 'Frozen'
+/** The condition of a binding whose pods cannot start or keep crashing. The budget does not go by it. */
+export const PODS_FAILING = 'PodsFailing'
 /** On a FleetRollout: what its author says of the release. Each revision keeps a copy. */
 export const MESSAGE = `${GROUP}/message`
 export const FINALIZER = `${GROUP}/fleet`

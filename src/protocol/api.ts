@@ -52,6 +52,7 @@ const rolloutClusterSchema = z.object({
   detail: z.string().optional().describe('What the cluster last reported'),
   hasBeenHealthy: z.boolean().describe('Whether it has ever been healthy on that revision'),
   drift: z.string().optional().describe('What has been edited there, and left so'),
+  arePodsFailing: z.boolean().optional().describe('Pods there cannot start, or keep crashing'),
 })
 export type RolloutCluster = z.infer<typeof rolloutClusterSchema>
 

@@ -79,16 +79,25 @@ export interface Diagnosis {
 const BACK_OFF_RESET_MS = 600_000
 const MAX_DETAIL_LENGTH = 400
 
+export interface PodCause {
+  clause: string
+  /** The pod cannot start or keeps crashing, as against one that may only need time. */
+  isFailing: boolean
+}
+
+const FAILING: readonly string[] = ['Image', 'Start', 'Crash']
+
 /** One clause on the most telling pod, and of equals the oldest. Unreadable pods are passed over. */
-export function findPodCause(pods: readonly unknown[]): string | undefined {
+export function findPodCause(pods: readonly unknown[]): PodCause | undefined {
   const causes = pods.flatMap((pod) => {
     const { metadata, status } = podSchema.safeParse(pod).data ?? {}
     const diagnosis = status && !metadata?.deletionTimestamp && diagnose(status)
     if (!metadata || !diagnosis) return []
     const order = `${KINDS.indexOf(diagnosis.kind)} ${metadata.creationTimestamp} ${metadata.name}`
-    return [{ order, clause: `pod ${metadata.name} ${diagnosis.message}` }]
+    const clause = `pod ${metadata.name} ${diagnosis.message}`
+    return [{ order, cause: { clause, isFailing: FAILING.includes(diagnosis.kind) } }]
   })
-  return causes.sort((a, b) => (a.order < b.order ? -1 : 1))[0]?.clause
+  return causes.sort((a, b) => (a.order < b.order ? -1 : 1))[0]?.cause
 }
 
 /** Undefined if the pod is ready, has succeeded or cannot be read. */

@@ -146,10 +146,17 @@ describe.concurrent('a FleetRollout', () => {
     await rollout.edit({ manifests: release('app:v2'), overrides: [crashInProd] })
     await eventually(() => fleet.images('later'), { hub: 'app:v2', eu: 'app:crash', us: 'app:v1' })
     await rollout.reaches('Progressing', /eu .*Deployment later\/app/)
+    const listFailing = async () => {
+      const rollouts = await (await fleet.worker.fetch('/api/v1/clusters/hub/rollouts')).json()
+      const { clusters } = rollouts.find(({ name }) => name === 'later')
+      return clusters.filter(({ arePodsFailing }) => arePodsFailing).map(({ name }) => name)
+    }
+    await eventually(listFailing, ['eu'])
 
     await rollout.edit({ manifests: release('app:v3'), overrides: null })
     await rollout.reaches('Complete')
     expect(await fleet.images('later')).toEqual(everywhere('app:v3'))
+    expect(await listFailing()).toEqual([])
   })
 
   test('names a Deployment that somebody has paused, and goes on once that is resumed', async () => {

@@ -71,6 +71,13 @@ test('a crashing set comes before thirty healthy ones, and is in the title befor
   expect(formatTitle(world)).toBe('(1 stuck) Headroom')
 })
 
+test('so does a fleet whose canary has crashing pods beside its old ones', () => {
+  const canary = member('eu', { state: 'starting', hasBeenHealthy: false, arePodsFailing: true })
+  const moving = { verdict: 'Progressing', reason: 'Progressing' }
+  const world = judge({ eu: { rollouts: [set('a'), fleet([canary], moving)] } })
+  expect([labels(world)[0], formatTitle(world)]).toEqual(['web Pods failing', '(1 stuck) Headroom'])
+})
+
 test.for([
   [
     { verdict: 'Complete', tally: [{ state: 'failed', count: 2 }] },

@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { findCreateRefusal, findPodCause } from '../../src/workloads/pod-causes.ts'
 
+const findClause = (pods) => findPodCause(pods)?.clause
 const at = (minute) => new Date(Date.UTC(2026, 2, 1, 12, minute)).toISOString()
 const pod = (status, metadata = {}) => ({
   metadata: { name: 'web-1', creationTimestamp: at(0), ...metadata },
@@ -42,25 +43,25 @@ describe("a pod's cause", () => {
     ['was evicted (low on memory)', EVICTED],
     ['has failed (container app: exit code 3)', { ...running(exited(3, 'Error')), phase: 'Failed' }],
   ])('is that it %s', (clause, status) => {
-    expect(findPodCause([pod(status)])).toBe(`pod web-1 ${clause}`)
+    expect(findClause([pod(status)])).toBe(`pod web-1 ${clause}`)
   })
 
   test('reads the same at each point of a crash loop', () => {
     const crash = exited(1, 'Error')
     const cycle = [crash, waiting('CrashLoopBackOff', 'back-off 20s'), { running: {} }]
-    expect(cycle.map((state) => findPodCause([pod(running(state, crash))]))).toEqual(
+    expect(cycle.map((state) => findClause([pod(running(state, crash))]))).toEqual(
       Array(3).fill('pod web-1 keeps crashing (container app: exit code 1)'),
     )
   })
 
   test('reads the same between attempts to pull an image', () => {
     const backingOff = pending(waiting('ImagePullBackOff', 'backing off'))
-    expect(findPodCause([pod(backingOff)])).toBe(findPodCause([pod(NO_IMAGE)]))
+    expect(findClause([pod(backingOff)])).toBe(findClause([pod(NO_IMAGE)]))
   })
 
   test('is not a crash from long before the pod turned unready', () => {
     const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: at(30) }]
-    expect(findPodCause([pod({ ...running({ running: {} }, exited(1)), conditions })])).toBe(
+    expect(findClause([pod({ ...running({ running: {} }, exited(1)), conditions })])).toBe(
       'pod web-1 is running but not ready (container app)',
     )
   })
@@ -71,18 +72,18 @@ describe("a pod's cause", () => {
       pod(NO_IMAGE, { name: 'newer', creationTimestamp: at(9) }),
       pod(NO_IMAGE, { name: 'older', creationTimestamp: at(5) }),
     ]
-    expect(findPodCause(pods)).toMatch(/^pod older /)
-    expect(findPodCause(pods.toReversed())).toMatch(/^pod older /)
+    expect(findClause(pods)).toMatch(/^pod older /)
+    expect(findClause(pods.toReversed())).toMatch(/^pod older /)
   })
 
   test('never comes from a pod that is ready, done, leaving or unreadable', () => {
     const leaving = pod(NO_IMAGE, { deletionTimestamp: at(2) })
     const pods = [pod(READY), pod({ phase: 'Succeeded' }), leaving, pod('broken'), null]
-    expect(findPodCause(pods)).toBeUndefined()
+    expect(findClause(pods)).toBeUndefined()
   })
 
   test('quotes at most 400 characters', () => {
-    expect(findPodCause([pod({ ...EVICTED, message: 'x'.repeat(5000) })])).toBe(
+    expect(findClause([pod({ ...EVICTED, message: 'x'.repeat(5000) })])).toBe(
       `pod web-1 was evicted (${'x'.repeat(400)}…)`,
     )
   })

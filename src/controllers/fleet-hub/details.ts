@@ -3,7 +3,7 @@ import { classifyState, findStall, type Member, type Status } from '../../engine
 import { freshStatus, hasBeenHealthy, leavingSince } from '../../fleet/bindings.ts'
 import { readHistory } from '../../fleet/history.ts'
 import { stageIndex } from '../../fleet/pick.ts'
-import { type Binding, DRIFTED, statusSchema } from '../../fleet/schema.ts'
+import { type Binding, DRIFTED, PODS_FAILING, statusSchema } from '../../fleet/schema.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { timestamp } from '../../kube/object.ts'
 import type { Details, RolloutCluster } from '../../protocol/api.ts'
@@ -76,6 +76,7 @@ function describeBinding(binding: Binding): RolloutCluster {
     detail: report?.message,
     hasBeenHealthy: hasBeenHealthy(binding),
     drift: edited?.status === 'True' ? edited.message : undefined,
+    arePodsFailing: findCondition(report?.conditions, PODS_FAILING) && true,
   }
 }
 

@@ -9,7 +9,12 @@ import { EVENTS, PODS, STORAGE_CLASSES } from '../../kube/resources.ts'
 import { selectorSchema } from '../../kube/selector.ts'
 import { findCheck, type HealthCheck } from '../../workloads/expressions.ts'
 import { awaitsConsumer, findTrouble, isWorkload } from '../../workloads/health.ts'
-import { findCreateRefusal, findPodCause, POD_CAUSE_FIELDS } from '../../workloads/pod-causes.ts'
+import {
+  findCreateRefusal,
+  findPodCause,
+  POD_CAUSE_FIELDS,
+  type PodCause,
+} from '../../workloads/pod-causes.ts'
 import { type Live, readLabel } from './objects.ts'
 import { runsOnce } from './order.ts'
 
@@ -53,7 +58,7 @@ export async function judgeDefinitions(
 }
 
 /** Why a workload's or a Job's pods do not run, as a clause, if they or its events say. */
-export async function findCause(cluster: Reader, live: Live): Promise<string | undefined> {
+export async function findCause(cluster: Reader, live: Live): Promise<PodCause | undefined> {
   const { resource, namespace, metadata, spec } = live
   const { data: selector } = selectorSchema.safeParse(spec.selector)
   if (!selector || !(isWorkload(resource) || runsOnce(resource, metadata))) return undefined
@@ -63,7 +68,8 @@ export async function findCause(cluster: Reader, live: Live): Promise<string | u
   // A Deployment has a refused pod in its own status. The others have it only in an event.
   if (cause || resource.kind === 'Deployment') return cause
   const fields = `involvedObject.uid=${metadata.uid},reason=FailedCreate`
-  return findCreateRefusal(await listIfAllowed(cluster, EVENTS, { namespace, fields }))
+  const clause = findCreateRefusal(await listIfAllowed(cluster, EVENTS, { namespace, fields }))
+  return clause === undefined ? undefined : { clause, isFailing: true }
 }
 
 /** A cluster whose proxy or RBAC is older may refuse these. The object is then unhealthy with less said. */

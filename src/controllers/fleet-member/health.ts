@@ -2,6 +2,7 @@
 import type { ServingLevel } from '../../fleet/serving.ts'
 import { readHook } from '../../release/hooks.ts'
 import { isWorkload } from '../../workloads/health.ts'
+import type { PodCause } from '../../workloads/pod-causes.ts'
 import { type Comparison, isOver } from './compare.ts'
 import { describe, type Live } from './objects.ts'
 import type { ClusterReport } from './report.ts'
@@ -36,7 +37,7 @@ export function findWorst({ items }: Comparison): Live | undefined {
 export function judgeHealth(
   worst: Live | undefined,
   serving: ServingLevel,
-  cause?: string,
+  cause?: PodCause,
 ): ClusterReport {
   if (!worst?.trouble) return { state: 'Healthy' }
   const { state, message, isDown } = worst.trouble
@@ -45,7 +46,8 @@ export function judgeHealth(
     cause: {
       type: 'Unhealthy',
       object: describe(worst),
-      trouble: cause ? `${message}: ${cause}` : message,
+      trouble: cause ? `${message}: ${cause.clause}` : message,
     },
+    arePodsFailing: cause?.isFailing,
   }
 }

@@ -19,6 +19,7 @@ import {
   bindingStatusSchema,
   DRIFTED,
   FROZEN,
+  PODS_FAILING,
 } from '../../fleet/schema.ts'
 import { findServingCondition, type ServingLevel, servingCondition } from '../../fleet/serving.ts'
 import { type Condition, findCondition } from '../../kube/conditions.ts'
@@ -47,6 +48,7 @@ export interface ClusterReport {
   cause?: Cause
   /** The objects that have been edited or deleted, and are left so. */
   drifted?: string
+  arePodsFailing?: boolean
 }
 
 export function routeToHub({ cluster: { hub }, config }: Site): Route {
@@ -65,7 +67,7 @@ export function reportFrozen(object: string, { reason, until }: Freeze): Cluster
 /** The status for a binding. The pass looks again soon if that may change by itself. */
 export function report(
   { metadata: { generation }, status: stored }: Binding,
-  { state, cause, serving, drifted }: ClusterReport & { serving: ServingLevel },
+  { state, cause, serving, drifted, arePodsFailing }: ClusterReport & { serving: ServingLevel },
   now: number,
 ): Pick<Plan, 'status' | 'fields' | 'poll'> {
   const since = findEntryTime(stored, generation, state, now)
@@ -83,6 +85,7 @@ export function report(
       conditions: [
         servingCondition(serving, generation, dated),
         ...(drifted ? [edited] : []),
+        ...(arePodsFailing ? [{ type: PODS_FAILING, status: 'True', reason: PODS_FAILING }] : []),
         ...frozenCondition(stored, cause),
       ],
     },
@@ -102,7 +105,7 @@ function frozenCondition(stored: BindingStatus | undefined, cause: Cause | undef
 }
 
 export const STATUS_FORMAT: StatusFormat = {
-  replacedConditions: [DRIFTED],
+  replacedConditions: [DRIFTED, PODS_FAILING],
   baseFields({ metadata: { generation }, status: stored }, status, now) {
     const state = toBindingState(status)
     const [cause] = status.causes

@@ -6,6 +6,7 @@ import type { Binding } from '../../fleet/schema.ts'
 import { formatApiVersion } from '../../kube/object.ts'
 import type { LiveReader, Reader } from '../../kube/reader.ts'
 import type { HealthCheck } from '../../workloads/expressions.ts'
+import type { PodCause } from '../../workloads/pod-causes.ts'
 import { isPending } from './batch.ts'
 import {
   type Change,
@@ -168,7 +169,10 @@ async function judgeFully(
   return judgeDefinitions(cluster, await excuseClaims(cluster, objects), { binding, checks, now })
 }
 
-async function explainWorst(cluster: Reader, comparison: Comparison): Promise<string | undefined> {
+async function explainWorst(
+  cluster: Reader,
+  comparison: Comparison,
+): Promise<PodCause | undefined> {
   const worst = findWorst(comparison)
   return worst && findCause(cluster, worst)
 }

@@ -4,6 +4,7 @@ import type { Freeze } from '../../fleet/freeze.ts'
 import type { Binding } from '../../fleet/schema.ts'
 import type { ServingLevel } from '../../fleet/serving.ts'
 import type { Tombstone } from '../../fleet/tombstone.ts'
+import type { PodCause } from '../../workloads/pod-causes.ts'
 import type { Comparison } from './compare.ts'
 import type { DeletionPolicy } from './deletion-policy.ts'
 import type { Intention } from './intentions.ts'
@@ -32,7 +33,7 @@ export interface ApplyView extends Comparison {
   /** Read only if something is to be written or left. They list objects only if one may be deleted. */
   intentions: Intention[]
   /** What the pods of the object in the worst trouble say. */
-  podCause?: string
+  podCause?: PodCause
 }
 
 /** The binding may change nothing. */

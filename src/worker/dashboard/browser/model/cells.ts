@@ -21,6 +21,8 @@ const STATES: Record<Exclude<RolloutCluster['state'], 'available' | 'absent'>, C
   soaking: { tone: 'waiting', label: 'Soaking' },
 }
 
+export const PODS_FAILING: Condition = { tone: 'stuck', label: 'Pods failing' }
+
 /** `findCluster` gives what the page has found out from a cluster itself. */
 export function listFleetCells(
   { clusters = [], freezes = [], stages }: Rollout,
@@ -31,6 +33,7 @@ export function listFleetCells(
 
   const judge = (member: RolloutCluster): Condition => {
     const { name, state, standing, stage, drift } = member
+    if (state === 'starting' && member.arePodsFailing) return PODS_FAILING
     if (state !== 'available' && state !== 'absent') return STATES[state]
     if (drift) return { tone: 'warning', label: 'Drifted' }
     if (frozen.has(name)) return { tone: 'paused', label: 'Frozen' }

@@ -1,6 +1,6 @@
 /** What a rollout's JSON means to somebody on call. */
 import type { Rollout, Stage } from '../../../../protocol/api.ts'
-import { type Cell, judgeFinished } from './cells.ts'
+import { type Cell, judgeFinished, PODS_FAILING } from './cells.ts'
 import type { Condition } from './condition.ts'
 import { spellOut } from './words.ts'
 
@@ -25,6 +25,7 @@ export function judgeRollout(rollout: Rollout, cells: Cell[] = []): Condition {
     return verdict === 'Complete'
       ? { tone: 'warning', label: `Complete, ${broken} failed` }
       : { tone: 'stuck', label: `${broken} down` }
+  if (cells.some(({ label }) => label === PODS_FAILING.label)) return PODS_FAILING
   if (isRollback || ['Retrying', 'Unreachable', 'ObjectsLeft'].includes(reason))
     return { tone: 'warning', label: spellOut(reason) }
   if (remedies.some(({ action }) => action === 'Approve'))
