@@ -309,6 +309,11 @@ export const bindingStatusSchema = z
     state: z.enum(['Healthy', 'Progressing', 'Down', 'Failed', 'Occupied', 'Unreachable']),
     since: z.string().describe('When it entered this state.'),
     message: z.string(),
+    relapses: z
+      .object({ count: z.int(), since: z.string() })
+      .describe(
+        'How often its pods have crashed since this generation was healthy, and from when last.',
+      ),
     occupant: z
       .object({ needs: z.enum(['Own', 'Any']), serving: z.boolean() })
       .describe('While Occupied: the takeOver that would let it go on, and what is at stake.'),

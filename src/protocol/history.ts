@@ -21,6 +21,7 @@ export const historyEntrySchema = z.object({
   endedAt: z.string().optional().describe('When it reached its outcome.'),
   outcome: z.enum(OUTCOMES),
   cause: z.string().optional().describe('Why it failed.'),
+  wasComplete: z.boolean().optional().describe('It had been complete when it was undone.'),
   failedAt: z.string().optional(),
   returnedTo: z.string().optional().describe('The revision that a rollback or an undo went to.'),
 })

@@ -19,6 +19,8 @@ export const stage = (name, clusters, extra = {}) => ({
 export class WorkloadFleet extends Fleet {
   /** Images that have no ready pod, anywhere or as `image in cluster`. */
   broken = new Set()
+  /** Images of which one more pod is not ready, each with the reason that its container waits for. */
+  partly = new Map()
 
   /** `names` has a letter for each member. They come to run `v1`. */
   static async start(names, spec = {}) {
@@ -61,9 +63,12 @@ export class WorkloadFleet extends Fleet {
       const workload = member.get('Deployment', 'app')
       if (!workload) continue
       const image = readImage(workload)
-      const { replicas = 1 } = workload.spec
+      const waiting = this.partly.get(image)
+      const replicas = waiting ? 2 : 1
+      if (member.get('Pod', 'app')) member.purge('Pod', 'app')
+      if (waiting) member.add(waitingPod(waiting))
       const isBroken = this.broken.has(image) || this.broken.has(`${image} in ${member.name}`)
-      const ready = isBroken ? 0 : replicas
+      const ready = isBroken ? 0 : 1
       const counts = {
         replicas,
         updatedReplicas: replicas,
@@ -81,3 +86,14 @@ export class WorkloadFleet extends Fleet {
 }
 
 const readImage = (workload) => workload?.spec.template.spec.containers[0].image
+
+const waitingPod = (reason) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name: 'app', labels: { app: 'app' } },
+  spec: {},
+  status: {
+    phase: 'Running',
+    containerStatuses: [{ name: 'app', state: { waiting: { reason } } }],
+  },
+})

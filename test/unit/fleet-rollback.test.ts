@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest'
 import { RETRY } from '../../src/fleet/history.ts'
 import { UNDO } from '../../src/fleet/schema.ts'
 import { stage, WorkloadFleet } from '../fake/workloads.ts'
+import { onClusters } from '../rig/fleet.ts'
 
 const DAY = 86_400
 const STAGES = [stage('canary', 'a', { soakSeconds: 600 }), stage('prod', 'bc', { approval: true })]
@@ -101,6 +102,59 @@ describe('onFailure: Undo', () => {
     await world.release('v3')
     await crash(world, 'v3 in b')
     expect([world.images(), await world.state()]).toEqual(['v2 v2 v2', 'Failed RolledBack'])
+  })
+
+  test('covers the soak of a canary that is the only cluster to change', async () => {
+    const world = await start({ stages: STAGES })
+    const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'v2' }]
+    const target = { kind: 'Deployment', name: 'app' }
+    world.edit({ overrides: [{ clusterSelector: onClusters('a'), target, patch }] })
+    await world.after(60)
+    expect([world.images(), await world.state()]).toEqual(['v2 v1 v1', 'Waiting StageSoaking'])
+    await crash(world, 'v2')
+    expect([world.images(), await world.state()]).toEqual(['v1 v1 v1', 'Failed RolledBack'])
+
+    await crash(world, 'v1 in b')
+    expect(await world.ledger()).toMatchObject({
+      reason: 'MembersDown',
+      message: expect.stringContaining('was rolled back'),
+    })
+  })
+
+  test('takes back a release that fails everywhere, whatever maxFailures allows', async () => {
+    const world = await start({ maxFailures: 3, maxUnavailable: 3 })
+    world.broken.add('v2')
+    await world.release('v2')
+    for (const seconds of [601, 91]) await world.after(seconds)
+    expect([world.images(), await world.state()]).toEqual(['v1 v1 v1', 'Failed RolledBack'])
+  })
+
+  test('takes back a canary whose pods crash in turn, but not one that keeps scaling up', async () => {
+    const world = await start({ stages: STAGES })
+    await world.release('v2')
+    for (const trouble of [
+      ...Array(4).fill('ContainerCreating'),
+      ...Array(3).fill('CrashLoopBackOff'),
+    ]) {
+      expect(world.outcomes()[0]).toBe('Progressing')
+      world.partly.set('v2', trouble)
+      await world.after(60)
+      world.partly.clear()
+      await world.after(60)
+    }
+    expect([world.images(), await world.state()]).toEqual(['v1 v1 v1', 'Failed RolledBack'])
+  })
+
+  test('is not set off by a cluster that the release leaves as it is', async () => {
+    const world = await WorkloadFleet.start('ab', { clusterSelector: onClusters('a') })
+    world.broken.add('v1 in b')
+    world.edit({ clusterSelector: null, strategy: { onFailure: 'Undo', maxUnavailable: 2 } })
+    await world.settle()
+    const patch = [{ op: 'add', path: '/spec/minReadySeconds', value: 1 }]
+    const target = { kind: 'Deployment', name: 'app' }
+    world.edit({ overrides: [{ clusterSelector: onClusters('a'), target, patch }] })
+    for (const seconds of [0, 601, 91]) await world.after(seconds)
+    expect(world.outcomes()).toEqual(['Failed', 'Complete'])
   })
 
   test('lets a fix through, and the same release once it is asked for again', async () => {

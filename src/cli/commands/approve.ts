@@ -60,7 +60,7 @@ function chooseApproval(
   { stage, removal, revision }: ApprovalChoice,
 ): Approval {
   const refuse = (why: string): Error => rejected(printable(`fleetrollout/${metadata.name} ${why}`))
-  if (revision !== undefined && revision !== status.revision)
+  if (revision !== undefined && revision !== status.revision && revision !== status.targetRevision)
     throw refuse(`is at revision ${status.revision ?? '(none)'}, not ${revision}; review that one`)
 
   const { pendingApprovals: pending = [] } = status

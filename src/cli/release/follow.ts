@@ -70,5 +70,5 @@ function judge({ metadata, status }: StoredFleetRollout, revision: string): Prog
   if (ready.status === 'True') return { lines, code: EXIT.complete }
   const isStuck = findCondition(status.conditions, 'Stalled')?.status === 'True'
   const willPass = RETRIED_REASONS.includes(ready.reason ?? '') || approvals.length > 0
-  return { lines, code: isStuck && !willPass ? EXIT.stuck : undefined }
+  return { lines, code: status.targetRevision || (isStuck && !willPass) ? EXIT.stuck : undefined }
 }

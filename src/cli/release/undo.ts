@@ -64,7 +64,7 @@ export async function planUndo(
     rewrite: {
       spec: replaceContent(spec, followed ?? stored.data),
       annotations: {
-        [UNDO]: hasOnlyFailed(status, target) ? undefined : target,
+        [UNDO]: wasNeverComplete(status, target) ? undefined : target,
         [MESSAGE]: stored.metadata.annotations?.[MESSAGE],
         ...noteUndone(metadata, { to: target, undone: status.revision }),
       },
@@ -86,14 +86,11 @@ function followTag(
 }
 
 /** Such a revision is no safe place to return to, so it is released as any other, through every gate. */
-function hasOnlyFailed({ history = [] }: FleetStatus, revision: string): boolean {
-  const outcomes = history
-    .filter((entry) => entry.revision === revision)
-    .map(({ outcome }) => outcome)
-  return (
-    outcomes.length > 0 &&
-    !outcomes.some((outcome) => outcome === 'Complete' || outcome === 'Undone')
-  )
+function wasNeverComplete(status: FleetStatus, revision: string): boolean {
+  const { history = [], lastGoodRevision, previousGoodRevision } = status
+  if (revision === lastGoodRevision || revision === previousGoodRevision) return false
+  const entries = history.filter((entry) => entry.revision === revision)
+  return entries.length > 0 && !entries.some((one) => one.outcome === 'Complete' || one.wasComplete)
 }
 
 async function findAsked(rollout: StoredFleetRollout, hub: Client, asked: string): Promise<string> {

@@ -32,21 +32,22 @@ function withOnFailure(fleet: ObservedFleet, status: Status): Status {
   if (policy.revision !== spec.revision) {
     const to = policy.revision
     const command = commandLine('headroom', 'undo', object.name, '--to', to)
-    return withRollback(status, { failed: spec.revision, to, cause: before.history?.[0]?.cause }, [
+    const { cause, endedAt } = before.history?.[0] ?? {}
+    return withRollback(status, { failed: spec.revision, to, cause, hasEnded: Boolean(endedAt) }, [
       remedy('ReleaseFix', { field: spec.source ? 'spec.source' : 'spec.manifests' }),
       remedy('AcceptRollback', { command }),
     ])
   }
-  // A complete release is good for ever, so one that may yet be rolled back sits out the last soak too.
-  const { lastSoak } = staging
+  // A complete release is good for ever, so one that may yet be rolled back sits out every soak.
+  const { soak } = staging
   const isOnTrial = spec.strategy.onFailure === 'Undo' && spec.revision !== before.lastGoodRevision
-  if (!lastSoak || !isOnTrial || status.verdict !== 'Complete') return status
+  if (!soak || !isOnTrial || status.verdict !== 'Complete') return status
   return {
     ...status,
     verdict: 'Waiting',
     reason: 'StageSoaking',
-    causes: [...status.causes, { type: 'LastStageSoaking', ...lastSoak }],
-    nextDeadline: earliest([status.nextDeadline, lastSoak.until]),
+    causes: [...status.causes, { type: 'StillSoaking', ...soak }],
+    nextDeadline: earliest([status.nextDeadline, soak.until]),
   }
 }
 

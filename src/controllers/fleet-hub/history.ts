@@ -61,7 +61,14 @@ function leave(entry: HistoryEntry, { object, spec, now }: ObservedFleet): Histo
   if (outcome === 'RolledBack') return { ...entry, endedAt }
   if (isUndo) {
     const returnedTo = spec.revision
-    return { ...entry, endedAt, returnedTo, outcome: outcome === 'Failed' ? outcome : 'Undone' }
+    const wasComplete = outcome === 'Complete' || undefined
+    return {
+      ...entry,
+      endedAt,
+      returnedTo,
+      wasComplete,
+      outcome: outcome === 'Failed' ? outcome : 'Undone',
+    }
   }
   return outcome === 'Progressing' ? { ...entry, endedAt, outcome: 'Superseded' } : entry
 }

@@ -11,6 +11,8 @@ import { readServingLevel } from '../../fleet/serving.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
 
+const MOST_RELAPSES = 3
+
 /** What the rollout would give a cluster today. */
 export interface WantedRelease {
   /** The binding gives it those very objects already, under whichever revision. */
@@ -93,6 +95,10 @@ function judgeTrouble(
 ): Pick<Member, 'health'> & Partial<Member> {
   const { state, healthyGeneration, conditions } = status
   const wasHealthy = healthyGeneration === metadata.generation
+  // Each recovery starts the deadline and the soak again, so a slow crash loop would never end either.
+  const { count = 0, since: relapsedAt } = status.relapses ?? {}
+  if (wasHealthy && !isProven && count >= MOST_RELAPSES && relapsedAt === status.since)
+    return { health: 'failed' }
   if (state === 'Progressing') {
     // The deadline is for a release that does not come up, not for a freeze or an API server in trouble.
     const isFrozen = findCondition(conditions, FROZEN)?.status === 'True'

@@ -12,8 +12,9 @@ import {
   TRANSIENT_FOR,
 } from '../../engine/contract/index.ts'
 import { findCurrentEntry } from '../../fleet/history.ts'
-import { type FleetStatus, UNDO } from '../../fleet/schema.ts'
+import { type Binding, type FleetStatus, UNDO } from '../../fleet/schema.ts'
 import { parseTime } from '../../kube/object.ts'
+import { listAlike } from './outputs.ts'
 import type { FleetRollout } from './rollout.ts'
 import type { ParsedSpec } from './spec.ts'
 
@@ -30,14 +31,15 @@ export interface PendingRollback {
   dueAt: number
 }
 
-/** `isHopeless` says that every cluster of some stage has failed. */
+/** `isHopeless` says that every cluster of some stage has failed, which no `maxFailures` excuses. */
 export function findFailure(situation: Situation, isHopeless: boolean): ReleaseFailure | undefined {
   const failed = classifyMembers(situation)
     .filter(({ standing, state }) => standing === 'current' && state === 'failed')
     .map(({ member }) => member)
   if (failed.length === 0) return undefined
   const excused = listExcused(situation)
-  if (!isHopeless && failed.every(({ id }) => excused.has(id))) return undefined
+  const isEverywhere = failed.length >= situation.policy.target
+  if (!isHopeless && !isEverywhere && failed.every(({ id }) => excused.has(id))) return undefined
   return {
     clusters: failed
       .map(({ id, detail }) => ({ id, detail }))
@@ -70,15 +72,25 @@ export function planRollback(
       before.history?.find((one) => one.revision === good)?.outcome !== 'Undone',
   )
   if (!to) return undefined
+  // Going back does nothing for a cluster that has failed on just what it would get again.
+  const isChanged = (binding: Binding): boolean =>
+    failure.clusters.some(({ id }) => id === binding.spec.cluster) &&
+    listAlike(rollout, binding, [to]).length === 0
+  if (!rollout.bindings.some(isChanged)) return undefined
   const since = (entry?.outcome === 'Failed' && parseTime(entry.endedAt)) || now
   return { to, dueAt: failure.isReported ? now : since + rollout.tickInterval + TRANSIENT_FOR }
 }
 
 export function withPendingRollback(
-  status: Status,
+  judged: Status,
   { to, dueAt }: PendingRollback,
   { now, canRecord }: { now: number; canRecord: boolean },
 ): Status {
+  // With a `maxFailures` that covers every cluster, the budget calls any release complete.
+  const status: Status =
+    judged.verdict === 'Complete'
+      ? { ...judged, verdict: 'Failed', reason: 'MembersFailed' }
+      : judged
   if (!canRecord) {
     const upgrade = remedy('Upgrade', { command: 'headroom doctor' })
     const causes: Cause[] = [...status.causes, { type: 'NoHistory' }]
@@ -92,15 +104,16 @@ export function withPendingRollback(
 /** The budget has judged the way back. However well that goes, the release in the spec has failed. */
 export function withRollback(
   status: Status,
-  rollback: { failed: string; to: string; cause: string | undefined },
+  { hasEnded, ...rollback }: { failed: string; to: string; cause?: string; hasEnded: boolean },
   waysOut: Status['remedies'],
 ): Status {
-  const isBack = status.verdict === 'Complete'
+  const isWhole = status.verdict === 'Complete'
+  const isBack = isWhole || hasEnded
   const others = status.remedies.filter(({ action }) => action !== 'ReleaseFix')
   return {
     ...status,
     verdict: 'Failed',
-    reason: isBack ? 'RolledBack' : isStuck(status) ? status.reason : 'RollingBack',
+    reason: isWhole ? 'RolledBack' : isBack || isStuck(status) ? status.reason : 'RollingBack',
     causes: [{ type: 'RolledBack', ...rollback, isBack }, ...status.causes],
     remedies: [...others, ...waysOut],
     poll: status.poll || status.verdict === 'Progressing',

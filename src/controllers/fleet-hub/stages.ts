@@ -28,8 +28,8 @@ export interface Staging {
   pending: Approval[]
   /** Every cluster of some stage has failed. That stage cannot pass, whatever `maxFailures` says. */
   isHopeless: boolean
-  /** The last stage, while it soaks. No cluster waits for that. */
-  lastSoak?: { stage: string; until: number }
+  /** The stage that is soaking, also if no cluster waits for that. */
+  soak?: { stage: string; until: number }
 }
 
 /** `isReturn` says that the release goes back to a revision that was complete before. */
@@ -76,8 +76,7 @@ export function followStages(
     if (!open && needsApproval) open = { ...stage, state: 'awaiting-approval' }
     if (state === 'awaiting-approval') staging.pending.push(approval)
     if (open) for (const { name } of clusters) staging.waitsFor.set(name, open)
-    if (state === 'soaking' && until && index === stages.length - 1)
-      staging.lastSoak = { stage: spec.name, until }
+    if (state === 'soaking' && until) staging.soak = { stage: spec.name, until }
     if (state !== 'passed' && !skipsGates) open ??= { ...stage, until }
   }
   return staging

@@ -82,6 +82,7 @@ export function report(
   return {
     status: makeStatus({ verdict: VERDICTS[state], reason: state, causes: cause ? [cause] : [] }),
     fields: {
+      relapses: countRelapses(stored, generation, arePodsFailing ? since : undefined),
       conditions: [
         servingCondition(serving, generation, dated),
         ...(drifted ? [edited] : []),
@@ -94,6 +95,19 @@ export function report(
       cause?.type !== 'LeftWhileFrozen' &&
       now < (parseTime(since) ?? 0) + POLL_FOR,
   }
+}
+
+/** `failingSince` is the start of the present spell of trouble, if pods are crashing in it. */
+function countRelapses(
+  stored: BindingStatus | undefined,
+  generation: number | undefined,
+  failingSince: string | undefined,
+): BindingStatus['relapses'] | null {
+  if (stored?.healthyGeneration !== generation) return null
+  const { count = 0, since } = stored?.relapses ?? {}
+  return failingSince && failingSince !== since
+    ? { count: count + 1, since: failingSince }
+    : undefined
 }
 
 /** It turns false and stays, since the hub starts the progress deadline again from that moment. */

@@ -59,7 +59,7 @@ const FLEET = {
     `Revision ${c.failed} ${c.isBack ? 'was' : 'is being'} rolled back to ${c.to}. ${c.cause ?? ''}`.trim(),
   PullUndone: (c: { url: string }) =>
     `What ${c.url} holds has been undone, and is not released. The next change that is pushed will be.`,
-  LastStageSoaking: (c: { stage: string; until: number }) =>
+  StillSoaking: (c: { stage: string; until: number }) =>
     `Stage ${c.stage} soaks until ${timestamp(c.until)}.`,
   Pulling: (c: { url: string }) => `Waiting for the first pull of ${c.url}.`,
   PullFailed: (c: { url: string; problem: string }) => `Could not pull ${c.url}: ${c.problem}.`,
