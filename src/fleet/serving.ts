@@ -4,10 +4,10 @@ import { type Condition, findCondition } from '../kube/conditions.ts'
 import { freshStatus } from './bindings.ts'
 import { type Binding, type BindingStatus, SERVING } from './schema.ts'
 
-const LEVELS = ['Healthy', 'Degraded', 'DeletePending', 'NothingServes'] as const
+export const SERVING_LEVELS = ['Healthy', 'Degraded', 'DeletePending', 'NothingServes'] as const
 
 /** Only a cluster where nothing serves is free to be updated. */
-export type ServingLevel = (typeof LEVELS)[number]
+export type ServingLevel = (typeof SERVING_LEVELS)[number]
 
 /** `healthySince` is kept here too, because an outage replaces the binding's own `since`. */
 export function servingCondition(
@@ -35,7 +35,7 @@ export function readServingLevel(binding: Binding): ServingLevel {
   // The condition stays as it was while the cluster cannot be read, and then proves nothing.
   const error = findRequestError(report?.conditions)
   const isUnread = error !== undefined && !isWriteError(error)
-  return (!isUnread && LEVELS.find((level) => level === reason)) || 'Degraded'
+  return (!isUnread && SERVING_LEVELS.find((level) => level === reason)) || 'Degraded'
 }
 
 /** Whether there is no sign that this cluster has ever served under this binding. */
