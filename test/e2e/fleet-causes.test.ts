@@ -218,7 +218,14 @@ describe.concurrent('a FleetRollout', () => {
       fleet.us.kubeconfig,
     ])
     expect(inMember.stdout).toMatch(
-      /^Placed by a hub.*\nus +fleetrollout\/guarded +guarded +2 ConfigMap\n$/s,
+      /^Placed by a hub.*\nus +fleetrollout\/guarded +2 ConfigMap in guarded\n$/s,
+    )
+    const env = { HEADROOM_API_TOKEN: fleet.worker.token }
+    const byWorker = await headroom(['status', '--url', fleet.worker.url, '--cluster', 'us'], {
+      env,
+    })
+    expect(byWorker.stdout).toMatch(
+      /\nus +fleetrollout\/guarded +revision guarded-\w+, available\n/,
     )
     await eventually(() => readValues('guarded', 'old'), { hub: null, eu: null, us: 'v1' })
 

@@ -35,21 +35,15 @@ export async function openNamedReader(
   const controller = CONTROLLERS.find(({ kinds }) =>
     kinds.some(({ versions }) => isKind(CONTROLLERS, versions[0]?.kind ?? '', kind)),
   )?.name
-  const others =
-    controller === 'fleet'
-      ? '. A FleetRollout is on its hub, and not in its members'
-      : controller
-        ? ''
-        : `. Of stock kinds, these can be explained: ${KINDS}`
+  const hint = controller
+    ? `; list the rollouts with: headroom status${controller === 'fleet' ? '. A FleetRollout is on its hub' : ''}`
+    : ` among the rollouts that headroom status lists, and the only stock kinds that can be explained are: ${KINDS}`
   const read = await openRolloutReader(flags)
   return async () => {
     const { rollouts, problems } = await read({ name, controller })
     const found = rollouts.filter(
       (rollout) => rollout.name === name && isKind(CONTROLLERS, rollout.kind, kind),
     )
-    return orThrow(
-      { rollouts: found, problems },
-      `; list the rollouts with: headroom status${others}`,
-    )
+    return orThrow({ rollouts: found, problems }, hint)
   }
 }

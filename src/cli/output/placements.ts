@@ -1,21 +1,12 @@
 /** What `headroom status` prints of the objects that a hub has placed in a member. */
-import { listSome } from '../../budget/index.ts'
 import type { Placement } from '../connect/placed.ts'
 import { alignColumns } from './status-table.ts'
 import { printable } from './terminal.ts'
 
-const HEADINGS = ['CLUSTER', 'ROLLOUT', 'NAMESPACES', 'OBJECTS']
+const HEADINGS = ['CLUSTER', 'ROLLOUT', 'PLACED']
 
 export function formatPlacements(placements: Placement[]): string {
-  const rows = placements.map(({ cluster, rollout, objects }) => [
-    cluster,
-    `fleetrollout/${rollout}`,
-    listSome([...new Set(objects.flatMap(({ namespace }) => namespace ?? []))], String) || '-',
-    listSome(
-      [...Map.groupBy(objects, ({ kind }) => kind)],
-      ([kind, all]) => `${all.length} ${kind}`,
-    ) || '-',
-  ])
+  const rows = placements.map((one) => [one.cluster, `fleetrollout/${one.rollout}`, one.placed])
   const remarks = placements.flatMap(({ cluster, remarks }) =>
     remarks.map((remark) => ({ cluster, remark })),
   )
@@ -23,6 +14,6 @@ export function formatPlacements(placements: Placement[]): string {
     Map.groupBy(remarks, ({ remark }) => remark),
     ([remark, alike]) => `In ${alike.map(({ cluster }) => cluster).join(', ')}, ${remark}.`,
   )
-  const heading = "Placed by a hub. For a rollout's verdict, run this with the hub's context."
+  const heading = "Placed by a hub. For a rollout's verdict, ask the hub."
   return printable([heading, alignColumns([HEADINGS, ...rows]), ...lines].join('\n'))
 }

@@ -59,14 +59,14 @@ function formatAvailable(rollout: Listed): string {
  * A bar that is solid for members that are available on the new revision, and shaded for the others
  * on it. The number is kubectl's UPDATED, which counts any such pod, but only a cluster or a sandbox that is well.
  */
-function drawProgress({ controller, tally, target }: Listed): string {
+function drawProgress({ controller, tally, target, updated }: Listed): string {
   const current = tally.filter(({ standing }) => standing === 'current')
   const all = current.reduce((sum, { count }) => sum + count, 0)
   const done = current.find(({ state }) => state === 'available')?.count ?? 0
-  const updated = controller === 'cloneset' || controller === 'stock' ? all : done
+  const shown = controller === 'cloneset' || controller === 'stock' ? (updated ?? all) : done
   const cells = (count: number): number =>
     target === 0 ? 0 : Math.floor((Math.min(count, target) * BAR_WIDTH) / target)
-  return `${'█'.repeat(cells(done)).padEnd(cells(all), '▒').padEnd(BAR_WIDTH, '·')} ${updated}/${target}`
+  return `${'█'.repeat(cells(done)).padEnd(cells(all), '▒').padEnd(BAR_WIDTH, '·')} ${shown}/${target}`
 }
 
 /** The first row holds the headings. */
