@@ -17,8 +17,7 @@ export function assessWorkload(workload: Workload, view: View): Assessment {
   const figures = {
     ...limits,
     revision,
-    available: counts.available,
-    total: counts.total,
+    ...counts,
     room: measureRoom(limits, counts),
     tally: tally(workload, findings, view),
   }

@@ -31,7 +31,8 @@ export type Fault = Omit<Finding, 'member' | 'state'>
 /** The part of a pod's spec that is at fault. Another revision is a cure only if it differs there. */
 export type Blame = (spec: PodSpec) => unknown
 
-type Cause = Pick<Fault, 'reason' | 'why'> & { fixes: (Fix | undefined | false)[] }
+/** A fault before it is judged. A fix that does not apply may be left in the list as false or undefined. */
+export type Cause = Pick<Fault, 'reason' | 'why'> & { fixes: (Fix | undefined | false)[] }
 
 export function stalled({ fixes, ...cause }: Cause): Fault {
   return { ...cause, verdict: 'Stalled', fixes: fixes.filter((fix) => !!fix) }

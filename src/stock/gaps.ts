@@ -24,6 +24,15 @@ export function listVital(kind: string): ListName[] {
   return NEEDS[kind]?.vital ?? []
 }
 
+/** Why these lists could not be read, each cause once. */
+export function describeFailures(lists: ListName[], { gaps }: View): string[] {
+  const failed = lists.filter((list) => gaps[list]?.failure)
+  return Array.from(
+    Map.groupBy(failed, (list) => gaps[list]?.failure?.message),
+    ([message, alike]) => `${alike.map((list) => RESOURCES[list].plural).join(', ')}: ${message}`,
+  )
+}
+
 export function withGaps(assessment: Assessment, { gaps }: View): Assessment {
   const { kind, findings, notes } = assessment
   const { vital = [], helpful = [] } = NEEDS[kind] ?? {}

@@ -2,18 +2,17 @@
  * Explains stock Kubernetes objects: workloads, disruption budgets and drains. Kubernetes' own
  * controllers run these, so nothing here decides a move. `read.ts` is the only part with I/O.
  */
-import { findController } from '../kube/object.ts'
 import type { Reader } from '../kube/reader.ts'
 import { assessWorkload } from './assess-workload.ts'
 import { assessBudget } from './disruption/assess-budget.ts'
 import { assessNode } from './disruption/assess-node.ts'
-import { listVital, withGaps } from './gaps.ts'
-import { findJobCondition } from './kinds/job-holds.ts'
+import { describeFailures, listVital, withGaps } from './gaps.ts'
+import { listSuperseded } from './kinds/job.ts'
 import { listWorkloads, mapOwners } from './kinds/workloads.ts'
 import { type Assessment, type Origin, type StockRollout, writeLedger } from './ledger.ts'
 import { readCluster } from './read.ts'
 import { RESOURCES, STOCK_KINDS, type StockKind } from './resources.ts'
-import type { Job, StockMetadata } from './schema/index.ts'
+import type { StockMetadata } from './schema/index.ts'
 import { View } from './view.ts'
 
 export type { StockRollout } from './ledger.ts'
@@ -63,48 +62,12 @@ export async function reportStock(
       .filter(({ metadata }) => isAsked('Node', metadata))
       .map((node) => assessNode(node, view, owners)),
   ]
-  const needed = [...new Set([...kinds, ...assessments.flatMap(({ kind }) => listVital(kind))])]
-  const problems = [
-    ...needed.flatMap((list) => {
-      const failure = view.gaps[list]?.failure
-      return failure ? { list, message: failure.message } : []
-    }),
-  ]
+  const needed = new Set([...kinds, ...assessments.flatMap(({ kind }) => listVital(kind))])
+  const mistakes = malformed.filter(({ list, name }) =>
+    list === only?.kind ? name === only.name : needed.has(list),
+  )
   return {
     rollouts: assessments.map((assessment) => writeLedger(withGaps(assessment, view), origin)),
-    problems: [
-      ...Array.from(
-        Map.groupBy(problems, ({ message }) => message),
-        ([message, alike]) =>
-          `${alike.map(({ list }) => RESOURCES[list].plural).join(', ')}: ${message}`,
-      ),
-      ...malformed
-        .filter(({ list, name }) =>
-          list === only?.kind ? name === only.name : needed.includes(list),
-        )
-        .map(({ problem }) => problem),
-    ],
+    problems: [...describeFailures([...needed], view), ...mistakes.map(({ problem }) => problem)],
   }
-}
-
-/** A CronJob keeps its last failed run, which is history once a later one has completed. */
-function listSuperseded(jobs: Job[]): StockMetadata[] {
-  const runs = Map.groupBy(jobs, ({ metadata }) => {
-    const owner = findController(metadata)
-    return owner?.kind === 'CronJob' ? owner.uid : undefined
-  })
-  runs.delete(undefined)
-  return [...runs.values()].flatMap((ofOne) =>
-    ofOne
-      .filter(
-        (job) =>
-          findJobCondition(job, 'Failed') &&
-          ofOne.some(
-            (later) =>
-              later.metadata.createdAt > job.metadata.createdAt &&
-              findJobCondition(later, 'Complete'),
-          ),
-      )
-      .map(({ metadata }) => metadata),
-  )
 }

@@ -8,7 +8,7 @@ import {
 } from '../budget/index.ts'
 import { timestamp } from '../kube/object.ts'
 import type { Rollout } from '../protocol/api.ts'
-import type { Finding } from './finding.ts'
+import { type Finding, isStuck } from './finding.ts'
 import { formatSteps } from './kubectl.ts'
 import { STOCK_REASONS, type StockReason } from './reasons.ts'
 import type { StockMetadata } from './schema/index.ts'
@@ -18,7 +18,7 @@ export type StockRollout = Omit<Rollout, 'controller'> & { controller: 'stock' }
 export interface Assessment {
   kind: string
   metadata: StockMetadata
-  figures: Partial<Figures>
+  figures: Partial<Figures> & { updated?: number }
   /** Where it stands, in a sentence or two. */
   summary: string
   findings: Finding[]
@@ -33,9 +33,10 @@ export interface Origin {
   kubectlFlags: readonly string[]
 }
 
+const BY_NAME = new Intl.Collator('en', { numeric: true })
 const GRAVITY = ['Failed', 'Stalled', 'Paused', 'Waiting', 'Progressing']
 /** A way out is a command for at most this many members. The next look gives it for the rest. */
-const MOST_MEMBERS = 20
+export const MOST_MEMBERS = 20
 
 const UNKNOWN: Figures = {
   revision: '',
@@ -99,14 +100,15 @@ export function sortFindings(findings: readonly Finding[]): Finding[] {
     (a, b) =>
       GRAVITY.indexOf(a.verdict) - GRAVITY.indexOf(b.verdict) ||
       STOCK_REASONS.indexOf(a.reason) - STOCK_REASONS.indexOf(b.reason) ||
-      a.member.localeCompare(b.member, 'en', { numeric: true }),
+      BY_NAME.compare(a.member, b.member),
   )
 }
 
-/** What is merely on its way needs no way out. */
+/** What is merely on its way needs no way out, and a pause is not to be lifted on a release that is broken. */
 function listRemedies(findings: Finding[], { kubectlFlags }: Origin): Remedy[] {
+  const silent = findings.some(isStuck) ? ['Progressing', 'Paused'] : ['Progressing']
   const fixes = findings
-    .flatMap(({ verdict, fixes }) => (verdict === 'Progressing' ? [] : fixes))
+    .flatMap(({ verdict, fixes }) => (silent.includes(verdict) ? [] : fixes))
     .sort((a, b) => Number(a.onlyLooks ?? false) - Number(b.onlyLooks ?? false))
   return [...Map.groupBy(fixes, ({ advice }) => advice).values()].flatMap((alike) => {
     if (!alike[0]) return []

@@ -1,4 +1,5 @@
 /** Judges a PodDisruptionBudget: whether it allows an eviction, and if not, what has used it up. */
+
 import { disruptionLimits, PATIENCE, plural } from '../../budget/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { parseTime } from '../../kube/object.ts'
@@ -7,7 +8,8 @@ import { findHolds } from '../assess-workload.ts'
 import { type Finding, isStuck, stalledAfter } from '../finding.ts'
 import type { Owners } from '../kinds/workloads.ts'
 import { formatTarget, target } from '../kubectl.ts'
-import type { Assessment } from '../ledger.ts'
+import { type Assessment, sortFindings } from '../ledger.ts'
+import { memoize } from '../memoize.ts'
 import { describeObject, isReady, readinessChangedAt } from '../pods/state.ts'
 import type { Budget } from '../schema/index.ts'
 import { findUnobserved } from '../unexplained.ts'
@@ -21,20 +23,11 @@ export function assessBudget(budget: Budget, view: View, owners: Owners): Assess
   const { expectedPods, currentHealthy: available, disruptionsAllowed: down } = status
   const limits = disruptionLimits(expectedPods, spec)
   const pods = listSelected(budget, view)
-  const overlaps = Map.groupBy(pods, (pod) =>
-    listBudgetsOf(pod, view)
-      .map((one) => one.metadata.name)
-      .join(),
-  )
-  const findings = [...overlaps.values()].flatMap((alike): Finding[] => {
-    const budgets = alike[0] ? listBudgetsOf(alike[0], view) : []
+  const findings = pods.flatMap((pod): Finding[] => {
+    const budgets = listBudgetsOf(pod, view)
     if (budgets.length < 2) return []
-    const fault = describeOverlap(budgets, view, owners)
-    return alike.map((pod) => ({
-      ...fault,
-      member: pod.metadata.name,
-      state: isReady(pod) ? 'available' : 'down',
-    }))
+    const state = isReady(pod) ? 'available' : 'down'
+    return [{ ...describeOverlap(budgets, view, owners), member: pod.metadata.name, state }]
   })
   const flaw = findFlaw(budget, view, owners)
   const isEmpty = view.gaps.pods ? expectedPods === 0 : pods.length === 0
@@ -57,8 +50,8 @@ export function assessBudget(budget: Budget, view: View, owners: Owners): Assess
   }
 }
 
-/** What has used up a budget that could allow an eviction: whatever holds the workloads of its pods. */
-export function findUsers(budget: Budget, view: View, owners: Owners): Finding[] {
+/** What has used up a budget that could allow an eviction: whatever holds its pods' workloads, the gravest first. */
+export const findUsers = memoize((budget: Budget, view: View, owners: Owners): Finding[] => {
   const { metadata, status } = budget
   const self = target('pdb', metadata)
   if (!isObserved(metadata, status.observedGeneration))
@@ -91,7 +84,7 @@ export function findUsers(budget: Budget, view: View, owners: Owners): Finding[]
       fixes: finding.verdict === 'Progressing' ? [] : finding.fixes,
     }),
   )
-  if (users.length > 0) return users
+  if (users.length > 0) return sortFindings(users)
 
   const since =
     parseTime(findCondition(status.conditions, 'DisruptionAllowed')?.lastTransitionTime) ?? view.now
@@ -102,4 +95,4 @@ export function findUsers(budget: Budget, view: View, owners: Owners): Finding[]
     fixes: [describeObject('pdb', metadata)],
   })
   return [{ ...fault, member: formatTarget(self), state: 'unknown' }]
-}
+})

@@ -1,88 +1,74 @@
 /** Judges a node by what `kubectl drain` meets there. A cordon is the only sign that a drain is wanted. */
 import { plural } from '../../budget/index.ts'
-import { findController } from '../../kube/object.ts'
 import { type Fault, type Finding, type Fix, stalled } from '../finding.ts'
 import type { Owners } from '../kinds/workloads.ts'
 import { formatTarget, kubectl, target } from '../kubectl.ts'
 import type { Assessment } from '../ledger.ts'
 import { deleteNode, describeOutage, forceDelete, repairNode } from '../pods/node-down.ts'
-import { hasEnded, isReady } from '../pods/state.ts'
+import { isReady } from '../pods/state.ts'
 import { diagnoseTerminating } from '../pods/terminating.ts'
 import type { Node, Pod } from '../schema/index.ts'
 import type { View } from '../view.ts'
+import { drainFix, findDrainRefusal, mustLeave } from './drain.ts'
 import { findEvictionRefusal } from './eviction.ts'
 
 export function assessNode(node: Node, view: View, owners: Owners): Assessment {
-  const { metadata } = node
-  const isCordoned = node.spec.unschedulable
+  const {
+    metadata,
+    spec: { unschedulable: isCordoned },
+  } = node
   const pods = view.listPodsOn(metadata.name).filter(mustLeave)
   const outage = describeOutage(node, view.now)
   const drain = drainFix(node, pods)
   const held = pods.flatMap((pod): Finding[] => {
     const fault = outage ? describeLost(node, pod) : findObstacle(pod, drain, view, owners)
-    const state = pod.metadata.deletionTimestamp
-      ? 'leaving'
-      : outage
-        ? 'unknown'
-        : isReady(pod)
-          ? 'available'
-          : 'down'
     const member = `${pod.metadata.namespace}/${pod.metadata.name}`
-    return fault ? [{ ...fault, member, state }] : []
+    return fault ? [{ ...fault, member, state: findState(pod, outage) }] : []
   })
 
-  const self = { member: formatTarget(target('node', metadata)), state: 'absent' } as const
-  const findings = [...held]
   const isDrained = isCordoned && pods.length === 0 && !view.gaps.pods
-  if (outage && !isDrained) {
-    const fixes = [
-      pods.length > 0 && evacuate(node, pods),
-      deleteNode(metadata.name),
-      repairNode(metadata.name),
-    ]
-    findings.push({ ...stalled({ reason: 'NodeDown', why: outage, fixes }), ...self })
-  } else if (isCordoned && !isDrained && held.length < Math.max(pods.length, 1)) {
-    const why = `is cordoned, and nothing keeps a drain from evicting ${plural(pods.length - held.length, 'pod')}`
-    findings.push({
-      verdict: 'Waiting',
-      reason: 'Cordoned',
-      why,
-      fixes: held.length > 0 ? [] : [drain],
-      ...self,
-    })
-  }
+  const free = view.gaps.pods ? undefined : pods.length - held.length
+  let own: Fault | undefined
+  if (outage && !isDrained) own = describeDown(node, outage, pods)
+  else if (isCordoned && free !== 0) own = describeCordon(free, held.length > 0 ? [] : [drain])
+  const member = formatTarget(target('node', metadata))
+
+  const fate = isCordoned ? 'left to go' : 'would have to go in a drain'
   const left = view.gaps.pods
     ? 'Its pods are not known.'
-    : `${plural(pods.length, 'pod')} ${isCordoned ? 'left to go' : 'would have to go in a drain'}, apart from DaemonSets' and static ones.`
+    : `${plural(pods.length, 'pod')} ${fate}, apart from DaemonSets' and static ones.`
   return {
     kind: 'Node',
     metadata,
     figures: view.gaps.pods ? {} : { total: pods.length },
     summary: `${isCordoned ? 'Cordoned' : 'Not cordoned'}. ${left}`,
-    findings,
+    findings: own ? [...held, { ...own, member, state: 'absent' }] : held,
     notes: outage && isDrained ? [`It ${outage}.`] : [],
     restsAs: isDrained ? 'Drained' : isCordoned || outage ? undefined : 'NotCordoned',
   }
 }
 
-function mustLeave(pod: Pod): boolean {
-  const { annotations, deletionTimestamp } = pod.metadata
-  const isStatic = annotations?.['kubernetes.io/config.mirror'] !== undefined
-  const isOver = hasEnded(pod) && !deletionTimestamp
-  return !isStatic && !isOver && findController(pod.metadata)?.kind !== 'DaemonSet'
+function describeDown(node: Node, why: string, pods: Pod[]): Fault {
+  const { name } = node.metadata
+  const fixes = [pods.length > 0 && evacuate(node, pods), deleteNode(name), repairNode(name)]
+  return stalled({ reason: 'NodeDown', why, fixes })
+}
+
+/** `free` is how many of its pods could be evicted now, if that is known. */
+function describeCordon(free: number | undefined, fixes: Fix[]): Fault {
+  const evictable = free ? `, and nothing keeps a drain from evicting ${plural(free, 'pod')}` : ''
+  return { verdict: 'Waiting', reason: 'Cordoned', why: `is cordoned${evictable}`, fixes }
+}
+
+function findState(pod: Pod, outage: string | undefined): Finding['state'] {
+  if (pod.metadata.deletionTimestamp) return 'leaving'
+  if (outage) return 'unknown'
+  return isReady(pod) ? 'available' : 'down'
 }
 
 function findObstacle(pod: Pod, drain: Fix, view: View, owners: Owners): Fault | undefined {
   if (pod.metadata.deletionTimestamp) return diagnoseTerminating(pod, view)
-  const refusal = findEvictionRefusal(pod, view, owners)
-  if (refusal) return refusal
-  if (isBare(pod)) {
-    const why = 'has no controller to bring it back, so kubectl drain refuses it without --force'
-    return stalled({ reason: 'UnmanagedPod', why, fixes: [drain] })
-  }
-  if (!hasLocalData(pod)) return undefined
-  const why = 'has data in an emptyDir, so kubectl drain refuses it without --delete-emptydir-data'
-  return stalled({ reason: 'LocalData', why, fixes: [drain] })
+  return findEvictionRefusal(pod, view, owners) ?? findDrainRefusal(pod, drain)
 }
 
 function describeLost(node: Node, pod: Pod): Fault {
@@ -101,37 +87,4 @@ function evacuate({ metadata }: Node, pods: Pod[]): Fix {
     advice: 'once the machine is sure to be off, delete its pods by force',
     steps,
   }
-}
-
-/** With each flag that these pods need, and what that flag loses. */
-function drainFix({ metadata }: Node, pods: Pod[]): Fix {
-  const needs = [
-    { isNeeded: pods.some(isBare), flag: '--force', loss: 'the pods that have no controller' },
-    {
-      isNeeded: pods.some(hasLocalData),
-      flag: '--delete-emptydir-data',
-      loss: 'what is in each emptyDir',
-    },
-  ].filter(({ isNeeded }) => isNeeded)
-  const steps = [
-    kubectl(
-      'drain',
-      target('node', metadata),
-      '--ignore-daemonsets',
-      ...needs.map(({ flag }) => flag),
-    ),
-  ]
-  const advice =
-    needs.length > 0
-      ? `drain it, and lose ${needs.map(({ loss }) => loss).join(' and ')}`
-      : 'drain it, if no drain is running'
-  return { action: 'Drain', advice, steps }
-}
-
-function isBare({ metadata }: Pod): boolean {
-  return findController(metadata) === undefined
-}
-
-function hasLocalData({ spec }: Pod): boolean {
-  return spec.volumes.some(({ emptyDir }) => emptyDir)
 }

@@ -1,4 +1,5 @@
 /** Why a PodDisruptionBudget refuses evictions: for good, by how it is written, or for now. */
+
 import { disruptionLimits, plural } from '../../budget/index.ts'
 import { findCondition } from '../../kube/conditions.ts'
 import { findController } from '../../kube/object.ts'
@@ -8,6 +9,7 @@ import { detail } from '../../workloads/pod-causes.ts'
 import { type Fault, type Fix, stalled } from '../finding.ts'
 import type { Owners } from '../kinds/workloads.ts'
 import { kubectl, patch, target } from '../kubectl.ts'
+import { memoize } from '../memoize.ts'
 import { isActive } from '../pods/state.ts'
 import type { Budget, Pod } from '../schema/index.ts'
 import type { View } from '../view.ts'
@@ -17,11 +19,11 @@ export function selects({ spec: { selector } }: Budget, pod: Pod): boolean {
   return selector ? matches(selector, pod.metadata.labels) : false
 }
 
-export function listSelected(budget: Budget, view: View): Pod[] {
+export const listSelected = memoize((budget: Budget, view: View): Pod[] => {
   return view
     .listIn('pods', budget.metadata.namespace)
     .filter((pod) => isActive(pod) && selects(budget, pod))
-}
+})
 
 /** The controller's count lags behind in a rollout, so the workloads' own targets are asked too. */
 export function countExpected(budget: Budget, view: View, owners: Owners): number {
@@ -36,7 +38,7 @@ export function countExpected(budget: Budget, view: View, owners: Owners): numbe
 }
 
 /** What keeps it from ever allowing an eviction. The clause starts with the budget's name. */
-export function findFlaw(budget: Budget, view: View, owners: Owners): Fault | undefined {
+export const findFlaw = memoize((budget: Budget, view: View, owners: Owners): Fault | undefined => {
   const { metadata, spec, status } = budget
   const pods = listSelected(budget, view)
   const hasPods = view.gaps.pods ? status.expectedPods > 0 : pods.length > 0
@@ -87,7 +89,7 @@ export function findFlaw(budget: Budget, view: View, owners: Owners): Fault | un
     why,
     fixes: [!needsScale && addReplicas(pods, floor + 1, owners), allowOne(!isScaled)],
   })
-}
+})
 
 function addReplicas(pods: Pod[], replicas: number, owners: Owners): Fix | undefined {
   const [only, ...others] = new Set(pods.map((pod) => owners.get(pod)))

@@ -3,7 +3,7 @@ import { describeHolder, disruptionLimits } from '../../budget/index.ts'
 import { type Fault, type Fix, isStuck, stalled } from '../finding.ts'
 import type { Owners } from '../kinds/workloads.ts'
 import { kubectl, patch, target } from '../kubectl.ts'
-import { sortFindings } from '../ledger.ts'
+import { MOST_MEMBERS } from '../ledger.ts'
 import { isReady } from '../pods/state.ts'
 import type { Budget, Pod } from '../schema/index.ts'
 import type { View } from '../view.ts'
@@ -36,11 +36,11 @@ export function findEvictionRefusal(pod: Pod, view: View, owners: Owners): Fault
       fixes: fixes.filter((fix) => fix !== undefined),
     }
   }
-  const users = sortFindings(findUsers(budget, view, owners))
+  const users = findUsers(budget, view, owners)
   const [user] = users
   if (!user) return undefined
   const counts = `${status.currentHealthy} healthy, floor ${floor}`
-  const fixes = users.flatMap((one) => one.fixes)
+  const fixes = users.slice(0, MOST_MEMBERS).flatMap((one) => one.fixes)
   if (!isReady(pod) && isStuck(user)) {
     const why = `is not ready, and ${under}, which keeps even such pods while it is short (${counts})`
     return stalled({

@@ -1,8 +1,8 @@
 /** A Job. Its members are the completions that it needs, and one that has succeeded is available. */
 import { jobLimits, PATIENCE, plural } from '../../budget/index.ts'
-import { timestamp } from '../../kube/object.ts'
+import { findController, timestamp } from '../../kube/object.ts'
 import { formatTarget, patch, type Step, target } from '../kubectl.ts'
-import type { Job } from '../schema/index.ts'
+import type { Job, StockMetadata } from '../schema/index.ts'
 import type { View } from '../view.ts'
 import type { Workload } from '../workload.ts'
 import { findJobCondition, findJobHold } from './job-holds.ts'
@@ -63,4 +63,26 @@ function runAgain({ metadata, spec: { manualSelector } }: Job, spec: { template?
   const changes = { metadata: { labels: GENERATED_LABELS }, spec: { ...spec, ...generated } }
   const copy = patch(target('job', metadata), changes, '--dry-run=client', '-o', 'json')
   return [...copy, ['kubectl', 'replace', '--force', '-f', '-']]
+}
+
+/** A CronJob keeps its last failed run, which is history once a later one has completed. */
+export function listSuperseded(jobs: Job[]): StockMetadata[] {
+  const runs = Map.groupBy(jobs, ({ metadata }) => {
+    const owner = findController(metadata)
+    return owner?.kind === 'CronJob' ? owner.uid : undefined
+  })
+  runs.delete(undefined)
+  return [...runs.values()].flatMap((ofOne) =>
+    ofOne
+      .filter(
+        (job) =>
+          findJobCondition(job, 'Failed') &&
+          ofOne.some(
+            (later) =>
+              later.metadata.createdAt > job.metadata.createdAt &&
+              findJobCondition(later, 'Complete'),
+          ),
+      )
+      .map(({ metadata }) => metadata),
+  )
 }

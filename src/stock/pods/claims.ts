@@ -1,7 +1,7 @@
 /** A pod that waits for a PersistentVolumeClaim, and why that claim has no volume. */
 import { quantityValue } from '../../kube/quantity.ts'
 import { detail } from '../../workloads/pod-causes.ts'
-import { type Blame, type Fix, OTHERS_PATIENCE, stalled, stalledAfter } from '../finding.ts'
+import { type Blame, type Fix, OTHERS_PATIENCE, stalledAfter } from '../finding.ts'
 import { create, patch, target } from '../kubectl.ts'
 import type { Claim, StorageClass } from '../schema/index.ts'
 import { rollBack } from '../template-fixes.ts'
@@ -21,7 +21,8 @@ export function diagnoseClaims(podCase: PodCase): PodFault | undefined {
     const name = ephemeral ? `${pod.metadata.name}-${volume}` : persistentVolumeClaim?.claimName
     const claim = view.find('claims', name, pod.metadata.namespace)
     if (!name || (claim?.status.phase === 'Bound' && !claim.metadata.deletionTimestamp)) continue
-    const blame: Blame = (spec) => spec.volumes.some((one) => one.name === volume)
+    const blame: Blame = (spec) =>
+      spec.volumes.some((one) => one.persistentVolumeClaim?.claimName === name)
     const { problem, fixes, patience } = claim ? examine(claim, view) : examineAbsent(name, podCase)
     const why = `waits for its claim ${name}, which ${problem}`
     const cause = {
@@ -30,7 +31,9 @@ export function diagnoseClaims(podCase: PodCase): PodFault | undefined {
       fixes: [rollBack(podCase, blame), ...fixes],
     }
     const since = Math.max(pod.metadata.createdAt, claim?.metadata.createdAt ?? 0)
-    return patience ? stalledAfter(since + patience, view.now, cause) : stalled(cause)
+    // A claim that was made for this very pod is in no template, and a new pod would get it again.
+    const isOwn = ephemeral || name === `${volume}-${pod.metadata.name}`
+    return { ...stalledAfter(since + patience, view.now, cause), blame: isOwn ? undefined : blame }
   }
   return undefined
 }
@@ -39,7 +42,7 @@ interface Examination {
   /** Completes a sentence that starts with the claim's name. */
   problem: string
   fixes: (Fix | undefined)[]
-  patience?: number
+  patience: number
 }
 
 function examineAbsent(name: string, { pod }: PodCase): Examination {

@@ -48,7 +48,7 @@ export function diagnoseDownNode({ pod, workload, view }: PodCase): PodFault | u
   const node = view.find('nodes', pod.spec.nodeName)
   const name = pod.spec.nodeName ?? ''
   // A DaemonSet would only make another pod for the same node.
-  const fix = workload.kind === 'DaemonSet' ? deleteNode(name) : forceDelete(pod)
+  const fix = workload.kind === 'DaemonSet' ? deleteNode(name, [pod]) : forceDelete(pod)
   const fault = stalled({
     reason: 'NodeDown',
     why: `is lost: ${down}`,
@@ -68,9 +68,11 @@ export function forceDelete(pod: Pod): Fix {
   }
 }
 
-export function deleteNode(name: string): Fix {
-  const advice = 'if the machine is gone for good, delete the node, and its pods follow in a minute'
-  return { action: 'DeleteNode', advice, steps: [kubectl('delete', target('node', { name }))] }
+/** Kubernetes removes a deleted node's pods by itself in a minute or so. Those that are given go at once. */
+export function deleteNode(name: string, pods: Pod[] = []): Fix {
+  const removals = pods.flatMap((pod) => forceDelete(pod).steps ?? [])
+  const steps = [kubectl('delete', target('node', { name })), ...removals]
+  return { action: 'DeleteNode', advice: 'if the machine is gone for good, delete the node', steps }
 }
 
 export function repairNode(name: string): Fix {

@@ -21,6 +21,12 @@ export function listUntolerated({ tolerations }: PodSpec, node: Node): Taint[] {
   )
 }
 
+export function isOpenTo(spec: PodSpec, node: Node): boolean {
+  return (
+    !node.spec.unschedulable && selectsNode(spec, node) && listUntolerated(spec, node).length === 0
+  )
+}
+
 export function selectsNode(spec: PodSpec, { metadata }: Node): boolean {
   const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution
   const hasAffinity = required?.nodeSelectorTerms.some(

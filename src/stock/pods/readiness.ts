@@ -1,7 +1,9 @@
 /** A pod whose containers run, and which is not ready. */
+
 import { findCondition } from '../../kube/conditions.ts'
 import { detail } from '../../workloads/pod-causes.ts'
 import { type Blame, stalledAfter } from '../finding.ts'
+import { memoize } from '../memoize.ts'
 import type { ContainerStatus, Pod } from '../schema/index.ts'
 import {
   containerPath,
@@ -73,14 +75,14 @@ function diagnoseProbe(podCase: PodCase, { name, state, started }: ContainerStat
 }
 
 /** The longest that a ready pod took to turn so. A time past all patience was a recovery, and no start. */
-function measureStartup({ pods, patience }: Workload): number {
+const measureStartup = memoize(({ pods, patience }: Workload): number => {
   const measure = (pod: Pod): number => readinessChangedAt(pod) - (pod.status.startTime ?? 0)
   const times = pods.filter(isReady).map(measure)
   return times.reduce(
     (longest, time) => (time < patience / 2 ? Math.max(longest, time) : longest),
     0,
   )
-}
+})
 
 function diagnoseGates(podCase: PodCase): PodFault | undefined {
   const { pod, workload, view } = podCase

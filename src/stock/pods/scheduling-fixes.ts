@@ -1,17 +1,15 @@
 /** The ways to find a node for a pod that the scheduler has turned down. */
-import { quantityValue } from '../../kube/quantity.ts'
 import type { Fix } from '../finding.ts'
 import { kubectl, target } from '../kubectl.ts'
-import { formatQuantity, sumResource } from '../quantities.ts'
 import type { Node, Taint } from '../schema/index.ts'
 import {
-  editContainers,
   editTemplate,
   releaseFix,
   replaceOldPodsFirst,
   rollBackForRoom,
 } from '../template-fixes.ts'
-import { listUntolerated, selectsNode } from './placement.ts'
+import { isOpenTo, listUntolerated, selectsNode } from './placement.ts'
+import { lowerRequests } from './room.ts'
 import { isActive, isReady, type PodCase } from './state.ts'
 
 /** Kubernetes sets these for a node's state. To tolerate one would be to run on a node that is unfit. */
@@ -24,9 +22,7 @@ const CROWDING =
 export function listSchedulingFixes(podCase: PodCase, said: string): (Fix | undefined | false)[] {
   const { pod, workload, view } = podCase
   const selected = view.lists.nodes.filter((node) => selectsNode(pod.spec, node))
-  const open = selected.filter(
-    (node) => !node.spec.unschedulable && listUntolerated(pod.spec, node).length === 0,
-  )
+  const hasOpenNode = selected.some((node) => isOpenTo(pod.spec, node))
   const cordoned = selected.find(
     (node) =>
       node.spec.unschedulable &&
@@ -46,8 +42,8 @@ export function listSchedulingFixes(podCase: PodCase, said: string): (Fix | unde
     rollBackForRoom(podCase),
     isCrowded && hasOldPods && replaceOldPodsFirst(workload),
     isSelectorAtFault && dropNodeSelector(podCase),
-    lowerRequests(podCase, open, said),
-    tolerate(podCase, selected, said, open.length > 0),
+    lowerRequests(podCase, said),
+    tolerate(podCase, selected, said, hasOpenNode),
     isCrowded && !hasOldPods && scaleDown(podCase),
     releaseFix(
       podCase,
@@ -89,6 +85,7 @@ function tolerate(
     said.matchAll(/untolerated taint \{([^:}]+): ([^}]*)\}/g),
     ([, key = '', value]) => [{ key, value }],
   )
+  if (!said.includes('untolerated taint')) return undefined
   const choices: Partial<Taint>[][] = podCase.view.gaps.nodes
     ? quoted
     : selected.map((node) => listUntolerated(podCase.pod.spec, node))
@@ -103,40 +100,6 @@ function tolerate(
   const tolerations = [...podCase.workload.template.spec.tolerations, ...added]
   const advice = `if the pod belongs on such a node, tolerate ${taints.map(({ key }) => key).join(', ')}`
   return editTemplate(podCase, { action: 'Tolerate', advice }, { tolerations })
-}
-
-/** To the largest request with which all of its pods fit in what the nodes have free now. */
-function lowerRequests(podCase: PodCase, nodes: Node[], said: string): Fix | undefined {
-  const { pod, workload, view } = podCase
-  const scarce = ['cpu', 'memory'].filter((name) => said.includes(`Insufficient ${name}`))
-  if (!view.tenants || scarce.length === 0) return undefined
-  const byNode = Map.groupBy(view.tenants, ({ spec }) => spec.nodeName)
-  const wanted = workload.kind === 'DaemonSet' ? 1 : (workload.limits.ceiling ?? 1)
-  const shares = scarce.map((name) => {
-    const sizes = nodes.flatMap(({ metadata, status }) => {
-      const used = (byNode.get(metadata.name) ?? []).reduce(
-        (sum, { spec }) => sum + sumResource(spec, name, 'requests'),
-        0,
-      )
-      const free = quantityValue(status.allocatable[name] ?? 0) - used
-      return Array.from({ length: Math.min(wanted, 110) }, (_, index) => free / (index + 1))
-    })
-    const size = sizes.sort((a, b) => b - a)[wanted - 1] ?? 0
-    return { name, size, share: size / sumResource(pod.spec, name, 'requests') }
-  })
-  if (shares.some(({ share }) => !(share > 0 && share < 1))) return undefined
-  const changes = editContainers(workload.template.spec, ({ resources }) => {
-    const lowered = shares.flatMap(({ name, share }) => {
-      const asked = resources.requests[name] ?? resources.limits[name]
-      return asked ? [[name, formatQuantity(name, quantityValue(asked) * share, Math.floor)]] : []
-    })
-    return lowered.length > 0 && { resources: { requests: Object.fromEntries(lowered) } }
-  })
-  const amounts = shares.map(
-    ({ name, size }) => `${formatQuantity(name, size, Math.floor)} of ${name}`,
-  )
-  const advice = `if it can run on that, request only the ${amounts.join(' and ')} that there is room for`
-  return changes && editTemplate(podCase, { action: 'LowerRequests', advice }, changes)
 }
 
 function scaleDown({ workload }: PodCase): Fix | undefined {

@@ -52,6 +52,13 @@ export const SLOW_CASES = {
     says: /does not finish terminating: its node \S+-1 has stopped reporting/,
     follow: 'once the pod is sure to have stopped',
   },
+  'a dead node under a DaemonSet': {
+    object: 'DaemonSet/web',
+    break: onDeadNode('DaemonSet'),
+    reason: 'NodeDown',
+    says: /web-\S+ is lost: its node \S+-1 has stopped reporting/,
+    follow: 'if the machine is gone for good, delete the node',
+  },
   'a finalizer on a pod': {
     object: 'StatefulSet/web',
     async break(here) {
@@ -119,6 +126,20 @@ export const CONTROLLER_CASES = {
     reason: 'Unschedulable',
     says: /web-0 cannot be scheduled/,
     follow: 'return to revision 1',
+  },
+  'a StatefulSet that waits on an old pod whose claim does not exist': {
+    object: 'StatefulSet/web',
+    async break(here) {
+      await here.start('StatefulSet', {
+        pod: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'typo' } }] },
+      })
+      await here.reaches('StatefulSet/web', { reason: 'UnboundClaim' })
+      await here.release('StatefulSet', { pod: { volumes: null } })
+    },
+    atFirst: /^0 of 2 pods updated.*waits for its claim typo/,
+    reason: 'BrokenOldPod',
+    says: /typo.*on an old revision/,
+    follow: 'delete the old pod',
   },
   'a StatefulSet that waits on a broken old pod': {
     object: 'StatefulSet/web',

@@ -197,7 +197,7 @@ export const POD_CASES = {
     },
     reason: 'Unschedulable',
     says: /cannot be scheduled \(0\/\d+ nodes are available: .*1 Insufficient cpu/,
-    follow: 'if it can run on that, request only the 1 of cpu',
+    follow: 'if it can run on that, request only what there is room for: cpu=1',
   },
   'a surge that has no node to go to': {
     break: releasing(image('app'), {
