@@ -21,11 +21,17 @@ export function describeHolders(holders: Holder[], now: number): string[] {
 
 /** A summary names failed members with their causes in brackets. One that they share has its own line. */
 export function omitSharedCauses(summary: string, holders: Holder[]): string {
-  const shared = groupByCause(holders, ({ reason }) => reason).flatMap(([cause, alike]) =>
-    alike.length > 1 ? [cause, ...alike.map(({ reason }) => reason)] : [],
-  )
-  const brackets = new Set(shared.flatMap((reason) => / \(.*\)$/s.exec(reason) ?? []))
-  return [...brackets].reduce((text, bracket) => text.replaceAll(bracket, ''), summary)
+  let text = summary
+  for (const [cause, alike] of groupByCause(holders, ({ reason }) => reason)) {
+    if (alike.length === 1) continue
+    // A list of names ends with one of them, or with "and 25 more".
+    const mentions = [...alike, { member: 'more', reason: cause }].flatMap(({ member, reason }) =>
+      [reason, cause].map((told) => ({ member, bracket: / \(.*\)$/s.exec(told)?.[0] ?? '' })),
+    )
+    for (const { member, bracket } of mentions)
+      text = text.replaceAll(member + bracket, () => member)
+  }
+  return text
 }
 
 function formatTimeLeft(milliseconds: number): string {
