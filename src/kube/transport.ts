@@ -49,6 +49,8 @@ export interface Call {
   sendBy?: number
   /** There is no second attempt. */
   isSentOnce?: boolean
+  /** How long an attempt may take, if not the usual time. */
+  timeout?: number
   /** The body of a 200 is read no further once it is larger than this. */
   maxBytes?: number
 }
@@ -105,7 +107,8 @@ async function sendOnce(
   { url, headers, runtime }: Connection,
   call: Call,
 ): Promise<Omit<Reply, 'inDoubt'> & { pause?: number }> {
-  const timeout = new Timeout(REQUEST_TIMEOUT)
+  const patience = call.timeout ?? REQUEST_TIMEOUT
+  const timeout = new Timeout(patience)
   try {
     const response = await runtime.fetch(url + call.path, {
       method: call.method,
@@ -133,8 +136,7 @@ async function sendOnce(
     return { status, text, origin, pause }
   } catch (error) {
     const timedOut = error instanceof Error && error.name === 'TimeoutError'
-    if (timedOut)
-      return { status: 0, text: `no answer in ${REQUEST_TIMEOUT / 1000} s`, pause: Infinity }
+    if (timedOut) return { status: 0, text: `no answer in ${patience / 1000} s`, pause: Infinity }
     return { status: 0, text: errorMessage(error) }
   } finally {
     timeout.stop()

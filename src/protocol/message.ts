@@ -1,6 +1,7 @@
 /** The messages that the Worker's schedulers carry. Each asks for one pass over one cluster. */
 import * as z from 'zod'
 import { controllerName, dnsLabel } from './names.ts'
+import { watchTokenSchema } from './rest.ts'
 
 /** What a pass looks at. Each absent field means all. */
 export const scopeSchema = z.strictObject({
@@ -44,6 +45,8 @@ export const messageSchema = z.object({
   quiet: z.int().min(0).optional(),
   /** Somebody may have pushed an artifact, so the pass asks the registries, as a tick's does. */
   pull: z.boolean().optional(),
+  /** On a tick as the cron made it: it needs no sweep if nothing has changed. The cron may have asked the hub. */
+  rest: z.object({ hubToken: watchTokenSchema.optional() }).optional(),
   cursor: cursorSchema.optional(),
 })
 export type Message = z.infer<typeof messageSchema>

@@ -11,12 +11,15 @@ import { KEEP_HEADER, METADATA_LIST, METADATA_OBJECT } from '../kube/client.ts'
 import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
+import { REST_PATH } from '../protocol/rest.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
 import { discover, refuseUnlessClusterScoped } from './discovery.ts'
 import { exchange, makeStatusReply, respond, stream } from './forward.ts'
 import { confirm404 } from './not-found.ts'
 import { ReplyStore, type StoredReply } from './replies.ts'
+import type { Rest } from './rest/index.ts'
+import { answerRest, watchRead } from './rest/routes.ts'
 import { dependsOnScope, isAllowed, parseDiscoveryRoute, parseRoute } from './route.ts'
 import type { Upstream } from './upstream.ts'
 
@@ -29,6 +32,8 @@ export interface ProxiedCluster {
   token: string
   rules: readonly Rule[]
   upstream: Upstream
+  /** Without it, every tick sweeps. */
+  rest?: Rest
   /** Told of each write that the API server accepted, except for dry runs. */
   onWrite?(reply: StoredReply): void
 }
@@ -79,6 +84,9 @@ export function createProxy(clusters: readonly ProxiedCluster[]): Hono<ProxyEnv>
     ),
   )
   app.post(`/clusters/:name${BATCH_PATH}`, (c) => relayBatch(c.req.raw, app.fetch))
+  app.on(['GET', 'POST'], `/clusters/:name${REST_PATH}`, (c) =>
+    answerRest(c.get('cluster').rest, c.req.raw),
+  )
   app.all('/clusters/:name/*', relay)
   app.notFound(() =>
     respond(makeStatusReply(404, 'Kubernetes paths are served under /clusters/<name>/')),
@@ -110,9 +118,10 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
       ),
     )
   }
+  const withToken = watchRead(cluster.rest, route, c.req.raw)
   if (dependsOnScope(cluster.rules, route)) {
     const refusal = await refuseUnlessClusterScoped(cluster.upstream, route)
-    if (refusal) return respondToRead(refusal)
+    if (refusal) return respondToRead(withToken(refusal))
   }
 
   const metadataForm = body ? METADATA_OBJECT : METADATA_LIST
@@ -134,7 +143,7 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
     // Cutting a list down drops `managedFields`, which a list of metadata is read for.
     const keep = isMetadataOnly ? undefined : c.req.header(KEEP_HEADER)
     const answer = await exchange(cluster.upstream, request, keep)
-    return respondToRead(await confirm404(cluster.upstream, route, answer))
+    return respondToRead(withToken(await confirm404(cluster.upstream, route, answer)))
   }
 
   // The reply to a dry run carries the object's present resourceVersion, which may be somebody else's change.

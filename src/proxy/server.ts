@@ -7,12 +7,17 @@ import { Hono } from 'hono'
 import { createProxy, type ProxiedCluster } from './app.ts'
 import { Dialler } from './link/dialler.ts'
 import { Notifier, type NotifierOptions } from './notifier.ts'
+import { watchThrough } from './rest/follow.ts'
+import { Rest } from './rest/index.ts'
 
 /** Longer than callers keep an idle connection, so the proxy never closes one that is about to be used. */
 const KEEP_ALIVE = 120_000
 
-export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules'> &
-  Pick<NotifierOptions, 'rules'>
+export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules' | 'rest'> &
+  Pick<NotifierOptions, 'rules'> & {
+    /** Nothing is watched, so every tick sweeps. */
+    isPollOnly?: boolean
+  }
 
 type Log = NotifierOptions['log']
 type Handler = (request: Request) => Response | Promise<Response>
@@ -101,12 +106,16 @@ function assemble(clusters: readonly ServedCluster[]): {
   stopWatching(): void
 } {
   const notifiers = new Map<string, Notifier>()
-  const app = createProxy(
-    clusters.map((cluster) => ({
+  const proxied = clusters.map(
+    (cluster): ProxiedCluster => ({
       ...cluster,
+      rest: cluster.isPollOnly
+        ? undefined
+        : new Rest(crypto.randomUUID(), watchThrough(cluster.upstream), () => performance.now()),
       onWrite: (reply) => notifiers.get(cluster.name)?.noteOwnWrite(reply),
-    })),
+    }),
   )
+  const app = createProxy(proxied)
   return {
     dispatch: app.fetch,
     watch({ name, token, upstream, rules }, worker, log) {
@@ -116,6 +125,7 @@ function assemble(clusters: readonly ServedCluster[]): {
     },
     stopWatching() {
       for (const notifier of notifiers.values()) notifier.stop()
+      for (const { rest } of proxied) rest?.close()
     },
   }
 }

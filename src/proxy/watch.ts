@@ -1,4 +1,5 @@
-/** A watch on one kind that reconnects by itself, for the notifier. It asks for metadata only. */
+/** Watches of metadata: one that reconnects by itself, for the notifier, and the requests that it is made of. */
+import type { IncomingMessage } from 'node:http'
 import { createInterface } from 'node:readline'
 import { json } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -32,6 +33,7 @@ const eventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']), object: versionedSchema }),
   z.object({ type: z.literal('ERROR') }),
 ])
+type WatchEvent = z.infer<typeof eventSchema>
 
 export interface Watch {
   upstream: Upstream
@@ -46,65 +48,91 @@ export interface Watch {
 
 /** Follows one kind until aborted. It keeps no objects, only the version to go on from. */
 export async function watch(options: Watch): Promise<void> {
-  for (let isFirst = true; !options.signal.aborted; isFirst = false) {
+  const { upstream, resource, namespace, labelSelector, signal } = options
+  const path = apiPath(resource, namespace)
+  const stream = { upstream, path, selectors: { labelSelector }, signal }
+  for (let isFirst = true; !signal.aborted; isFirst = false) {
     let pause = RETRY_AFTER
     try {
-      let version: string | undefined = await readCurrentVersion(options)
+      let version: string | undefined = await readCurrentVersion(stream)
       if (!isFirst) options.onGap()
-      while (version !== undefined) version = await follow(options, version)
+      while (version !== undefined) version = await follow(stream, version, options.onChange)
     } catch (error) {
       if (error instanceof Failure && (error.status === 404 || error.status === 403))
         pause = ABSENT_RETRY_AFTER
     }
-    await sleep(pause, undefined, { signal: options.signal }).catch(() => {})
+    await sleep(pause, undefined, { signal }).catch(() => {})
   }
 }
 
-async function open(
-  options: Watch,
-  query: Record<string, string>,
-  kind: string,
-  timeout: number,
-): ReturnType<Upstream> {
-  const { upstream, resource, namespace, labelSelector } = options
-  const path = `${apiPath(resource, namespace)}?${new URLSearchParams({ labelSelector, ...query })}`
-  const signal = AbortSignal.any([options.signal, AbortSignal.timeout(timeout)])
-  const response = await upstream({ method: 'GET', path, headers: askForMetadata(kind), signal })
-  if (response.statusCode === 200) return response
-  response.resume()
-  throw httpFailure(response.statusCode ?? 502, `cannot watch ${resource.plural}`)
+/** Returns the version to resume from, or undefined if the server no longer has it (410). */
+async function follow(
+  stream: Stream,
+  from: string,
+  onChange: Watch['onChange'],
+): Promise<string | undefined> {
+  let version = from
+  for await (const event of await readEvents(stream, from, WATCH_SECONDS)) {
+    if (event.type === 'ERROR') return undefined
+    version = event.object.metadata.resourceVersion
+    if (event.type !== 'BOOKMARK') onChange(event.object.metadata)
+  }
+  // A server that ends every watch at once must not be asked again in a tight loop.
+  return version === from ? undefined : version
 }
 
-async function readCurrentVersion(options: Watch): Promise<string> {
-  const response = await open(options, { limit: '1' }, 'PartialObjectMetadataList', REQUEST_TIMEOUT)
+/** The objects of one collection that some selectors match. */
+export interface Stream {
+  upstream: Upstream
+  path: string
+  selectors: { labelSelector: string; fieldSelector?: string }
+  signal: AbortSignal
+}
+
+export async function readCurrentVersion(stream: Stream): Promise<string> {
+  const response = await open(stream, { limit: '1' }, 'PartialObjectMetadataList', REQUEST_TIMEOUT)
   return versionedSchema.parse(await json(response)).metadata.resourceVersion
 }
 
-/** Returns the version to resume from, or undefined if the server no longer has it (410). */
-async function follow(options: Watch, from: string): Promise<string | undefined> {
+/** Resolves once the server has taken the watch. The events end without an error only if the server ended them. */
+export async function readEvents(
+  stream: Stream,
+  from: string,
+  seconds: number,
+): Promise<AsyncIterable<WatchEvent>> {
   const query = {
     watch: 'true',
     resourceVersion: from,
     allowWatchBookmarks: 'true',
-    timeoutSeconds: String(WATCH_SECONDS),
+    timeoutSeconds: String(seconds),
   }
-  const response = await open(
-    options,
-    query,
-    'PartialObjectMetadata',
-    WATCH_SECONDS * 1000 + REQUEST_TIMEOUT,
-  )
-  let version = from
+  const timeout = seconds * 1000 + REQUEST_TIMEOUT
+  return parseEvents(await open(stream, query, 'PartialObjectMetadata', timeout))
+}
+
+async function* parseEvents(response: IncomingMessage): AsyncGenerator<WatchEvent> {
   try {
-    for await (const line of createInterface({ input: response })) {
-      const event = eventSchema.parse(JSON.parse(line))
-      if (event.type === 'ERROR') return undefined
-      version = event.object.metadata.resourceVersion
-      if (event.type !== 'BOOKMARK') options.onChange(event.object.metadata)
-    }
+    for await (const line of createInterface({ input: response }))
+      yield eventSchema.parse(JSON.parse(line))
+    if (!response.complete) throw new Failure('transient', 'the watch was cut off')
   } finally {
     response.destroy()
   }
-  // A server that ends every watch at once must not be asked again in a tight loop.
-  return version === from ? undefined : version
+}
+
+async function open(
+  { upstream, path, selectors, signal }: Stream,
+  query: Record<string, string>,
+  kind: string,
+  timeout: number,
+): ReturnType<Upstream> {
+  const response = await upstream({
+    method: 'GET',
+    path: `${path}?${new URLSearchParams({ ...selectors, ...query })}`,
+    headers: askForMetadata(kind),
+    signal: AbortSignal.any([signal, AbortSignal.timeout(timeout)]),
+  })
+  if (response.statusCode === 200) return response
+  response.resume()
+  throw httpFailure(response.statusCode ?? 502, `cannot watch ${path}`)
 }

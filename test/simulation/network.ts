@@ -1,5 +1,5 @@
 import { serve, statusReply } from '../fake/api.ts'
-import { drawFate } from './faults.ts'
+import { drawFate, PROMPT } from './faults.ts'
 
 const UNREACHABLE = { lands: [], failure: 'reset', wait: 5, fault: 'outage' }
 const STRAY_404 = { status: 404, text: '404 page not found', isStray: true }
@@ -8,7 +8,11 @@ const ERRORS = {
   timeout: Object.assign(new Error('injected: timed out'), { name: 'TimeoutError' }),
 }
 
-export const SECRETS = { HEADROOM_SECRET: '0123456789abcdef0123456789abcdef', TOKEN: 'token' }
+export const SECRETS = {
+  HEADROOM_SECRET: '0123456789abcdef0123456789abcdef',
+  TOKEN: 'token',
+  HOOK: 'https://hook.invalid/',
+}
 
 /** Where a cluster's Kubernetes paths are served, to whoever does not go over its link. */
 export const urlOf = (cluster) => `http://${cluster}.invalid`
@@ -59,18 +63,21 @@ export function transmit(sim, request, { lands, failure, wait, fault }, answer) 
   else if (failure) conclude(statusReply(failure, `injected: HTTP ${failure}`))
 }
 
-const isDryRun = ({ path }) => path.includes('dryRun=All')
+export const isDryRun = ({ path }) => path.includes('dryRun=All')
 /** An event, or the write of a status that one follows. */
 const mayTell = ({ path, body = '' }) => path.includes('/events') || holdsStatus(body)
 export const holdsStatus = (body) => /"conditions"|\\"verdict\\"|\/ledger"/.test(body)
 export const mayMove = ({ method, path }) => method !== 'GET' && !/\/(events|status)\b/.test(path)
 
 export function requestOf(cluster, { method, path, headers, body }, by) {
-  const { 'content-type': type, 'idempotency-key': key } = headers
-  return { cluster, method, path, type, key, body, by }
+  const { 'content-type': type, 'idempotency-key': key, 'headroom-watch-scope': scope } = headers
+  return { cluster, method, path, type, key, scope, body, by }
 }
 
 export function fateOf(sim, request) {
+  // These end at the proxy or at a receiver. The first kind has faults of its own, in resting.ts.
+  if (request.path === '/rest' || !sim.stores[request.cluster])
+    return sim.unreachable.has(request.cluster) ? UNREACHABLE : PROMPT
   if (request.method !== 'GET' && !isDryRun(request)) checkKey(sim, request)
   if (sim.unreachable.has(request.cluster)) return UNREACHABLE
   const index = sim.script.findIndex(({ pattern }) => pattern.test(describe(request)))
@@ -105,7 +112,9 @@ function land(sim, request) {
     cacheLag: random.between(0, 20),
   }
   store.writer = request.by
+  const findToken = request.scope && sim.proxies?.[request.cluster].beginRead(request)
   const reply = serve(store, request, quirks)
+  if (findToken) reply.token = findToken(reply.status)
   store.writer = undefined
   if (request.method !== 'GET' && sim.clock.now > request.landsBy)
     sim.fail('late', `${describe(request)} landed after its reservation may have lapsed`)
@@ -121,6 +130,8 @@ function land(sim, request) {
 /** The answer to a request that does not get as far as the store. */
 function answerEarly(sim, request) {
   if (request.path === '/apis') return statusReply(403, 'the proxy does not relay discovery')
+  if (request.path === '/rest')
+    return sim.proxies?.[request.cluster].answer(request) ?? statusReply(404, 'no such path')
   sim.onRequest?.(request)
   const { obstacle } = sim
   if (obstacle?.stops(request)) {
@@ -136,12 +147,16 @@ export function describe({ by, cluster, method, path }) {
   return `#${by.id} ${isDryRun({ path }) ? 'TRY' : method} ${cluster}${short}`
 }
 
-export function headersOf({ status, isStray = false }) {
-  return { ...(status === 429 && { 'retry-after': '1' }), ...(!isStray && { 'audit-id': 'id' }) }
+export function headersOf({ status, isStray = false, token = undefined }) {
+  return {
+    ...(token && { 'headroom-watch-token': token }),
+    ...(status === 429 && { 'retry-after': '1' }),
+    ...(!isStray && { 'audit-id': 'id' }),
+  }
 }
 
 /** As much of a `Response` as the client uses, at a fraction of the cost of a real one. */
-function responseOf(reply) {
+export function responseOf(reply) {
   const [{ status, text }, headers] = [reply, headersOf(reply)]
   const body = [Buffer.from(text)]
   return { status, headers: { get: (name) => headers[name] ?? null }, body, text: async () => text }

@@ -5,19 +5,22 @@ import { Objects } from './objects/objects.ts'
 import { planObstacle } from './obstacles.ts'
 import { createRandom } from './random.ts'
 import { checkErrorsHaveGone, comeToRest } from './rest.ts'
+import { doze } from './resting.ts'
 import { INTERVAL, Simulation } from './simulation.ts'
 import { outlastObstacle } from './stall.ts'
 import { followWaysOut } from './ways-out.ts'
 
 /** To outlast an obstacle costs about as much as the rest of a schedule. */
 const OBSTACLE_RATE = 0.12
+const DOZE_RATE = 0.12
 const OBJECTS_RATE = 0.25
 
 export const SCHEDULERS = ['queues', 'objects']
 
 /**
  * Runs one schedule: a storm of faults and edits, then calm until everything is at rest. An obstacle
- * that came up in the storm stays until its stall has been checked.
+ * that came up in the storm stays until its stall has been checked. Some schedules have a spell in
+ * between in which the proxies watch, and ticks may rest.
  *
  * A world is a function that fills a simulation's clusters and starts its oracles. It returns
  * `release`, which starts a rollout; `disturbances`, the things that users and members may do in
@@ -36,6 +39,8 @@ export function runSchedule(world, seed, { trace, scheduler } = {}) {
     const running = await world(sim)
     await storm(sim, running)
     running.calm?.()
+    const dozing = createRandom(seed + 2 ** 29)
+    if (!sim.failure && !sim.obstacle && dozing.chance(DOZE_RATE)) await doze(sim, running, dozing)
     if (!sim.failure && sim.obstacle) await outlastObstacle(sim)
     if (!sim.failure) await comeToRest(sim)
     if (!sim.failure) checkErrorsHaveGone(sim)

@@ -24,7 +24,11 @@ describe.for(Object.keys(WORLDS))('the %s world', (name) => {
       for (const what of Object.keys(counts)) seen.add(what)
     }
     expect([...seen]).toEqual(
-      expect.arrayContaining([...Object.keys(REQUEST_FAULTS), 'take-downs to the floor']),
+      expect.arrayContaining([
+        ...Object.keys(REQUEST_FAULTS),
+        'take-downs to the floor',
+        'ticks that rested',
+      ]),
     )
     expect(PLATFORM_FAULTS.filter((fault) => !seen.has(fault))).toEqual([])
   })

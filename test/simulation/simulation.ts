@@ -50,10 +50,16 @@ export class Simulation {
   outside
   /** Told of each line of the log, and of the invocation that wrote it. */
   onLog
+  /** Each cluster's `WatchingProxy`. Without them every tick sweeps, as behind somebody else's proxy. */
+  proxies
+  /** Told of the log line of each pass. */
+  onPass
   /** The first check that failed. */
   failure
   /** The last ledger of each rollout, by name. */
   ledgers = new Map()
+  /** When each cluster last had a pass that did not rest, while it was watched. */
+  sweptAt = new Map()
   /** Writes that Workers have sent, except for heartbeats and those that a store refused. */
   writes = 0
   /** Moves that have landed, by the passes' own count. */
@@ -161,6 +167,7 @@ export class Simulation {
 
   #checkLog({ id }, entry) {
     const { event, cluster, moves = 0, problem, problems = [problem] } = entry
+    if (event === 'pass') this.onPass?.(entry)
     this.onLog?.({ id }, entry)
     if (/^(link-opened|link-refused|notification-)/.test(event))
       return this.note?.(`${cluster}: ${event}${problem ? `: ${problem}` : ''}`)

@@ -59,7 +59,7 @@ export const run = defineCommand({
         console.error(`headroom: ${address.message}, so that receiver's notifications will wait`)
     const port = await requireFreePort(flags.port, 8787)
 
-    const local = await serveLocally(config, contexts, HEADROOM_SECRET)
+    const local = await serveLocally(config, contexts, HEADROOM_SECRET, flags)
     const proxy = await startProxy(local.called, '127.0.0.1', 0)
     for (const cluster of config.clusters)
       if (local.called.some(({ name }) => name === cluster.name))
@@ -90,6 +90,7 @@ async function serveLocally(
   { clusters, observe }: Config,
   contexts: KubeContext[],
   secret: string,
+  flags: RunFlags,
 ): Promise<Record<'called' | 'dialling', ServedCluster[]>> {
   const local: Record<'called' | 'dialling', ServedCluster[]> = { called: [], dialling: [] }
   for (const cluster of clusters) {
@@ -100,6 +101,7 @@ async function serveLocally(
       token: await clusterToken(secret, cluster),
       rules: rulesFor(CONTROLLERS, { ...cluster, observe }),
       upstream,
+      isPollOnly: flags['no-notify'],
     })
   }
   return local

@@ -59,6 +59,10 @@ send_metrics = false
 [observability]
 enabled = true
 
+# With this, a deploy ends every cluster's rest.
+[version_metadata]
+binding = "CF_VERSION_METADATA"
+
 # Keep intervalSeconds in ${CONFIG_FILE} in step with this.
 [triggers]
 crons = ["${cron}"]

@@ -21,6 +21,14 @@ interface Grant {
   verbs: string[]
 }
 
+/** The proxy watches these for itself, to learn when a kind comes to be served. It relays no such request. */
+const DEFINITIONS: Grant = {
+  namespace: undefined,
+  group: 'apiextensions.k8s.io',
+  resource: 'customresourcedefinitions',
+  verbs: ['list', 'watch'],
+}
+
 /** The proxy's service account, allowed what the rules say. To write any kind is to be an administrator. */
 export function buildRbac(rules: readonly Rule[]): JsonObject[] {
   const account = {
@@ -28,10 +36,11 @@ export function buildRbac(rules: readonly Rule[]): JsonObject[] {
     kind: 'ServiceAccount',
     metadata: { name: ACCOUNT, namespace: SYSTEM_NAMESPACE },
   }
+  const granted = [...rules.flatMap(listGrants), DEFINITIONS]
   const roles = rules.filter(isWrite).some(isForAnyKind)
     ? buildRoleAndBinding(undefined, ADMINISTRATOR)
-    : [...Map.groupBy(rules.flatMap(listGrants), ({ namespace }) => namespace)].flatMap(
-        ([namespace, grants]) => buildRoleAndBinding(namespace, mergeGrants(grants)),
+    : [...Map.groupBy(granted, ({ namespace }) => namespace)].flatMap(([namespace, grants]) =>
+        buildRoleAndBinding(namespace, mergeGrants(grants)),
       )
   return [account, ...roles, ...buildAdmissionPolicy(rules, ACCOUNT)]
 }
@@ -59,7 +68,9 @@ function isWrite({ verbs }: Rule): boolean {
 
 /** A Role in each namespace can grant a rule that lists plain names. Patterns need the ClusterRole. */
 function listGrants(rule: Rule): Grant[] {
-  const { resource, subresource, verbs } = rule
+  const { resource, subresource } = rule
+  // The proxy watches what a sweep lists. That shows it nothing that the list would not.
+  const verbs = rule.verbs.includes('list') ? [...rule.verbs, 'watch'] : rule.verbs
   const escalations = isWrite(rule) ? listEscalations(resource) : []
   return (listPlainNamespaces(rule) ?? [undefined]).flatMap((namespace) => [
     {

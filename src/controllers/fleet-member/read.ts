@@ -56,6 +56,7 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
   const labels = selectableLabels(site.cluster)
   return names.map((name) => {
     const binding = bindings.find(({ spec }) => spec.rollout === name)
+    const [freeze] = findFreezes(freezes, { rollout: name, labels }, now)
     const known: Known = {
       kind: BINDINGS.kind,
       name,
@@ -72,7 +73,8 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
       binding,
       tombstone: tombstones.find(({ rollout }) => rollout === name),
       inventory: stored.find(({ rollout }) => rollout === name),
-      freeze: findFreezes(freezes, { rollout: name, labels }, now)[0],
+      freeze,
+      validUntil: freeze?.until,
     }
     const load = async (): Promise<BoundRollout[]> => {
       await inventories

@@ -78,6 +78,8 @@ export interface ListedObject {
 export interface LoadedObject extends ListedObject {
   /** Each member's `resourceVersion`. A reserved patch or delete can land until that changes. */
   versions: ReadonlyMap<string, string>
+  /** If `read` went by the time: when it would give something else, though nothing had changed. */
+  validUntil?: number
 }
 
 /** Objects whose members are listed together: as a rule, those of one namespace. */

@@ -1,7 +1,7 @@
 /** A pass's part in notifications: it gathers sightings, and stores the news. It never talks to a receiver. */
 import type { Client } from '../../kube/client.ts'
 import { errorMessage, hasCode } from '../../kube/errors.ts'
-import { isRecord, parseJson } from '../../kube/json.ts'
+import { canonicalJson, isRecord, parseJson } from '../../kube/json.ts'
 import type { Config, Receiver } from '../../protocol/config.ts'
 import type { RolloutController } from '../contract/controller.ts'
 import type { ListedObject, Site } from '../contract/objects.ts'
@@ -71,6 +71,15 @@ export class Recorder {
     const { site, now } = this.#pass
     const outbox = await this.#record(this.#sightings)
     return listReceivers(site.config).filter((one) => outbox && isNeglected(outbox, one, now()))
+  }
+
+  /** Whether nothing waits to be delivered, and the same sightings would still store nothing at that time. */
+  async isQuietUntil(time: number): Promise<boolean> {
+    const { cluster, config } = this.#pass.site
+    const stored = await this.#store.read().catch(() => undefined)
+    if (!stored || stored.pending.length > 0) return false
+    const audience = { cluster: cluster.name, receivers: listReceivers(config), now: time }
+    return canonicalJson(record(stored, this.#sightings, audience).outbox) === canonicalJson(stored)
   }
 
   async #record(sightings: Sighting[]): Promise<Outbox | undefined> {

@@ -44,6 +44,8 @@ export function mergeMessages(a: Message, b: Message): Message {
     ...coveringScope([a, b]),
     cause: STRENGTH.indexOf(a.cause) > STRENGTH.indexOf(b.cause) ? a.cause : b.cause,
     pull: a.pull ?? b.pull,
+    // Whoever asked for a pass may know of something that no watch has seen.
+    rest: undefined,
     expiresAt: Math.max(a.expiresAt, b.expiresAt),
     quiet: (a.quiet ?? b.quiet) === undefined ? undefined : Math.min(a.quiet ?? 0, b.quiet ?? 0),
   }

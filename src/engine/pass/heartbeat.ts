@@ -26,7 +26,7 @@ async function getLease(
   return lease === undefined ? undefined : leaseSchema.parse(lease)
 }
 
-/** When a sweep last got to the end in this cluster, to within five minutes. */
+/** When a tick last swept this cluster to the end or found it at rest, to within five minutes. */
 export async function lastHeartbeat(reader: Reader): Promise<number | undefined> {
   return parseTime((await getLease(reader, SYSTEM_NAMESPACE, HEARTBEAT_NAME))?.spec.renewTime)
 }
@@ -47,15 +47,20 @@ export async function isLeaseHeld(
   )
 }
 
-export async function beat({ sources, writer, runtime, log }: PassContext): Promise<void> {
+type Beater = Pick<PassContext, 'writer' | 'runtime' | 'log'> & { sources: { cluster: Reader } }
+
+/** Renews the heartbeat if that is due. Gives when it is next due, unless the write did not land. */
+export async function beat({ sources, writer, runtime, log }: Beater): Promise<number | undefined> {
   const now = runtime.now()
   const lease = await getLease(sources.cluster, SYSTEM_NAMESPACE, HEARTBEAT_NAME)
-  if (now < (parseTime(lease?.spec.renewTime) ?? -Infinity) + HEARTBEAT_EVERY) return
+  const dueAt = (parseTime(lease?.spec.renewTime) ?? -Infinity) + HEARTBEAT_EVERY
+  if (now < dueAt) return dueAt
   if (!lease && !(await sources.cluster.get(NAMESPACES, undefined, SYSTEM_NAMESPACE))) {
-    return log(
+    log(
       'heartbeat',
       `namespace ${SYSTEM_NAMESPACE} is missing; run: headroom manifests | kubectl apply -f -`,
     )
+    return undefined
   }
   // A Lease's times must have microseconds.
   const spec = {
@@ -67,4 +72,5 @@ export async function beat({ sources, writer, runtime, log }: PassContext): Prom
     lease ? patch(LEASES, lease.metadata, { spec }) : create(LEASES, { metadata, spec }),
   )
   if (outcome.result === 'refused') log('heartbeat', outcome.message)
+  return outcome.result === 'landed' ? now + HEARTBEAT_EVERY : undefined
 }

@@ -74,6 +74,7 @@ async function visitStop(
   if (!snapshot) return
   try {
     const result = await reconcile(pass, snapshot)
+    pass.witness?.see(snapshot, result)
     if (result) recordResult(pass, swept, snapshot, result)
   } catch (error) {
     const { kind, namespace, name } = snapshot.object

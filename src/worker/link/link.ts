@@ -13,6 +13,7 @@ import {
   type RequestHead,
 } from '../../protocol/link.ts'
 import type { Scope } from '../../protocol/message.ts'
+import { WATCH_TOKEN_HEADER } from '../../protocol/rest.ts'
 import type { Deployment } from '../deployment.ts'
 import type { Env } from '../env.ts'
 import type { ObjectState, Socket, Upgrade } from '../platform.ts'
@@ -25,7 +26,14 @@ import { isOpen, Sockets } from './sockets.ts'
 const CONNECT_WITHIN = 2000
 const LOOK_EVERY = 100
 /** No other header is taken from a proxy. `Content-Encoding`, for one, would make a reader inflate the body. */
-const REPLY_HEADERS = ['content-type', 'retry-after', 'date', 'audit-id', BATCH_HEADER]
+const REPLY_HEADERS = [
+  'content-type',
+  'retry-after',
+  'date',
+  'audit-id',
+  BATCH_HEADER,
+  WATCH_TOKEN_HEADER,
+]
 const BODILESS = [204, 205, 304]
 const TENURE_KEY = 'tenure'
 const FLOODED = 'this cluster has sent too much that was not asked for'

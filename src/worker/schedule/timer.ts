@@ -1,6 +1,7 @@
 /**
  * One cluster's timer, in its Durable Object. It merges wake-ups into the object's one alarm. Each
- * alarm runs one pass, and Cloudflare runs an object's alarms one at a time.
+ * alarm runs one pass, and Cloudflare runs an object's alarms one at a time. A tick that can rest needs
+ * no alarm, which would be billed as a request and a row.
  */
 import { planBatch, type Requeue } from '../../engine/index.ts'
 import { computeExpiry, type Message } from '../../protocol/message.ts'
@@ -13,7 +14,7 @@ import { reach } from '../reach.ts'
 import { Agenda } from './agenda.ts'
 import { callDeadManUrl, isCaller } from './dead-man.ts'
 import { Allowance, countTraffic } from './free-plan.ts'
-import { logDropped, runMessage } from './run-message.ts'
+import { logDropped, rest, runMessage } from './run-message.ts'
 import { chooseScheduler } from './scheduler.ts'
 
 /** An alarm that is this late is set again, in case it will never ring. */
@@ -28,6 +29,8 @@ export class Timer {
   /** It is kept in memory only, and so is lost whenever the object hibernates. The alarm is not. */
   readonly #agenda = new Agenda()
   #isNew = true
+  /** How many passes and attempts to rest are under way. */
+  #busy = 0
 
   constructor(deployment: Deployment, env: Env, storage: ObjectStorage, link: Link) {
     this.#deployment = deployment
@@ -40,10 +43,15 @@ export class Timer {
   async wake(requeues: readonly Requeue[]): Promise<void> {
     const { runtime } = this.#deployment
     if (this.#isNew) this.#recall(await this.#storage.getAlarm())
-    const isAffordable =
-      requeues.every(({ message }) => isSweep(message)) || (await this.#allowance.hasRoom())
+    const [first, second] = requeues
+    const isIdle = this.#busy === 0 && this.#agenda.nextAt(runtime.now()) === undefined
+    // It is not awaited, so a proxy that hangs does not hold up the cron. An object lives while it waits.
+    if (first?.message.rest && !second && isIdle)
+      return void this.#whileBusy(() => this.#restOrWake(first.message)).catch((error) =>
+        logDropped(this.#deployment, this.#link.cluster, error),
+      )
     for (const requeue of requeues)
-      if (isAffordable || isSweep(requeue.message)) this.#agenda.add(requeue, runtime.now())
+      if (await this.#allowance.admits(requeue.message)) this.#agenda.add(requeue, runtime.now())
 
     const now = runtime.now()
     const wanted = this.#agenda.nextAt(now)
@@ -63,7 +71,21 @@ export class Timer {
     const { runtime } = this.#deployment
     if (this.#isNew) this.#recall(runtime.now())
     const message = this.#agenda.take(runtime.now())
-    await this.wake(message ? await this.#run(message) : [])
+    await this.wake(message ? await this.#whileBusy(() => this.#run(message)) : [])
+  }
+
+  #whileBusy<T>(work: () => Promise<T>): Promise<T> {
+    this.#busy++
+    return work().finally(() => this.#busy--)
+  }
+
+  async #restOrWake(tick: Message): Promise<void> {
+    const [deployment, env] = [this.#deployment, this.#env]
+    const isCalling = isCaller(deployment.config, tick.cluster, deployment.runtime.now())
+    const runtime = reach(deployment, env, this.#link)
+    const { hasRested } = await rest(deployment, { locate: createLocator(env), runtime, env }, tick)
+    if (!hasRested) await this.wake([{ message: { ...tick, rest: undefined }, delaySeconds: 0 }])
+    else if (isCalling) await callDeadManUrl(deployment, env)
   }
 
   /** An alarm that an earlier instance of the object set was for a message that is now forgotten. */
@@ -94,16 +116,8 @@ export class Timer {
       wakeUps.map((one) => one.catch((error) => logDropped(deployment, cluster, error))),
     )
     if (isCleanSweep && isCaller(config, cluster, startedAt)) await callDeadManUrl(deployment, env)
-    if (message.cause !== 'tick')
-      await this.#allowance.charge({
-        ...traffic,
-        calls: traffic.calls + others.length + owed.length,
-      })
+    const calls = traffic.calls + others.length + owed.length
+    await this.#allowance.charge(message, { ...traffic, calls })
     return own
   }
-}
-
-/** A tick, or the rest of a sweep that has begun. */
-function isSweep({ cause, cursor }: Message): boolean {
-  return cause === 'tick' || cursor !== undefined
 }

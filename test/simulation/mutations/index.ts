@@ -12,6 +12,7 @@ import { NOTIFY_MUTATIONS } from './notify.ts'
 import { OBJECT_MUTATIONS } from './objects.ts'
 import { OPERATION_MUTATIONS } from './operations.ts'
 import { RESERVATION_MUTATIONS } from './reservation.ts'
+import { RESTING_MUTATIONS } from './resting.ts'
 import { SANDBOX_DISRUPTION_MUTATIONS } from './sandbox-disruption.ts'
 import { SANDBOX_UPDATE_MUTATIONS } from './sandbox-update.ts'
 import { STATE_MACHINE_MUTATIONS } from './state-machine.ts'
@@ -32,4 +33,5 @@ export const MUTATIONS = [
   ...STATUS_MUTATIONS,
   ...OBJECT_MUTATIONS,
   ...NOTIFY_MUTATIONS,
+  ...RESTING_MUTATIONS,
 ]

@@ -9,6 +9,7 @@ import { OBSTACLE_RACES } from './obstacles.ts'
 import { OPERATION_RACES } from './operations.ts'
 import { PDB_RACES } from './pdb.ts'
 import { RESERVATION_RACES } from './reservation.ts'
+import { RESTING_RACES } from './resting.ts'
 import { SANDBOX_UPDATE_RACES } from './sandbox-update.ts'
 import { STATEFUL_RACES } from './stateful.ts'
 
@@ -26,4 +27,5 @@ export const RACES = {
   ...ADDON_RACES,
   ...OBJECT_RACES,
   ...NOTIFY_RACES,
+  ...RESTING_RACES,
 }
