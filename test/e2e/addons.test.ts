@@ -139,8 +139,8 @@ async function settleTimedWrites({ api }) {
 test('prometheus-operator installs from its folder, and then costs a sweep under 100 KiB', async () => {
   await roll('prometheus-operator', 'prometheus-operator')
   // A pass's bytes are those from its own cluster and from the hub together.
-  for (const { cluster, bytes } of await sweepAtRest())
-    expect(bytes, cluster).toBeLessThan(100 * 1024)
+  for (const { cluster } of await sweepAtRest())
+    expect(worker.lastSweep(cluster).bytes, cluster).toBeLessThan(100 * 1024)
 })
 
 test('ingress-nginx installs, upgrades and is undone, and its Jobs run once each time', async () => {

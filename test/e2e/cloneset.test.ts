@@ -291,13 +291,15 @@ test('a sweep of complete sets writes nothing', async () => {
 })
 
 test('the requests of a sweep do not grow with the sets in a namespace', async () => {
-  const [before] = await worker.sweeps(1)
+  await worker.sweeps(1)
+  const before = worker.lastSweep()
   const more = Array.from({ length: 10 }, (_, index) =>
     cloneSetIn(plane, `more-${index}`, { namespace: 'mixed' }),
   )
   await Promise.all(more.map((set) => set.create()))
   for (const set of more) await set.reaches('Complete')
-  const [after] = await worker.sweeps(1)
+  await worker.sweeps(1)
+  const after = worker.lastSweep()
   expect([after.verdicts.Complete, after.requests]).toEqual([
     before.verdicts.Complete + 10,
     before.requests,

@@ -228,8 +228,7 @@ describe('a fleet', { timeout: LONG }, () => {
       const passes = await worker.sweeps(1)
       expect(passes.map(({ writes }) => writes)).toEqual(passes.map(() => 0))
     })
-    const { requests } = (await worker.sweeps(1)).find(({ cluster }) => cluster === 'us')
-    expect(requests).toBeLessThan(50)
+    expect(worker.lastSweep('us').requests).toBeLessThan(50)
   })
 
   test('goes on without a dead cluster, which catches up and is cleaned when it returns', async () => {

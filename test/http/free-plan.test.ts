@@ -14,11 +14,10 @@ test("a tick sweeps by itself once the day's queue operations are used up, and i
   ])
 })
 
-test("an object that has had its day's share takes only ticks until midnight, even if it hibernates", async () => {
-  // These ticks leave each cluster 13 requests, and a pass by `url` is billed two.
-  const clusters = Array.from({ length: 13 }, (_, index) => ({ name: `c${index}` }))
-  const settings = { clusters, subrequests: 50, intervalSeconds: 62.52 }
-  const { deployment, env, clock, logs } = await openWorker(settings)
+/** One of `count` clusters on the Free plan, behind somebody else's proxy. Its object hibernates after each pass. */
+async function openObject(count) {
+  const clusters = Array.from({ length: count }, (_, index) => ({ name: `c${index}` }))
+  const { deployment, env, clock, logs } = await openWorker({ clusters, subrequests: 50 })
   const stored = new Map()
   const storage = {
     get: async (key) => stored.get(key),
@@ -28,21 +27,41 @@ test("an object that has had its day's share takes only ticks until midnight, ev
   }
   async function wake(cause) {
     const state = { id: { name: 'c0' }, storage, getWebSockets: () => [] }
-    const object = new ClusterObject(deployment, undefined, state, env)
+    const object = new ClusterObject({ ...deployment, controllers: [] }, undefined, state, env)
     const message = { cluster: 'c0', cause, expiresAt: clock.now + 60_000 }
     const body = JSON.stringify([{ message, delaySeconds: 0 }])
     await object.fetch(new Request(OBJECT_ROUTES.wake, { method: 'POST', body }))
     if (stored.delete('alarm')) await object.alarm()
   }
+  return { wake, clock, listLogged: () => logs.map(({ event, cause = event }) => cause) }
+}
 
+// Each of 42 clusters has 2,143 requests a day. Rest takes 2,131 of them, which leaves 12.
+test("an object that has had its day's share takes only ticks until midnight, even if it hibernates", async () => {
+  const { wake, clock, listLogged } = await openObject(42)
+  // Half is kept for sweeps, and a pass by `url` is billed two.
   for (let count = 0; count < 20; count++) await wake('change')
+  await wake('tick')
   await wake('tick')
   clock.now += 86_400_000
   await wake('resync')
-  expect(logs.map(({ event, cause = event }) => cause)).toEqual([
-    ...Array(7).fill('change'),
+  expect(listLogged()).toEqual([
+    ...Array(3).fill('change'),
     'allowance-spent',
+    'tick',
     'tick',
     'resync',
   ])
+})
+
+test('a cluster that never rests is swept every ten minutes once its share is used up', async () => {
+  const { wake, clock, listLogged } = await openObject(42)
+  const sweptIn = []
+  for (let minute = 0; minute <= 30; minute++, clock.now += 60_000) {
+    const before = listLogged().length
+    await wake('tick')
+    if (listLogged().slice(before).includes('tick')) sweptIn.push(minute)
+  }
+  expect(sweptIn).toEqual([0, 1, 2, 3, 10, 20, 30])
+  expect(listLogged().filter((event) => event !== 'tick')).toEqual(['allowance-spent'])
 })

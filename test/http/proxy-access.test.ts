@@ -143,6 +143,16 @@ describe('with the right token, the proxy', () => {
     expect(other.requests).toEqual([])
   })
 
+  test('watches nothing for a read that it refuses, and keeps no long note', async () => {
+    const proxy = await openProxy()
+    const headers = { 'headroom-watch-scope': 'own' }
+    expect((await proxy.fetch('/api/v1/namespaces/shop/secrets', { headers })).status).toBe(403)
+    const leave = async (body) => (await proxy.fetch('/rest', { method: 'POST', body })).status
+    expect([await leave('short'), await leave('x'.repeat(2049))]).toEqual([200, 413])
+    expect(await (await proxy.fetch('/rest')).json()).toEqual({ tokens: {}, note: 'short' })
+    expect(proxy.reached).toEqual([])
+  })
+
   test('follows no redirect, and passes none on', async () => {
     const other = await serve()
     const proxy = await openProxy((_, response) =>

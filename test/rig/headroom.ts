@@ -109,7 +109,7 @@ export async function startHeadroom(
         ...init,
         headers: { authorization: `Bearer ${token}`, ...init.headers },
       }),
-    /** Waits until every cluster has had this many whole sweeps more, and returns their log lines. */
+    /** Waits until every cluster has had this many whole ticks more, and returns their log lines. Some may have rested. */
     async sweeps(count = 2) {
       const from = passes.length
       const ticks = (name) =>
@@ -118,6 +118,11 @@ export async function startHeadroom(
       await child.until(() => clusters.every(({ name }) => ticks(name).length > count))
       return clusters.flatMap(({ name }) => ticks(name).slice(1))
     },
+    /** The log line of a cluster's latest tick that did not rest. */
+    lastSweep: (name = clusters[0].name) =>
+      passes.findLast(
+        ({ cause, cluster, rested }) => cause === 'tick' && cluster === name && !rested,
+      ),
     async stop(signal = 'SIGKILL') {
       await Promise.all([child.stop(signal), ...proxies.map((proxy) => proxy.stop())])
     },

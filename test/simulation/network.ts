@@ -75,9 +75,8 @@ export function requestOf(cluster, { method, path, headers, body }, by) {
 }
 
 export function fateOf(sim, request) {
-  // These end at the proxy or at a receiver. The first kind has faults of its own, in resting.ts.
-  if (request.path === '/rest' || !sim.stores[request.cluster])
-    return sim.unreachable.has(request.cluster) ? UNREACHABLE : PROMPT
+  // This ends at the proxy, whose faults are in resting.ts.
+  if (request.path === '/rest') return sim.unreachable.has(request.cluster) ? UNREACHABLE : PROMPT
   if (request.method !== 'GET' && !isDryRun(request)) checkKey(sim, request)
   if (sim.unreachable.has(request.cluster)) return UNREACHABLE
   const index = sim.script.findIndex(({ pattern }) => pattern.test(describe(request)))

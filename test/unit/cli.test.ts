@@ -406,8 +406,8 @@ test('contexts as EKS and k3s name them become clusters', () => {
   ])
 })
 
-test('six clusters fit the Free plan, and seven do not', () => {
-  expect([choosePlan(6, 60).free, choosePlan(7, 60).free, choosePlan(34, 300).free]).toEqual([
+test('thirty clusters fit the Free plan, and forty do not', () => {
+  expect([choosePlan(30, 60).free, choosePlan(40, 60).free, choosePlan(70, 300).free]).toEqual([
     true,
     false,
     true,

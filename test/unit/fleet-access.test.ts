@@ -119,7 +119,9 @@ describe('the RBAC', () => {
 
   test('opens by default only the Secrets of releases, and warns of nothing', () => {
     expect(listGrants({}).filter((grant) => /secrets|escalate|^bind|\*/.test(grant))).toEqual(
-      ['create', 'delete', 'list', 'patch'].map((verb) => `${verb} secrets in headroom-releases`),
+      ['create', 'delete', 'list', 'patch', 'watch'].map(
+        (verb) => `${verb} secrets in headroom-releases`,
+      ),
     )
     expect(warnOfRbac(rulesWith({}))).toBeUndefined()
   })

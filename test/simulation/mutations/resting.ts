@@ -122,7 +122,7 @@ export const RESTING_MUTATIONS = [
   {
     rule: 'No rest begins while a notification waits',
     edits: [['engine/notify/recorder.ts', '|| stored.pending.length > 0', '']],
-    race: 'a receiver is down while nothing else changes',
+    race: "a courier's wake-ups are lost while nothing else changes",
   },
   {
     rule: 'A tick that is merged with another message does not rest',

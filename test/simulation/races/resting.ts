@@ -8,7 +8,9 @@ import { Objects } from '../objects/objects.ts'
 import { createRandom } from '../random.ts'
 import { startWatching, tickAndCheck } from '../resting.ts'
 import { addCloneSet, deployCloneSets } from '../worlds/cloneset.ts'
+import { deployFleet } from '../worlds/fleet-clusters.ts'
 import { operateFleet } from '../worlds/operations.ts'
+import { answeredAfter } from './script.ts'
 
 const rolling = { maxUnavailable: 1, maxSurge: 0 }
 
@@ -38,6 +40,22 @@ const watched =
     sim.proxies = undefined
   }
 
+/** The same on the objects. No courier is ever woken. */
+const linked = (play, settings) => (sim, controls) => {
+  sim.scheduler = new Objects(sim, createRandom(1), () => true)
+  loseCalls(sim, (url) => url.endsWith('/deliver'))
+  return watched(play, settings)(sim, controls)
+}
+
+/** Calls to an object that match seem to succeed, and do nothing. */
+function loseCalls({ scheduler: { env } }, matches) {
+  const { getByName } = env.CLUSTERS
+  env.CLUSTERS.getByName = (name) => ({
+    fetch: async (url, init) =>
+      matches(url, init.body) ? new Response() : getByName(name).fetch(url, init),
+  })
+}
+
 /** The cluster is at rest when `strike` comes. The set is then scaled, and the ticks go on for a while. */
 const changesAfter = (strike, count = 3) =>
   watched(async (race) => {
@@ -48,15 +66,17 @@ const changesAfter = (strike, count = 3) =>
   })
 
 /** A race over a fleet of two on the objects, where the cron brings the hub's token. */
-const fleetAtRest = (play) => async (sim) => {
-  sim.scheduler = new Objects(sim, createRandom(1), () => true)
-  const fleet = await operateFleet(sim, { size: 2, subrequests: 10_000 })
-  await sim.clock.run()
-  const race = { ...controlsOf(sim), fleet, proxies: startWatching(sim) }
-  await race.untilResting('m1')
-  await play(race)
-  sim.proxies = undefined
-}
+const fleetAtRest =
+  (play, deploy = operateFleet) =>
+  async (sim) => {
+    sim.scheduler = new Objects(sim, createRandom(1), () => true)
+    const fleet = await deploy(sim, { size: 2, subrequests: 10_000 })
+    await sim.clock.run()
+    const race = { ...controlsOf(sim), fleet, proxies: startWatching(sim) }
+    await race.untilResting('m1')
+    await play(race)
+    sim.proxies = undefined
+  }
 
 const HOOK = { urlSecret: 'HOOK', format: 'json' }
 
@@ -166,45 +186,30 @@ export const RESTING_RACES = {
     { notify: [{ ...HOOK, on: ['Drift'] }] },
   ),
 
-  'a receiver is down while nothing else changes': watched(
-    async ({ sim, web, ticks }) => {
-      sim.unreachable.add('hook')
+  "a courier's wake-ups are lost while nothing else changes": linked(
+    async ({ web, ticks }) => {
       web.release('v2')
-      await ticks(40)
-      sim.config = { ...sim.config, notify: undefined }
-      sim.unreachable.clear()
+      await ticks(8)
     },
     { notify: [HOOK] },
   ),
 
-  'a change event comes with a tick, and the watch has stalled': async (sim) => {
-    sim.scheduler = new Objects(sim, createRandom(1), () => true)
-    await watched(async ({ web, proxy, untilResting, next }) => {
-      await untilResting()
-      proxy.stall(/clonesets/)
-      // Both messages wait for a slow pass that has read the set already, and are merged.
-      next(/GET .*controllerrevisions/, { lands: [1], wait: 1000 })
-      sim.notify('main')
-      await sim.clock.run(100)
-      web.edit({ replicas: 2 })
-      sim.tick()
-      await sim.clock.run(100)
-      sim.notify('main')
-      await sim.clock.run(5000)
-      if (web.pods().length < 2) sim.fail('asleep', 'the change event has had no pass')
-    })(sim, {
-      pass: () => sim.clock.run(),
-      next: (pattern, fate) => sim.script.push({ pattern, fate }),
-    })
-  },
+  'a change event comes with a tick, and the watch has stalled': linked(async (race) => {
+    const { sim, web, proxy, untilResting, next, pass } = race
+    await untilResting()
+    proxy.stall(/clonesets/)
+    // Both messages wait for a slow pass that has read the set already, and are merged.
+    next(/GET .*controllerrevisions/, answeredAfter(1000))
+    await pass(100)
+    web.edit({ replicas: 2 })
+    sim.tick()
+    await sim.clock.run(100)
+    await pass(5000)
+    if (web.pods().length < 2) sim.fail('asleep', 'the change event has had no pass')
+  }),
 
   'a release begins while the members rest': fleetAtRest(async ({ fleet, ticks, sim }) => {
-    // The hub's wake-up of its member is lost.
-    const { getByName } = sim.scheduler.env.CLUSTERS
-    sim.scheduler.env.CLUSTERS.getByName = (name) => ({
-      fetch: async (url, init) =>
-        String(init.body).includes('"resync"') ? new Response() : getByName(name).fetch(url, init),
-    })
+    loseCalls(sim, (_, body) => String(body).includes('"resync"'))
     fleet.release('v2')
     await ticks(8)
   }),
@@ -219,7 +224,7 @@ export const RESTING_RACES = {
   'a removal is watched for stragglers while the member rests': fleetAtRest(async (race) => {
     race.fleet.selectAllBut('m1')
     await race.ticks(20)
-  }),
+  }, deployFleet),
 
   'two members read their hub': fleetAtRest(async ({ sim, proxies }) => {
     const selectors = [...proxies.hub.streams].map(({ target }) => target.labelSelector)
