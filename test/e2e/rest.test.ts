@@ -67,7 +67,7 @@ test('with 20 CloneSets and 20 FleetRollouts, a tick is one request and lists no
   }
   for (const rollout of rollouts) await rollout.reaches('Complete')
 
-  // A member looks out for stragglers for a while, and rests only once that is over.
+  // The release's last polls and change events may still come, and they do list.
   await until(
     async () => {
       await untilResting()
