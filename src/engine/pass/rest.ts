@@ -7,16 +7,15 @@ import { beat } from './heartbeat.ts'
 import { askProxy, leaveNote, type Note, parseNote } from './note.ts'
 import type { PassLog, PassOptions } from './pass.ts'
 
-type RestOptions = Pick<
-  PassOptions,
-  'id' | 'message' | 'site' | 'locate' | 'runtime' | 'deployment'
->
+type RestOptions = Pick<PassOptions, 'message' | 'site' | 'locate' | 'runtime' | 'deployment'> & {
+  newId(): string
+}
 
 /** Gives the tick's log line if it has rested, and otherwise only what it has spent of the quota. */
 export async function tryToRest(
   options: RestOptions,
 ): Promise<{ log?: PassLog; requests: number }> {
-  const { id, message, site, locate, runtime } = options
+  const { message, site, locate, runtime } = options
   const startedAt = runtime.now()
   const spent = { requests: 0, bytes: 0 }
   const meter: Meter = {
@@ -32,8 +31,10 @@ export async function tryToRest(
   })
   const own = await open(site.cluster)
   const note = await findValidNote(options, own, open)
-  const writes = note && (await keepBeating(id, own, note))
-  if (!note || writes === undefined) return spent
+  if (!note) return spent
+  const id = options.newId()
+  const writes = await keepBeating(id, own, note)
+  if (writes === undefined) return spent
 
   const log: PassLog = {
     event: 'pass',

@@ -42,7 +42,7 @@ export async function rest(
   try {
     const { log, requests } = await tryToRest({
       ...invocation,
-      id: deployment.newId(),
+      newId: deployment.newId,
       message,
       site: findSite(deployment.config, message),
       deployment: identify(deployment.config, invocation.env),
