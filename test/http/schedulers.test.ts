@@ -18,7 +18,8 @@ describe.for(['objects', 'queues'])('on the %s', (scheduler) => {
     const [, name] = request.url.split('/')
     const answer = () =>
       name === 'monitor' ? sendJson(response, {}) : emptyCluster(Date.now())(request, response)
-    if (held.has(name)) held.get(name).push(answer)
+    // A tick asks whether it may rest before its pass begins.
+    if (held.has(name) && !request.url.endsWith('/rest')) held.get(name).push(answer)
     else answer()
   })
   afterAll(async () => (await started).stop())
