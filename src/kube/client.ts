@@ -29,6 +29,8 @@ const FIELD_MANAGER = 'headroom'
 const WIDTH = 16
 /** Carries a query's `keep`. Any other proxy ignores it. */
 export const KEEP_HEADER = 'headroom-keep'
+/** Carries a query's `notOlderThan`. Any other proxy ignores this too, and so the list is live. */
+export const FLOOR_HEADER = 'headroom-not-older-than'
 
 /** Asks for a list of metadata alone. A proxy that does not pass this on gets whole objects. */
 export const METADATA_LIST =
@@ -206,6 +208,7 @@ export class Client implements LiveReader {
     const headers = {
       ...(query.keep && { [KEEP_HEADER]: query.keep.join(',') }),
       ...(query.metadataOnly && { accept: METADATA_LIST }),
+      ...(query.notOlderThan && { [FLOOR_HEADER]: query.notOlderThan }),
     }
     const decode = query.exact ? parseExactJson : parseJson
     const items: T[] = []

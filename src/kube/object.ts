@@ -76,3 +76,6 @@ export function deletionRequestedAt(metadata: Metadata): number | undefined {
   const due = parseTime(metadata.deletionTimestamp)
   return due === undefined ? undefined : due - (metadata.deletionGracePeriodSeconds ?? 0) * 1000
 }
+
+/** A `resourceVersion` that can be compared with others of its kind, as those of etcd can. */
+export const versionSchema = z.string().regex(/^\d{1,20}$/)

@@ -18,9 +18,11 @@ export interface Query {
   metadataOnly?: boolean
   /** Integers too long for a number come as `LongInteger`s. For content that is to be written again. */
   exact?: boolean
+  /** Lets our proxy answer from its cache, if that has reached this version and is at most 2 s old. */
+  notOlderThan?: string
 }
 
-/** A live cluster or a dump. Reads are never served from a cache. */
+/** A live cluster or a dump. No read is served from a cache unless its query allows that. */
 export interface Reader {
   /**
    * One consistent list. Each item goes through `parse` as its page arrives, so only what `parse`

@@ -1,6 +1,7 @@
 /** Writes as data. Each patch and delete is conditional on the object as it was read. */
-import type { JsonObject } from './json.ts'
-import { formatApiVersion, type Metadata, type Resource } from './object.ts'
+import * as z from 'zod'
+import { type JsonObject, parseJson } from './json.ts'
+import { formatApiVersion, type Metadata, type Resource, versionSchema } from './object.ts'
 import type { Reply } from './transport.ts'
 
 /** One request that changes a cluster, as data. */
@@ -63,4 +64,25 @@ export function describeWrite({ verb, resource, namespace, name, subresource }: 
 export function isConflict({ verb }: Write, { status, origin }: Reply): boolean {
   // For a write that can create its object, a 404 means that the namespace or the kind is missing.
   return status === 409 || (origin === 'API server' && verb !== 'create' && verb !== 'apply')
+}
+
+const versioned = z.object({ resourceVersion: versionSchema })
+const replySchema = z.object({ metadata: versioned })
+const conditionSchema = z.union([
+  replySchema.transform(({ metadata }) => metadata.resourceVersion),
+  z
+    .object({ preconditions: versioned })
+    .transform(({ preconditions }) => preconditions.resourceVersion),
+  // A create makes a version whatever it says.
+  z.object({ kind: z.string(), spec: z.object({}) }).transform(() => ''),
+])
+
+/**
+ * The version that a write made, from its body and its answer. Undefined if the answer has none, or if
+ * it may be an old one: a write that changes nothing is answered with the version that was there.
+ */
+export function findNewVersion(body: unknown, reply: string): string | undefined {
+  const before = conditionSchema.safeParse(body).data
+  const after = replySchema.safeParse(parseJson(reply)).data?.metadata.resourceVersion
+  return before === undefined || after === before ? undefined : after
 }

@@ -7,13 +7,15 @@ import { type Context, Hono } from 'hono'
 import { bodyLimit } from 'hono/body-limit'
 import * as z from 'zod'
 import { BATCH_HEADER, BATCH_PATH } from '../kube/batch-route.ts'
-import { KEEP_HEADER, METADATA_LIST, METADATA_OBJECT } from '../kube/client.ts'
+import { FLOOR_HEADER, KEEP_HEADER, METADATA_LIST, METADATA_OBJECT } from '../kube/client.ts'
 import { parseJson } from '../kube/json.ts'
 import type { Rule } from '../kube/rule.ts'
 import { equalInConstantTime } from '../protocol/crypto.ts'
 import { REST_PATH } from '../protocol/rest.ts'
 import { TOKEN_HEADER } from '../protocol/token.ts'
 import { relayBatch } from './batch.ts'
+import { PodCaches } from './cache/pod-caches.ts'
+import { answerFromCache, noteWrite } from './cache/routes.ts'
 import { discover, refuseUnlessClusterScoped } from './discovery.ts'
 import { exchange, makeStatusReply, respond, stream } from './forward.ts'
 import { confirm404 } from './not-found.ts'
@@ -38,12 +40,17 @@ export interface ProxiedCluster {
   onWrite?(reply: StoredReply): void
 }
 
-type ProxyEnv = { Variables: { cluster: ProxiedCluster & { replies: ReplyStore } } }
+type ProxyEnv = {
+  Variables: { cluster: ProxiedCluster & { replies: ReplyStore; pods: PodCaches } }
+}
 
 /** Serves each cluster's declared resources under `/clusters/<name>/`, to whoever has its token. */
 export function createProxy(clusters: readonly ProxiedCluster[]): Hono<ProxyEnv> {
   const byName = new Map(
-    clusters.map((cluster) => [cluster.name, { ...cluster, replies: new ReplyStore() }]),
+    clusters.map((cluster) => [
+      cluster.name,
+      { ...cluster, replies: new ReplyStore(), pods: new PodCaches(cluster.upstream) },
+    ]),
   )
   const app = new Hono<ProxyEnv>()
   app.get('/healthz', (c) => c.text('ok'))
@@ -142,6 +149,10 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   if (!body) {
     // Cutting a list down drops `managedFields`, which a list of metadata is read for.
     const keep = isMetadataOnly ? undefined : c.req.header(KEEP_HEADER)
+    const floor = c.req.header(FLOOR_HEADER)
+    const cached = await answerFromCache(cluster.pods, route, { keep, floor })
+    // It gets no token, since it may lack a change that the token has counted already.
+    if (cached) return respondToRead(cached)
     const answer = await exchange(cluster.upstream, request, keep)
     return respondToRead(withToken(await confirm404(cluster.upstream, route, answer)))
   }
@@ -150,8 +161,11 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
   const isDryRun =
     url.searchParams.has('dryRun') || (route.verb === 'delete' && asksForDryRun(body))
   const send = async (): Promise<StoredReply> => {
+    const sentAt = performance.now()
     const reply = await exchange(cluster.upstream, request)
-    if (reply.status < 300 && !isDryRun) cluster.onWrite?.(reply)
+    if (reply.status >= 300 || isDryRun) return reply
+    cluster.onWrite?.(reply)
+    noteWrite(cluster.pods, route, { body, reply, sentAt })
     return reply
   }
   const key = c.req.header('idempotency-key')

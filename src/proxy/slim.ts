@@ -8,17 +8,21 @@ type Shape = Map<string, Shape | true>
 export function slimList(text: string, keep: string): string {
   const list = parseExactJson(text)
   if (!isRecord(list) || !Array.isArray(list.items)) return text
-  const shape = parseShape(keep)
   try {
-    const items = list.items.map((item) => {
-      if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
-      return project(item, shape)
-    })
-    return JSON.stringify({ ...list, items })
+    return JSON.stringify({ ...list, items: list.items.map(makeSlimmer(keep)) })
   } catch {
     // An object can be nested deeply enough to overflow the stack here. The list then goes out
     // whole, and the Worker refuses that one object and reads the rest.
     return text
+  }
+}
+
+/** The same for one object at a time. */
+export function makeSlimmer(keep: string): (item: unknown) => unknown {
+  const shape = parseShape(keep)
+  return (item) => {
+    if (isRecord(item) && isRecord(item.metadata)) item.metadata.managedFields = undefined
+    return project(item, shape)
   }
 }
 

@@ -6,6 +6,8 @@ export const REQUEST_LIFE = 25_000
 export const CLOCK_SKEW = 5000
 /** How long an error that may pass is given to do so. */
 export const TRANSIENT_FOR = 30_000
+/** How old a list from a proxy's cache may be. */
+export const CACHE_AGE = 2000
 export const TIMEOUT = 10_000
 
 /**

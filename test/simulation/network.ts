@@ -70,8 +70,9 @@ export const holdsStatus = (body) => /"conditions"|\\"verdict\\"|\/ledger"/.test
 export const mayMove = ({ method, path }) => method !== 'GET' && !/\/(events|status)\b/.test(path)
 
 export function requestOf(cluster, { method, path, headers, body }, by) {
-  const { 'content-type': type, 'idempotency-key': key, 'headroom-watch-scope': scope } = headers
-  return { cluster, method, path, type, key, scope, body, by }
+  const { 'content-type': type, 'idempotency-key': key } = headers
+  const { 'headroom-watch-scope': scope, 'headroom-not-older-than': floor } = headers
+  return { cluster, method, path, type, key, scope, floor, body, by }
 }
 
 export function fateOf(sim, request) {
@@ -99,7 +100,7 @@ function checkKey(sim, request) {
 
 function land(sim, request) {
   const { random, weather } = sim
-  const early = answerEarly(sim, request)
+  const early = answerEarly(sim, request) ?? sim.caches?.answer(request)
   if (early) {
     sim.note?.(`${describe(request)} -> ${early.status}`, request.body)
     return early
@@ -115,6 +116,7 @@ function land(sim, request) {
   const reply = serve(store, request, quirks)
   if (findToken) reply.token = findToken(reply.status)
   store.writer = undefined
+  sim.caches?.noteLanded(request, reply)
   if (request.method !== 'GET' && sim.clock.now > request.landsBy)
     sim.fail('late', `${describe(request)} landed after its reservation may have lapsed`)
   // Trying a refused write again is how a rollout learns that the cause has gone. That is rest too.

@@ -1,5 +1,5 @@
 import { renderMessage } from '../../src/engine/status/render.ts'
-import { CLOCK_SKEW } from './faults.ts'
+import { CACHE_AGE, CLOCK_SKEW } from './faults.ts'
 
 /** How far a Worker's clock may be from the cluster's. */
 export const DRIFT = CLOCK_SKEW / 2
@@ -14,23 +14,26 @@ export const DRIFT = CLOCK_SKEW / 2
  *
  * No controller can answer for what happens between its read and its write. So a write is held to
  * the loosest limits in force since its invocation began, and members that others took down since
- * then are counted in its favour. Whatever any Worker did counts against it.
+ * then are counted in its favour. Whatever any Worker did counts against it. If it was given a
+ * list from a cache, that favour begins two seconds earlier.
  */
 export function auditBudget(sim, store, resources, view, isMove = (_change) => true) {
   // Both are dated by the latest invocation to have begun, which is finer than the clock.
   const past = []
   const lossesToOthers = []
+  const noteLoss = () => lossesToOthers.push({ latest: sim.invocations, at: sim.clock.now })
 
   function judgeTakeDown(victim, after, by) {
     const { now } = sim.clock
     const since = past.filter(({ latest }) => latest >= by.id)
     const isSurplus = ({ members }) => members.some((m) => m.id === victim.id && m.isSurplus)
     // One too many goes even below the floor, as long as it is only soaking.
-    if (victim.availableAt > by.startedAt - DRIFT && since.some(isSurplus))
-      return void lossesToOthers.push(sim.invocations)
+    if (victim.availableAt > by.startedAt - DRIFT && since.some(isSurplus)) return void noteLoss()
     const floor = Math.min(...since.map((state) => state.floor))
     const left = after.members.filter(({ availableAt }) => availableAt <= now + DRIFT).length
-    const excused = lossesToOthers.filter((latest) => latest >= by.id).length
+    const excused = lossesToOthers.filter(
+      ({ latest, at }) => latest >= by.id || (by.hasUsedCache && at >= by.startedAt - CACHE_AGE),
+    ).length
     sim.count(left + excused === floor ? 'take-downs to the floor' : 'take-downs above the floor')
     if (left + excused < floor)
       sim.fail('floor', `#${by.id} took down ${victim.id} and left ${left} of ${floor} available`)
@@ -57,7 +60,7 @@ export function auditBudget(sim, store, resources, view, isMove = (_change) => t
         if (member.availableAt === undefined) continue
         if (after.members.some((m) => m.id === member.id && m.availableAt !== undefined)) continue
         if (by) judgeTakeDown(member, after, by)
-        else lossesToOthers.push(sim.invocations)
+        else noteLoss()
       }
       for (const member of by ? after.members : [])
         if (!before.members.some(({ id }) => id === member.id)) judgeAddition(member, after, by)

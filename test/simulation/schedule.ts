@@ -1,4 +1,5 @@
 import { createHmac, hash } from 'node:crypto'
+import { Caches } from './caches.ts'
 import { CALM, CLOCK_SKEW, drawWeather, TRANSIENT_FOR } from './faults.ts'
 import { planPlatformFaults } from './objects/faults.ts'
 import { Objects } from './objects/objects.ts'
@@ -14,6 +15,7 @@ import { followWaysOut } from './ways-out.ts'
 const OBSTACLE_RATE = 0.12
 const DOZE_RATE = 0.12
 const OBJECTS_RATE = 0.25
+const CACHES_RATE = 0.6
 
 export const SCHEDULERS = ['queues', 'objects']
 
@@ -37,6 +39,7 @@ export function runSchedule(world, seed, { trace, scheduler } = {}) {
     if ((scheduler ?? drawn) === 'objects') sim.scheduler = new Objects(sim, random)
     sim.count(`schedules on the ${scheduler ?? drawn}`)
     const running = await world(sim)
+    addCaches(sim, createRandom(seed + 2 ** 29))
     await storm(sim, running)
     running.calm?.()
     const dozing = createRandom(seed + 2 ** 29)
@@ -69,6 +72,11 @@ export async function simulate(seed, trace, play) {
     for (const method of ['digest', 'importKey', 'sign']) delete crypto.subtle[method]
   }
   return sim
+}
+
+function addCaches(sim, random) {
+  if (sim.controllers.some(({ cachedMembers }) => cachedMembers) && random.chance(CACHES_RATE))
+    sim.caches = new Caches(sim, random, Object.values(sim.stores)[0])
 }
 
 async function storm(sim, { release, disturbances }) {

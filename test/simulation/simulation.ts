@@ -34,6 +34,8 @@ export class Simulation {
   onStraggler
   /** What stops some requests until a user removes it. See obstacles.ts. */
   obstacle
+  /** The proxies' caches of pods. Without them every list is live. See caches.ts. */
+  caches
   /** Told of each request as it reaches a cluster. */
   onRequest
   /** Some request has been turned down in a way that is a stall at once. */

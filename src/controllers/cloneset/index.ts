@@ -37,6 +37,7 @@ export const cloneSet: RolloutController<CloneSet, SetSpec, SetObservation> = {
   name: 'cloneset',
   needs: ({ managed }) => (managed ? NEEDS : readOnly(NEEDS)),
   read,
+  cachedMembers: PODS,
   parse,
   observe,
   prerequisites,

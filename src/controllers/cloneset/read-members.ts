@@ -29,6 +29,8 @@ interface Request {
   specs: ReadonlyMap<string, SetSpec>
   /** Narrows the list of pods, where that is safe. */
   selector: Selector | undefined
+  /** Lets the pods come from the proxy's cache, which holds all of a namespace's. */
+  notOlderThan?: string
 }
 
 /** What most sets do without. A pod may still need it once its set has stopped asking for it. */
@@ -82,13 +84,14 @@ function hasOwnClaim({ name, claimNames }: SetPod): boolean {
 /** With claims, every pod matters: one that has left its set may still have its name and its volumes. */
 async function listPods(
   cluster: Reader,
-  { namespace, specs, selector }: Request,
+  { namespace, specs, selector, notOlderThan }: Request,
   { containers, claims }: Detail,
 ): Promise<{ own: SetPod[]; foreign: Storage['foreign'] }> {
   const foreign = { pods: new Set<string>(), claims: new Set<string>() }
   const query = {
     namespace,
-    selector: claims ? undefined : selector,
+    selector: claims || notOlderThan ? undefined : selector,
+    notOlderThan,
     keep: containers ? [...FIELDS, ...CONTAINER_FIELDS] : FIELDS,
   }
   const listed = await cluster.list(PODS, query, (item) => {

@@ -79,7 +79,11 @@ export async function read(
     if (mayFight) isKruiseLive ??= isLeaseHeld(cluster, 'kruise-system', 'kruise-manager', now)
     return describe(set, (await isKruiseLive) ? 'Kruise holds its Lease' : undefined)
   }
-  const load = async (namespace: string, sets: KubeObject[]): Promise<CloneSet[]> => {
+  const load = async (
+    namespace: string,
+    sets: KubeObject[],
+    notOlderThan?: string,
+  ): Promise<CloneSet[]> => {
     const parsed = await Promise.all(
       sets.map(async (set) => ({ set, spec: await readSpec(cluster, set, resource) })),
     )
@@ -94,7 +98,7 @@ export async function read(
       : undefined
     const [listed, members, revisions] = await Promise.all([
       Promise.all(parsed.map(async ({ set, spec }) => ({ ...(await list(set)), spec }))),
-      readMembers(cluster, { namespace, specs, selector }),
+      readMembers(cluster, { namespace, specs, selector, notOlderThan }),
       listRevisions(cluster, namespace),
     ])
     return listed.map((set) =>

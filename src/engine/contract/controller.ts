@@ -105,6 +105,8 @@ interface ControllerBase<O> {
    * by then, and that order (reservation, owner, members) is what makes overlapping passes safe.
    */
   read(from: Sources, selection: Selection): Promise<Group<O>[]>
+  /** The kind that `load` may list from the proxy's cache, where the engine gives it a version. */
+  cachedMembers?: Resource
   statusFormat?: StatusFormat
   /** The writes that lift its marks and guards, and leave every workload running. */
   uninstall?(cluster: Reader): Promise<Write[]>

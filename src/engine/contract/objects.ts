@@ -86,7 +86,8 @@ export interface LoadedObject extends ListedObject {
 export interface Group<O> {
   /** The same whatever the selection, and without spaces. */
   key: string
-  load(): Promise<O[]>
+  /** `notOlderThan` is for the query that lists the controller's `cachedMembers`. */
+  load(notOlderThan?: string): Promise<O[]>
   /** The objects alone. If `load` throws, the engine gives each of these the error as its status. */
   list(): ListedObject[] | Promise<ListedObject[]>
 }
@@ -96,13 +97,13 @@ export function perNamespace<T extends { metadata: Metadata }, O>(
   owners: readonly T[],
   steps: {
     list(owner: T): ListedObject | Promise<ListedObject>
-    load(namespace: string, owners: T[]): Promise<O[]>
+    load(namespace: string, owners: T[], notOlderThan?: string): Promise<O[]>
   },
 ): Group<O>[] {
   const groups = Map.groupBy(owners, (owner) => owner.metadata.namespace ?? '')
   return Array.from(groups, ([key, own]) => ({
     key,
-    load: () => steps.load(key, own),
+    load: (notOlderThan) => steps.load(key, own, notOlderThan),
     list: () => Promise.all(own.map(steps.list)),
   }))
 }

@@ -129,12 +129,13 @@ async function makeMoves(
   const refusedRevisions = new Set<string>()
   await inParallel(moves, writer.width, async (built) => {
     const { move, holds, write } = built
-    if (!holds) return void attempts.push({ move, outcome: await send({ ...write, sendBy }) })
+    if (!holds)
+      return void attempts.push({ move, write, outcome: await send({ ...write, sendBy }) })
     const isHopeless = holds.revision !== undefined && refusedRevisions.has(holds.revision)
     const outcome = isHopeless ? UNSENT : await makeMove(writer, built, sendBy)
     if (holds.revision !== undefined && outcome.result === 'refused')
       refusedRevisions.add(holds.revision)
-    attempts.push({ move, holds, outcome })
+    attempts.push({ move, write, holds, outcome })
   })
   return attempts
 }

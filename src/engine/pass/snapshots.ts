@@ -11,8 +11,9 @@ import {
   parseReservation,
   type StoredReservation,
 } from '../reservation/lease.ts'
+import { findCacheFloor } from '../reservation/settled.ts'
 import { statusLeaseAddress } from '../status/annotations.ts'
-import type { StatusTarget } from '../status/publish.ts'
+import { openStatusStore, type StatusTarget } from '../status/publish.ts'
 
 /**
  * An object with its reservation, read in the order that makes them safe to act on: reservation,
@@ -117,12 +118,16 @@ async function* readGroup(
   let snapshots: Snapshot[]
   try {
     const leases = isBudgeted ? await walk.leases : undefined
-    const load = async (object: LoadedObject): Promise<Snapshot> => {
+    const findReservation = (object: ListedObject): StoredReservation => {
       const { namespace, name } = leaseAddress(controller.name, object)
-      const reservation = parseReservation(leases?.get(`${namespace}/${name}`), sources.now)
+      return parseReservation(leases?.get(`${namespace}/${name}`), sources.now)
+    }
+    const load = async (object: LoadedObject): Promise<Snapshot> => {
+      const reservation = findReservation(object)
       return { ...(await findStatusTarget(walk, object)), object, reservation, at: sources.now }
     }
-    snapshots = await Promise.all((await group.load()).filter(isInScope).map(load))
+    const loaded = await loadGroup(controller, group, findReservation)
+    snapshots = await Promise.all(loaded.filter(isInScope).map(load))
   } catch (error) {
     const targets = async (): Promise<StatusTarget[]> =>
       Promise.all(
@@ -141,6 +146,20 @@ async function* readGroup(
     const position = { controller: index, after: place === ordered.length - 1 ? end : key }
     yield { position, snapshot, sharesLists: place > 0 }
   }
+}
+
+/** After an edit the members are read live, so that they show whatever its author did to them first. */
+async function loadGroup(
+  controller: Controller,
+  group: Group<LoadedObject>,
+  findReservation: (object: ListedObject) => StoredReservation,
+): Promise<LoadedObject[]> {
+  if (!controller.cachedMembers) return group.load()
+  const objects = await group.list()
+  const isEdited = objects.some(
+    (object) => openStatusStore({ controller, object }).record.isOutdated,
+  )
+  return group.load(isEdited ? undefined : findCacheFloor(objects.map(findReservation)))
 }
 
 async function findStatusTarget(
@@ -175,9 +194,8 @@ export async function readAgain(
     object: { namespace, name },
   } = before
   for (const group of await controller.read(sources, { namespace, name })) {
-    const object = (await group.load()).find(
-      (object) => identify({ controller, object }) === identify(before),
-    )
+    const loaded = await loadGroup(controller, group, () => reservation)
+    const object = loaded.find((object) => identify({ controller, object }) === identify(before))
     if (object) return { ...before, object, reservation, at: sources.now }
   }
   return undefined

@@ -1,6 +1,7 @@
 /** What the answers to a round's moves mean for the reservation: what is released, and what waits. */
 import type { Move } from '../../budget/index.ts'
 import type { Failure } from '../../kube/errors.ts'
+import type { Write } from '../../kube/write.ts'
 import type { Outcome } from '../writer.ts'
 import { MAX_BACKOFFS, type ReservationContent, type StoredBackoff } from './lease.ts'
 
@@ -11,6 +12,7 @@ export const FORGOTTEN_AFTER = 300_000
 
 export interface Attempt {
   move: Move
+  write: Write
   /** What a refusal of this move holds back. Absent for reserved housekeeping, which has no backoff. */
   holds?: Holds
   outcome: Outcome

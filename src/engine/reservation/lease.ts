@@ -9,7 +9,7 @@ import * as z from 'zod'
 import type { Move, ReservedMove } from '../../budget/index.ts'
 import { AnnotationCodec } from '../../kube/annotation.ts'
 import { Failure } from '../../kube/errors.ts'
-import { type Metadata, objectSchema, ownedBy } from '../../kube/object.ts'
+import { type Metadata, objectSchema, ownedBy, versionSchema } from '../../kube/object.ts'
 import type { Reader } from '../../kube/reader.ts'
 import { LEASES } from '../../kube/resources.ts'
 import { hasLabel } from '../../kube/selector.ts'
@@ -72,12 +72,15 @@ const CONTENT = new AnnotationCodec(
     format: z.literal(1),
     entries: z.array(storedMoveSchema).max(MAX_MOVES),
     refusals: z.array(storedBackoffSchema).max(MAX_BACKOFFS),
+    settled: versionSchema.optional(),
   }),
 )
 
 export interface ReservationContent {
   moves: StoredMove[]
   backoffs: StoredBackoff[]
+  /** Only while there are no moves. See `settled.ts`. */
+  settled?: string
 }
 
 /** `unreadable` means that somebody else has edited the Lease, so any move at all may be in flight. */
@@ -120,13 +123,14 @@ export function parseReservation(lease: Metadata | undefined, now: number): Stor
   const unreadable = { ...NO_RESERVATION, state: 'unreadable', lease } as const
   const content = CONTENT.read(lease)
   if (!content || content instanceof Failure) return unreadable
-  const { entries: moves, refusals: backoffs } = content
+  const { entries: moves, refusals: backoffs, settled } = content
   const times = [
     ...moves.map(({ expiresAt }) => expiresAt),
     ...backoffs.map(({ retryAt }) => retryAt),
   ]
   if (!times.every((time) => time > 0 && time < now + HORIZON)) return unreadable
-  return { state: lease.annotations?.[CLOSED_KEY] ? 'closed' : 'open', lease, moves, backoffs }
+  const state = lease.annotations?.[CLOSED_KEY] ? 'closed' : 'open'
+  return { state, lease, moves, backoffs, settled }
 }
 
 /**
@@ -201,13 +205,13 @@ export function leaseWrite(
   controller: Controller,
   object: ListedObject,
   { lease }: StoredReservation,
-  { moves, backoffs }: ReservationContent,
+  { moves, backoffs, settled }: ReservationContent,
 ): Write {
   const { owner } = object
   const metadata = {
     labels: { [RESERVATION_KEY]: controller.name },
     annotations: {
-      [RESERVATION_KEY]: CONTENT.encode({ format: 1, entries: moves, refusals: backoffs }),
+      [RESERVATION_KEY]: CONTENT.encode({ format: 1, entries: moves, refusals: backoffs, settled }),
       ...(owner?.metadata.deletionTimestamp && { [CLOSED_KEY]: 'true' }),
     },
   }

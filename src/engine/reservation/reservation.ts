@@ -19,6 +19,7 @@ import {
   type StoredReservation,
   withMoves,
 } from './lease.ts'
+import { findSettledVersion } from './settled.ts'
 
 const RELEASE_ATTEMPTS = 3
 
@@ -65,7 +66,14 @@ export class Reservation {
   /** Notes how the moves went. The next write of the Lease, whatever it is for, releases them. */
   noteAttempts(attempts: Attempt[], round: Round): void {
     this.#unreleased = (stored) => ({ ...stored, ...afterAttempts(stored, attempts, round) })
-    this.stored = this.#unreleased(this.stored)
+    const stored = this.#unreleased(this.stored)
+    // Another pass's move may land after these. If the release conflicts, the version is left out too.
+    const { cachedMembers } = this.#controller
+    const isAlone = stored.moves.length === 0
+    this.stored = {
+      ...stored,
+      settled: isAlone ? findSettledVersion(attempts, cachedMembers) : undefined,
+    }
   }
 
   /** Writes the Lease if there is anything to release, and resolves to whether it did. */

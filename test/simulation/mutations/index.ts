@@ -5,6 +5,7 @@
  */
 
 import { ADDON_MUTATIONS } from './addon.ts'
+import { CACHE_MUTATIONS } from './caches.ts'
 import { FLEET_MUTATIONS } from './fleet.ts'
 import { FLEET_RULE_MUTATIONS } from './fleet-rules.ts'
 import { KUBEFLEET_MUTATIONS } from './kubefleet.ts'
@@ -21,6 +22,7 @@ import { STATUS_MUTATIONS } from './status.ts'
 
 export const MUTATIONS = [
   ...RESERVATION_MUTATIONS,
+  ...CACHE_MUTATIONS,
   ...STATEFUL_MUTATIONS,
   ...SANDBOX_DISRUPTION_MUTATIONS,
   ...SANDBOX_UPDATE_MUTATIONS,

@@ -1,4 +1,5 @@
 import { ADDON_RACES } from './addon.ts'
+import { CACHE_RACES } from './caches.ts'
 import { DELETION_RACES } from './deletion.ts'
 import { FLEET_RACES } from './fleet.ts'
 import { MISTAKES } from './fleet-mistakes.ts'
@@ -15,6 +16,7 @@ import { STATEFUL_RACES } from './stateful.ts'
 
 export const RACES = {
   ...RESERVATION_RACES,
+  ...CACHE_RACES,
   ...STATEFUL_RACES,
   ...PDB_RACES,
   ...FLEET_RACES,
