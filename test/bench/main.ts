@@ -9,11 +9,15 @@ const BENCHMARKS = [
   'fleet',
   'hanging',
   'rollout',
+  'kruise',
+  'proxy',
   'addon',
   'release',
 ]
 
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS
+// Kruise's manager is no part of this repository, so that part runs unasked only where it is at hand.
+const usual = BENCHMARKS.filter((name) => name !== 'kruise' || process.env.HEADROOM_UPSTREAM)
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : usual
 if (!chosen.every((name) => BENCHMARKS.includes(name))) {
   console.error(`The benchmarks are: ${BENCHMARKS.join(', ')}`)
   process.exit(2)

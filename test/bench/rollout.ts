@@ -1,12 +1,9 @@
 /** Times a CloneSet's rollout against a Deployment's, on the same control plane. */
-import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { cloneSetIn, templateOf } from '../rig/clonesets.ts'
 import {
   freePort,
   install,
-  isReady,
-  startAuditor,
   startControlPlane,
   startHeadroom,
   startKubelet,
@@ -15,50 +12,17 @@ import {
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startRelay } from '../rig/relay.ts'
 import { median, record, seconds, spread, takeTurns } from './measure.ts'
+import { BUDGET, LONG, READY_AFTER, ROUNDS, timeRollout } from './timed-rollout.ts'
 
-const READY_AFTER = 500
-const BUDGET = { maxSurge: '10%', maxUnavailable: '10%' }
 /** A fifth of the pods can be starting at once. */
 const WAVES = 5
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3)
 const SIZES = (process.env.BENCH_PODS ?? '200,1000').split(',').map(Number)
-const LONG = { timeout: 600_000, every: 500 }
-
-let releases = 0
-
-/** From the patch until the watch stream shows every pod ready on the new image, and no other. */
-async function timeRollout(plane, { name, path, pods }) {
-  const image = `app:r${++releases}`
-  const [fresh, stale] = [new Set(), new Set()]
-  const finished = Promise.withResolvers()
-  const observe = (type, pod) => {
-    const isNew = pod.spec.containers[0].image === image
-    const group = isNew ? fresh : stale
-    if (type !== 'DELETED' && (isNew ? isReady(pod) : !pod.metadata.deletionTimestamp))
-      group.add(pod.metadata.uid)
-    else group.delete(pod.metadata.uid)
-    if (fresh.size === pods && stale.size === 0) finished.resolve(performance.now())
-  }
-  const audit = await startAuditor(plane, {
-    path: `/api/v1/namespaces/${name}/pods`,
-    floor: pods * 0.9,
-    ceiling: pods * 1.1,
-    observe,
-  })
-  await sleep(2000)
-  const start = performance.now()
-  await plane.api.patch(path, { spec: { template: templateOf(name, image) } })
-  const end = await finished.promise
-  const { violations } = await audit.finish()
-  if (path.includes('clonesets')) assert.deepEqual(violations, [])
-  return end - start
-}
 
 async function createCloneSet(plane, name, pods) {
   const set = cloneSetIn(plane, name)
   await set.create({ replicas: pods, updateStrategy: BUDGET })
   await set.reaches('Complete', LONG)
-  return { name, path: set.path, pods }
+  return { name, path: set.path, pods, isOurs: true }
 }
 
 async function createDeployment(plane, name, pods) {
@@ -130,7 +94,7 @@ async function timeFirstWrite(plane) {
   record(
     'From a spec change to the first pod write',
     `${median(delays).toFixed(0)} ms, the median of 15`,
-    median(delays) < 250,
+    median(delays) <= 60,
   )
 }
 
@@ -149,7 +113,7 @@ async function compare(pods) {
   )
   const ratio = median(times.ours) / median(times.peer)
   const against = `${spread(times.ours)} against ${spread(times.peer)}, ratio ${ratio.toFixed(2)}; the limit is ${seconds(WAVES * READY_AFTER)}`
-  record(`Rollout of ${pods} pods beside the unthrottled peer`, against, ratio <= 1.25)
+  record(`Rollout of ${pods} pods beside the unthrottled peer`, against, ratio <= 1.05)
   if (pods === SIZES[0]) await timeFirstWrite(plane)
   await near.stop()
 

@@ -23,8 +23,9 @@ export const SHOP_PODS = '/api/v1/namespaces/shop/pods'
 export const deriveToken = (name) => clusterToken(SECRETS.HEADROOM_SECRET, { name, epoch: 0 })
 
 /** The real proxy, serving one API server as clusters `a` and `b` for the length of a test. */
-export async function proxyFor(access, rules = RULES) {
-  const [{ upstream }] = openContexts({ kubeconfig: writeKubeconfig([{ ...access, name: 'api' }]) })
+export async function proxyFor(access, rules = RULES, intercept = (upstream) => upstream) {
+  const [context] = openContexts({ kubeconfig: writeKubeconfig([{ ...access, name: 'api' }]) })
+  const upstream = intercept(context.upstream)
   const clusters = await Promise.all(
     ['a', 'b'].map(async (name) => ({ name, token: await deriveToken(name), rules, upstream })),
   )

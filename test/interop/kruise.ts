@@ -28,12 +28,12 @@ const ZONES = { n1: 'a', n2: 'a', n3: 'b' }
 const DEPLOYMENTS = '/apis/apps/v1/namespaces/kruise-system/deployments'
 const MANAGER = 'kruise-controller-manager'
 
-async function startCluster({ version }) {
+async function startCluster({ version, readyAfter }) {
   const plane = await startControlPlane({ controllers: false })
   for (const [name, zone] of Object.entries(ZONES))
     await plane.api.create('/api/v1/nodes', { metadata: { name, labels: { zone } } })
   await install(plane)
-  const kubelet = await startKubelet(plane, { nodes: Object.keys(ZONES) })
+  const kubelet = await startKubelet(plane, { nodes: Object.keys(ZONES), readyAfter })
   return {
     plane,
     kubelet,
@@ -125,7 +125,12 @@ const STAND_IN = {
 }
 
 /** By default it would serve metrics, probes and pprof on every address, and log to /log. */
-async function startManager({ program }, plane, port, { args = [], isReady = undefined } = {}) {
+async function startManager(
+  { program, flags = [] },
+  plane,
+  port,
+  { args = [], isReady = undefined } = {},
+) {
   const account = await asServiceAccount(plane, 'kruise-system', 'kruise-manager')
   const probes = `127.0.0.1:${await freePort()}`
   return startUpstream(program, account, {
@@ -137,6 +142,7 @@ async function startManager({ program }, plane, port, { args = [], isReady = und
       '--feature-gates=InPlaceWorkloadVerticalScaling=true',
       '--rest-config-qps=500',
       '--rest-config-burst=1000',
+      ...flags,
       ...args,
     ],
     env: { WEBHOOK_HOST: '127.0.0.1', WEBHOOK_PORT: port, WEBHOOK_CERT_DIR: temporaryFolder() },
