@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { cloneSetIn } from '../rig/clonesets.ts'
+import { imagesOf } from '../rig/fleet.ts'
 import {
   freePort,
   runProcess,
@@ -9,14 +10,16 @@ import {
   startKubelet,
   startProcess,
   temporaryFolder,
+  writeKubeconfig,
 } from '../rig/index.ts'
 import { startProxyPod } from '../rig/proxy-pod.ts'
 
 const ROOT = join(import.meta.dirname, '../..')
 
 const project = join(temporaryFolder(), 'ops')
+let fleet
 let plane
-let kubelet
+let kubelets
 let installed
 
 async function run(cwd, program, ...args) {
@@ -45,40 +48,46 @@ async function rollOut(name) {
 beforeAll(async () => {
   const folder = temporaryFolder()
   const tarball = (await run(ROOT, 'npm', 'pack', '--silent', '--pack-destination', folder)).trim()
-  ;[installed, plane] = await Promise.all([
+  ;[installed, ...fleet] = await Promise.all([
     installFrom(join(folder, tarball)),
-    startControlPlane({ controllers: false }),
+    ...['dev', 'eu', 'us'].map((name) => startControlPlane({ name })),
   ])
+  plane = fleet.at(-1)
   await plane.kubectl(
     ['apply', '-f', '-'],
     await run(installed.folder, installed.headroom, 'manifests', '--crds', 'cloneset', '--rbac'),
   )
   await plane.kubectl(['wait', '--for=condition=Established', 'crd', '--all'])
-  kubelet = await startKubelet(plane)
+  kubelets = await Promise.all(fleet.map((one) => startKubelet(one)))
 })
 
 afterAll(async () => {
-  kubelet?.stop()
-  await plane?.stop()
+  for (const kubelet of kubelets ?? []) kubelet.stop()
+  await Promise.all(fleet?.map((one) => one.stop()) ?? [])
 })
 
-test.each(['tarball', 'git'])('headroom run works when installed from: %s', async (source) => {
-  const { folder, headroom } =
-    source === 'git' ? await installFrom(`git+file://${ROOT}`) : installed
-  const args = [
-    'run',
-    '--kubeconfig',
-    plane.kubeconfig,
-    '--manage',
-    'cloneset',
-    '--port',
-    String(await freePort()),
-  ]
-  const child = startProcess(headroom, args, { cwd: folder })
-  await child.until(() => child.lines.some((line) => line.startsWith('Headroom is running')))
-  expect(await rollOut(source)).toEqual({ 'app:v2': 3 })
-  await child.stop('SIGINT')
-  expect(await child.exited).toEqual([0, null])
+/** The commands under a heading of the README. */
+function readCommands(heading) {
+  const section = readFileSync(join(ROOT, 'README.md'), 'utf8').split(`\n## ${heading}\n`)[1]
+  return /^```sh\n([\s\S]*?)^```/m.exec(section)[1]
+}
+
+test.each(['tarball', 'git'])("the README's commands run as typed, installed from: %s", async (source) => {
+  const { folder, headroom } = source === 'git' ? await installFrom(`git+file://${ROOT}`) : installed
+  const script = [
+    `trap 'kill -INT $!; wait $!' EXIT`,
+    readCommands('One release'),
+    readCommands('Why is this stuck?'),
+    // The next run starts afresh.
+    'kubectl delete fleetrollout web',
+  ].join('\n')
+  const env = { KUBECONFIG: writeKubeconfig(fleet), PATH: `${dirname(headroom)}:${process.env.PATH}` }
+  const { code, stdout, stderr } = await runProcess('bash', ['-e', '-o', 'pipefail', '-c', script], { cwd: folder, env })
+  expect(code, stdout + stderr).toBe(0)
+  expect(stdout).toMatch(/^web-\w+ .* Complete +nginx 1.27$/m)
+  expect(stdout).toContain('Deployment default/web in dev: Complete')
+  expect(await imagesOf(fleet, 'default', 'web')).toEqual({ dev: 'nginx:1.27', eu: 'nginx:1.27', us: 'nginx:1.27' })
+  await Promise.all(fleet.map((one) => one.kubectl(['delete', 'deployment', 'web'])))
 })
 
 test("init's project bundles, and its Worker rolls through the proxy that cluster add installs", async () => {
@@ -86,7 +95,7 @@ test("init's project bundles, and its Worker rolls through the proxy that cluste
   await run(installed.folder, installed.headroom, 'init', project, '--url', url)
   await run(project, 'npm', 'install', '--no-audit', '--no-fund')
   const bin = join(project, 'node_modules/.bin')
-  const add = ['cluster', 'add', 'rig', '--kubeconfig', plane.kubeconfig, '--manage', 'cloneset']
+  const add = ['cluster', 'add', 'us', '--kubeconfig', plane.kubeconfig, '--manage', 'cloneset']
   await run(project, join(bin, 'headroom'), ...add)
   expect(await run(project, 'npm', 'run', 'deploy', '--', '--dry-run')).toContain('env.CLUSTERS')
 
