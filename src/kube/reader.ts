@@ -18,7 +18,10 @@ export interface Query {
   metadataOnly?: boolean
   /** Integers too long for a number come as `LongInteger`s. For content that is to be written again. */
   exact?: boolean
-  /** Lets our proxy answer from its cache, if that has reached this version and is at most 2 s old. */
+  /**
+   * Lets our proxy answer from its cache, if that has reached this version and is at most 2 s old.
+   * The selector is then only a hint, since the cache gives all of the namespace's objects.
+   */
   notOlderThan?: string
 }
 

@@ -72,23 +72,38 @@ function readCommands(heading) {
   return /^```sh\n([\s\S]*?)^```/m.exec(section)[1]
 }
 
-test.each(['tarball', 'git'])("the README's commands run as typed, installed from: %s", async (source) => {
-  const { folder, headroom } = source === 'git' ? await installFrom(`git+file://${ROOT}`) : installed
-  const script = [
-    `trap 'kill -INT $!; wait $!' EXIT`,
-    readCommands('One release'),
-    readCommands('Why is this stuck?'),
-    // The next run starts afresh.
-    'kubectl delete fleetrollout web',
-  ].join('\n')
-  const env = { KUBECONFIG: writeKubeconfig(fleet), PATH: `${dirname(headroom)}:${process.env.PATH}` }
-  const { code, stdout, stderr } = await runProcess('bash', ['-e', '-o', 'pipefail', '-c', script], { cwd: folder, env })
-  expect(code, stdout + stderr).toBe(0)
-  expect(stdout).toMatch(/^web-\w+ .* Complete +nginx 1.27$/m)
-  expect(stdout).toContain('Deployment default/web in dev: Complete')
-  expect(await imagesOf(fleet, 'default', 'web')).toEqual({ dev: 'nginx:1.27', eu: 'nginx:1.27', us: 'nginx:1.27' })
-  await Promise.all(fleet.map((one) => one.kubectl(['delete', 'deployment', 'web'])))
-})
+test.each(['tarball', 'git'])(
+  "the README's commands run as typed, installed from: %s",
+  async (source) => {
+    const { folder, headroom } =
+      source === 'git' ? await installFrom(`git+file://${ROOT}`) : installed
+    const script = [
+      `trap 'kill -INT $!; wait $!' EXIT`,
+      readCommands('One release'),
+      readCommands('Why is this stuck?'),
+      // The next run starts afresh.
+      'kubectl delete fleetrollout web',
+    ].join('\n')
+    const env = {
+      KUBECONFIG: writeKubeconfig(fleet),
+      PATH: `${dirname(headroom)}:${process.env.PATH}`,
+    }
+    const { code, stdout, stderr } = await runProcess(
+      'bash',
+      ['-e', '-o', 'pipefail', '-c', script],
+      { cwd: folder, env },
+    )
+    expect(code, stdout + stderr).toBe(0)
+    expect(stdout).toMatch(/^web-\w+ .* Complete +nginx 1.27$/m)
+    expect(stdout).toContain('Deployment default/web in dev: Complete')
+    expect(await imagesOf(fleet, 'default', 'web')).toEqual({
+      dev: 'nginx:1.27',
+      eu: 'nginx:1.27',
+      us: 'nginx:1.27',
+    })
+    await Promise.all(fleet.map((one) => one.kubectl(['delete', 'deployment', 'web'])))
+  },
+)
 
 test("init's project bundles, and its Worker rolls through the proxy that cluster add installs", async () => {
   const url = `http://127.0.0.1:${await freePort()}`

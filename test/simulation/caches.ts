@@ -30,7 +30,12 @@ export class Caches {
   /** Undefined if the request goes on to the API server. */
   answer({ method, path, floor, by }) {
     const { plural, namespace, search } = parseRoute(path)
-    if (method !== 'GET' || plural !== 'pods' || !floor || !/^limit=\d+$/.test(search))
+    if (
+      method !== 'GET' ||
+      plural !== 'pods' ||
+      !floor ||
+      !/^limit=\d+(&labelSelector=[^&]*)?$/.test(search)
+    )
       return undefined
     const key = `${this.chooseProxy()} ${namespace}`
     if (!this.#watches.has(key) || this.restarts()) this.#watches.set(key, this.#start(namespace))

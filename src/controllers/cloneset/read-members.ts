@@ -90,7 +90,7 @@ async function listPods(
   const foreign = { pods: new Set<string>(), claims: new Set<string>() }
   const query = {
     namespace,
-    selector: claims || notOlderThan ? undefined : selector,
+    selector: claims ? undefined : selector,
     notOlderThan,
     keep: containers ? [...FIELDS, ...CONTAINER_FIELDS] : FIELDS,
   }

@@ -7,7 +7,10 @@ import type { StoredReply } from '../replies.ts'
 import type { Route } from '../route.ts'
 import type { PodCaches } from './pod-caches.ts'
 
-/** Only for the first page of all of a namespace's pods, and only if the Worker has given a floor. */
+/** The first page of a namespace's pods. A label selector is passed over, as `Query` allows. */
+const PLAIN_LIST = /\/pods\?limit=\d+(&labelSelector=[^&]*)?$/
+
+/** Only if the Worker has given a floor. */
 export async function answerFromCache(
   caches: PodCaches,
   route: Route,
@@ -15,7 +18,7 @@ export async function answerFromCache(
 ): Promise<StoredReply | undefined> {
   const namespace = findPodNamespace(route)
   const version = versionSchema.safeParse(floor).data
-  if (!namespace || !keep || !version || !/\/pods\?limit=\d+$/.test(route.path)) return undefined
+  if (!namespace || !keep || !version || !PLAIN_LIST.test(route.path)) return undefined
   const list = await caches.list(namespace, keep, BigInt(version))
   const headers = { 'content-type': 'application/json' }
   return list === undefined ? undefined : { status: 200, headers, body: Buffer.from(list) }
