@@ -1,7 +1,7 @@
 /** Sends writes that are made at the same moment to our proxy in one request. */
 import * as z from 'zod'
 import { BATCH_HEADER, BATCH_PATH } from './batch-route.ts'
-import type { FetchInit, Runtime } from './transport.ts'
+import { type FetchInit, type Runtime, readWhole } from './transport.ts'
 
 export const MAX_BATCH = 100
 /** In characters. Even at three bytes each, and quoted again, it fits the proxy's limit. */
@@ -104,7 +104,7 @@ export class Coalescer {
       sendBy: Math.min(...writes.map((write) => write.init.sendBy ?? Infinity)),
       body: JSON.stringify(items),
     })
-    const body = await response.text()
+    const body = await readWhole(response)
     if (response.ok) return repliesSchema.length(writes.length).parse(JSON.parse(body))
     return writes.map(() => ({
       status: response.status,

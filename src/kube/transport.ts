@@ -69,6 +69,9 @@ export interface Reply {
 
 /** How long one attempt may take. */
 export const REQUEST_TIMEOUT = 10_000
+/** A compressed reply may inflate to this, which is as much as a link's frame holds. */
+export const MAX_INFLATED_BYTES = 16 * 2 ** 20
+const BLOCK_BYTES = 64 * 1024
 const ATTEMPTS = 3
 /** A longer `Retry-After` is left to a later pass, since this one must be short. */
 const LONGEST_PAUSE = 3000
@@ -129,9 +132,9 @@ async function sendOnce(
     })
     const pause = parseRetryAfter(response.headers.get('retry-after'), runtime.now())
     const { status, body } = response
-    if (status === 200 && body && call.maxBytes)
-      return { status, ...(await readUpTo(body, call.maxBytes)) }
-    const text = await response.text()
+    if (status === 200 && body && call.maxBytes && Number.isFinite(call.maxBytes))
+      return { status, ...(await readUpTo(readInBlocks(body), call.maxBytes)) }
+    const text = await readWhole(response)
     const origin = status === 404 ? judge404(text, response.headers) : undefined
     return { status, text, origin, pause }
   } catch (error) {
@@ -140,6 +143,33 @@ async function sendOnce(
     return { status: 0, text: errorMessage(error) }
   } finally {
     timeout.stop()
+  }
+}
+
+/** A few kilobytes can inflate to gigabytes, so this throws once a compressed body is past its bound. */
+export async function readWhole(response: Response): Promise<string> {
+  if (!response.body || !response.headers.get('content-encoding')) return response.text()
+  const { text, isCutShort } = await readUpTo(readInBlocks(response.body), MAX_INFLATED_BYTES)
+  if (!isCutShort) return text
+  throw new Error(`a compressed reply inflates to more than ${MAX_INFLATED_BYTES / 2 ** 20} MiB`)
+}
+
+/**
+ * workerd's own iterator gives 4 KiB at a time, and keeps some memory for each step until the next full
+ * collection: over 20 MB for a list of 50,000 pods. A block is valid only until the next is asked for.
+ */
+async function* readInBlocks(body: ReadableStream<Uint8Array>): AsyncGenerator<Uint8Array> {
+  const reader = body.getReader({ mode: 'byob' })
+  let buffer = new ArrayBuffer(BLOCK_BYTES)
+  try {
+    for (;;) {
+      const { done, value } = await reader.read(new Uint8Array(buffer))
+      if (value) yield value
+      if (done) return
+      buffer = value.buffer
+    }
+  } finally {
+    await reader.cancel().catch(() => {})
   }
 }
 

@@ -56,5 +56,6 @@ export async function relayBatch(
       body: await response.text(),
     }
   })
-  return Response.json(replies)
+  const headers = { 'content-type': 'application/json' }
+  return respond({ status: 200, headers, body: Buffer.from(JSON.stringify(replies)) })
 }

@@ -37,7 +37,10 @@ function nameCause(status: number): string {
 }
 
 export function respond({ status, headers, body }: StoredReply): Response {
-  return new Response(body.length > 0 ? body : null, { status, headers })
+  return new Response(body.length > 0 ? body : null, {
+    status,
+    headers: { ...headers, 'content-length': String(body.length) },
+  })
 }
 
 /**

@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net'
 import { getRequestListener } from '@hono/node-server'
 import { Hono } from 'hono'
 import { createProxy, type ProxiedCluster } from './app.ts'
+import { gzipReplies } from './compress.ts'
 import { Dialler } from './link/dialler.ts'
 import { Notifier, type NotifierOptions } from './notifier.ts'
 import { watchThrough } from './rest/follow.ts'
@@ -22,6 +23,11 @@ export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules' | 'rest'> &
 type Log = NotifierOptions['log']
 type Handler = (request: Request) => Response | Promise<Response>
 
+interface Distance {
+  /** The Worker runs on this machine, where compressing a reply would only cost time. */
+  isWorkerLocal?: boolean
+}
+
 interface Listening {
   url: string
   close(): Promise<void>
@@ -37,9 +43,11 @@ export async function startProxy(
   clusters: readonly ServedCluster[],
   host: string,
   port: number,
+  { isWorkerLocal }: Distance = {},
 ): Promise<RunningProxy> {
   const core = assemble(clusters)
-  const { url, close } = await listen(core.dispatch, host, port)
+  const compressing = new Hono().use(gzipReplies).all('*', (c) => core.dispatch(c.req.raw))
+  const { url, close } = await listen(isWorkerLocal ? core.dispatch : compressing.fetch, host, port)
   return {
     url,
     notify(worker, log) {
@@ -65,11 +73,20 @@ export function startLinks(
   clusters: readonly ServedCluster[],
   worker: string,
   log: Log,
+  distance: Distance = {},
 ): RunningLinks {
   const { dispatch, watch, stopWatching } = assemble(clusters)
   const links = clusters.map((cluster) => {
     const { name, token, upstream } = cluster
-    const dialler = new Dialler({ cluster: name, token, upstream, dispatch, worker, log })
+    const dialler = new Dialler({
+      cluster: name,
+      token,
+      upstream,
+      dispatch,
+      worker,
+      log,
+      ...distance,
+    })
     dialler.start()
     return { cluster, dialler }
   })

@@ -102,6 +102,7 @@ export function createLocator(env: Env): Locate {
     const headers: Record<string, string> = cluster.bearerTokenSecret
       ? { authorization: `Bearer ${readSecret(cluster.bearerTokenSecret)}` }
       : { [TOKEN_HEADER]: (await deriveTokens(cluster, secrets)).join(',') }
+    headers['accept-encoding'] = 'gzip'
     if (cluster.access) {
       headers['cf-access-client-id'] = readSecret(cluster.access.clientIdSecret)
       headers['cf-access-client-secret'] = readSecret(cluster.access.clientSecretSecret)

@@ -54,7 +54,11 @@ export function useWorker(configure) {
 }
 
 /** The real proxy, dialling `url` for an empty cluster whose identity is `uid`. `handle` may answer first. */
-export async function dialProxy(url, name, { uid = `uid-${name}`, token, handle } = {}) {
+export async function dialProxy(
+  url,
+  name,
+  { uid = `uid-${name}`, token, handle, isWorkerLocal } = {},
+) {
   const api = await serve((request, response) => {
     if (request.url === '/api/v1/namespaces/kube-system')
       return sendJson(response, { metadata: { uid } })
@@ -66,7 +70,7 @@ export async function dialProxy(url, name, { uid = `uid-${name}`, token, handle 
   const rules = rulesFor(CONTROLLERS, { manage: [], observe: false, fleet: { kinds: [] } })
   const logs = []
   const cluster = { name, token: token ?? (await tokenOf(name)), rules, upstream }
-  const links = startLinks([cluster], url, (entry) => logs.push(entry))
+  const links = startLinks([cluster], url, (entry) => logs.push(entry), { isWorkerLocal })
   onTestFinished(links.close)
   await until(() => logs.length > 0)
   return { ...links, logs, reached: api.requests }

@@ -159,6 +159,7 @@ export function headersOf({ status, isStray = false, token = undefined }) {
 /** As much of a `Response` as the client uses, at a fraction of the cost of a real one. */
 export function responseOf(reply) {
   const [{ status, text }, headers] = [reply, headersOf(reply)]
-  const body = [Buffer.from(text)]
+  const blocks = [Buffer.from(text)].values()
+  const body = { getReader: () => ({ read: async () => blocks.next(), cancel: async () => {} }) }
   return { status, headers: { get: (name) => headers[name] ?? null }, body, text: async () => text }
 }

@@ -60,7 +60,7 @@ export const run = defineCommand({
     const port = await requireFreePort(flags.port, 8787)
 
     const local = await serveLocally(config, contexts, HEADROOM_SECRET, flags)
-    const proxy = await startProxy(local.called, '127.0.0.1', 0)
+    const proxy = await startProxy(local.called, '127.0.0.1', 0, { isWorkerLocal: true })
     for (const cluster of config.clusters)
       if (local.called.some(({ name }) => name === cluster.name))
         cluster.url = `${proxy.url}/clusters/${cluster.name}`
@@ -68,7 +68,7 @@ export const run = defineCommand({
     const worker = await startWorker({ config, secrets, port, scheduler, onLog: console.log })
     const stopped = untilSignalled()
     const log = (entry: object): void => console.log(JSON.stringify(entry))
-    const links = startLinks(local.dialling, worker.url, log)
+    const links = startLinks(local.dialling, worker.url, log, { isWorkerLocal: true })
     try {
       if (!flags['no-notify']) {
         proxy.notify(worker.url, log)

@@ -17,6 +17,7 @@ import {
   workerHeadSchema,
 } from '../../protocol/link.ts'
 import { TOKEN_HEADER } from '../../protocol/token.ts'
+import { LINK_COMPRESSION } from '../compress.ts'
 import { answer, type Routes } from './answer.ts'
 import { WorkerClock } from './worker-clock.ts'
 
@@ -28,6 +29,8 @@ const IMPOSTOR =
 export interface Dial extends Routes {
   /** The Worker's address. */
   worker: string
+  /** Nothing is compressed for a Worker on this machine. */
+  isWorkerLocal?: boolean
   uid: string
   signal: AbortSignal
   /** The Worker has admitted us. Until the connection ends, `send` reaches it. */
@@ -58,7 +61,7 @@ export async function holdConnection(dial: Dial): Promise<Ending> {
     },
     handshakeTimeout: REQUEST_TIMEOUT,
     maxPayload: MAX_FRAME_BYTES,
-    perMessageDeflate: false,
+    perMessageDeflate: !dial.isWorkerLocal && LINK_COMPRESSION,
   })
   const lose = (problem: string): void => resolve({ how: 'lost', problem })
   const onAbort = (): void => lose(STOPPING)

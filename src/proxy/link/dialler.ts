@@ -20,6 +20,7 @@ export interface DiallerOptions extends Routes {
   upstream: Upstream
   /** The Worker's address. */
   worker: string
+  isWorkerLocal?: boolean
   log(entry: Record<string, unknown>): void
 }
 
