@@ -13,6 +13,7 @@ import type { Deployment } from './deployment.ts'
 import type { Env as Bindings, QueueEnv } from './env.ts'
 import { type ObjectState, upgradeOnCloudflare } from './platform.ts'
 import { consume } from './schedule/consume.ts'
+import { Pending } from './schedule/pending.ts'
 import { tick } from './schedule/tick.ts'
 import { Turns } from './schedule/turns.ts'
 
@@ -72,6 +73,7 @@ function deploy(input: ConfigInput): Deployment {
     runtime: systemRuntime,
     memory: new MemoryPool(systemRuntime),
     turns: new Turns(),
+    pending: new Pending(),
     newId: () => crypto.randomUUID(),
     log: (entry) => console.log(JSON.stringify(entry)),
   }

@@ -63,12 +63,14 @@ async function rollOut(size) {
     clusters.hub.patch(ROLLOUTS, WEB, { spec: { manifests: buildManifests('v2') } }),
   )
 
+  if (passes.some(({ cause }) => cause === 'tick')) throw new Error('a tick has come')
   const sum = (field) => passes.reduce((total, pass) => total + pass[field], 0)
-  const counts = { requests: sum('requests'), messages: sum('wakes') + 1 }
+  const counts = { requests: sum('requests'), messages: sum('wakes') + 1, bytes: sum('bytes') }
+  const ofHub = passes.filter(({ cluster }) => cluster === 'c0').length
   const busiest = Math.max(...passes.map(({ requests }) => requests))
   record(
     `Three-stage rollout to ${size} clusters`,
-    `${seconds(time)}, ${counts.requests} requests, ${counts.messages} messages, ${(sum('bytes') / 1e6).toFixed(0)} MB read; the busiest pass made ${busiest} requests`,
+    `${seconds(time)}, ${counts.requests} requests, ${counts.messages} messages, ${(sum('bytes') / 1e6).toFixed(0)} MB read, ${ofHub} passes of the hub; the busiest pass made ${busiest} requests`,
   )
   await worker.stop()
   clusters.stop()
@@ -77,10 +79,10 @@ async function rollOut(size) {
 
 export async function run() {
   const [small, large] = [await rollOut(100), await rollOut(1000)]
-  const growth = ['requests', 'messages'].map((what) => large[what] / small[what])
+  const growth = ['requests', 'messages', 'bytes'].map((what) => large[what] / small[what])
   record(
     'Growth for ten times the clusters',
-    `requests ${growth[0].toFixed(1)} times, messages ${growth[1].toFixed(1)} times`,
+    `requests ${growth[0].toFixed(1)} times, messages ${growth[1].toFixed(1)} times, bytes ${growth[2].toFixed(1)} times`,
     Math.max(...growth) <= 12,
   )
 }

@@ -25,9 +25,13 @@ import { findServingCondition, type ServingLevel, servingCondition } from '../..
 import { type Condition, findCondition } from '../../kube/conditions.ts'
 import { shorten } from '../../kube/errors.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
+import { MAX_PAGE_OBJECTS } from '../../kube/page-size.ts'
 
-/** Each requeue makes the hub read every binding, so a larger fleet leaves it to its own polling. */
-const LARGEST_REQUEUEING_FLEET = 50
+/**
+ * Each pass of the hub reads every binding, so one for each report would cost the square of the fleet.
+ * Past this size reports are gathered: for a second for each page of bindings.
+ */
+const LARGEST_PROMPT_FLEET = 50
 /** Trouble that has lasted this long is left to the ticks. */
 const POLL_FOR = 600_000
 const LONGEST_MESSAGE = 1000
@@ -53,11 +57,8 @@ export interface ClusterReport {
 
 export function routeToHub({ cluster: { hub }, config }: Site): Route {
   const size = config.clusters.filter((other) => other.hub === hub).length
-  return {
-    on: 'hub',
-    requeues:
-      hub && size <= LARGEST_REQUEUEING_FLEET ? [{ cluster: hub, controller: 'fleet' }] : [],
-  }
+  const delaySeconds = size > LARGEST_PROMPT_FLEET ? Math.ceil(size / MAX_PAGE_OBJECTS) : 0
+  return { on: 'hub', requeues: hub ? [{ cluster: hub, controller: 'fleet', delaySeconds }] : [] }
 }
 
 export function reportFrozen(object: string, { reason, until }: Freeze): ClusterReport {

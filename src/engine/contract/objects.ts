@@ -47,7 +47,12 @@ export interface Selection {
 /** Where a write goes, and who has work to do once it has landed. */
 export interface Route {
   on?: 'hub'
-  requeues?: { cluster: string; controller: ControllerName }[]
+  requeues?: {
+    cluster: string
+    controller: ControllerName
+    /** For a cluster that many others requeue. Its pass waits this long, and then serves them all. */
+    delaySeconds?: number
+  }[]
 }
 
 /** The Kubernetes object that stands for a rollout. It carries the status and the finalizer. */

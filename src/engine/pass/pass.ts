@@ -14,7 +14,7 @@ import type { PassContext, StatusListener } from './context.ts'
 import { beat } from './heartbeat.ts'
 import { leaveNote } from './note.ts'
 import { RequestQuota, type Share } from './quota.ts'
-import { nextRequeue, type Requeue, requeueTime } from './requeue.ts'
+import { nextRequeue, type Requeue, requeueOther, requeueTime } from './requeue.ts'
 import { Rereads } from './rereads.ts'
 import { type Swept, sweep } from './sweep.ts'
 import { Witness } from './witness.ts'
@@ -201,8 +201,5 @@ function othersRequeues({ writer, sources }: PassContext, now: number): Requeue[
   const distinct = new Map(
     writer.requeues.map((target) => [`${target.cluster} ${target.controller}`, target]),
   )
-  return Array.from(distinct.values(), (target) => ({
-    message: { ...target, cause: 'resync', expiresAt },
-    delaySeconds: 0,
-  }))
+  return Array.from(distinct.values(), (target) => requeueOther(target, expiresAt))
 }

@@ -1,6 +1,7 @@
 /** When a pass asks for another: soon while work is in flight, at a deadline, or not before the next tick. */
 import { earliest } from '../../budget/index.ts'
 import { coveringScope, type Message, type Scope } from '../../protocol/message.ts'
+import type { Route } from '../contract/objects.ts'
 import type { Result } from './finish.ts'
 
 const POLL_AFTER = 1000
@@ -76,6 +77,22 @@ export function nextRequeue(
       expiresAt: message.expiresAt,
       quiet: quietPolls(message, wrote),
     },
+  }
+}
+
+/**
+ * The message for a cluster to which a write has given work. One with a delay is like the requeue
+ * for a deadline: its pass asks for the next deadline, and never polls, since more such messages will come.
+ */
+export function requeueOther(
+  { delaySeconds = 0, ...target }: NonNullable<Route['requeues']>[number],
+  expiresAt: number,
+): Requeue {
+  const cause: Pick<Message, 'cause' | 'quiet'> =
+    delaySeconds > 0 ? { cause: 'change', quiet: 0 } : { cause: 'resync' }
+  return {
+    message: { ...target, ...cause, expiresAt: expiresAt + delaySeconds * 1000 },
+    delaySeconds,
   }
 }
 

@@ -28,7 +28,7 @@ export async function runBatch(
   env: Env,
   messages: Message[],
 ): Promise<void> {
-  const { config, runtime, turns } = deployment
+  const { config, runtime, turns, pending } = deployment
   const scheduler = chooseScheduler(env)
   const wake = (requeues: Requeue[], cluster?: string): Promise<void> =>
     scheduler.wake(requeues).catch((error) => logDropped(deployment, cluster, error))
@@ -49,7 +49,9 @@ export async function runBatch(
     if (turns && !turn) return false
     const { requeues, isCleanSweep } = await runMessage(deployment, invocation, message)
     const waiting = turn?.end(runtime.now()) ?? []
-    await wake([...requeues, ...waiting.map(atOnce)], message.cluster)
+    const isNews = (one: Requeue): boolean =>
+      pending?.admit(one, message.cluster, runtime.now()) ?? true
+    await wake([...requeues.filter(isNews), ...waiting.map(atOnce)], message.cluster)
     return isCleanSweep
   }
   // The rest of a sweep goes first, so that it gets its cluster's turn.
