@@ -7,6 +7,8 @@ import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startInspectedWorker } from './inspector.ts'
 import { median, record, seconds } from './measure.ts'
 
+/** V8 then collects earlier sweeps' garbage in time, and ends the Worker if what is alive does not fit. */
+const CAPPED = '--max-old-space-size=32'
 const THEN = '2026-01-01T00:00:00Z'
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index))
 const buildUid = (text) => `00000000-0000-4000-8000-${text.padStart(12, '0')}`
@@ -131,14 +133,16 @@ async function startGenerated(sets, podsEach) {
   }
 }
 
-async function measureSweep(sets, podsEach) {
+async function measureSweep(sets, podsEach, heapFlags = undefined) {
   const secret = newSecret()
   const server = await startGenerated(sets, podsEach)
   const proxy = await startProxy(server, secret)
+  if (heapFlags) process.env.MINIFLARE_WORKERD_V8_FLAGS = heapFlags
   const worker = await startInspectedWorker(
     { clusters: [{ name: server.name, url: proxy.origin + proxy.path }] },
     secret,
   )
+  delete process.env.MINIFLARE_WORKERD_V8_FLAGS
   let [heap, isSweeping] = [0, true]
   const sampling = (async () => {
     for (; isSweeping; await sleep(50))
@@ -181,4 +185,9 @@ export async function run() {
       large.heap < 64,
     )
   }
+  const { heap } = await measureSweep(1, 50_000, CAPPED)
+  record(
+    "Peak heap for one set of 50,000, with V8's old space capped at 32 MB",
+    `${heap.toFixed(0)} MB`,
+  )
 }

@@ -6,6 +6,7 @@ const BENCHMARKS = [
   'bundle',
   'idle',
   'large',
+  'crowds',
   'fleet',
   'hanging',
   'rollout',

@@ -73,6 +73,8 @@ class FakeCluster {
   requestQuota = 10_000
   /** The Worker's secrets. */
   secrets = {}
+  /** The processor time that it has spent on answers, for a benchmark to leave out. */
+  servingTime = 0
   #shared
 
   constructor(name, resources, shared) {
@@ -277,7 +279,9 @@ class FakeCluster {
     const surprise = log.problems.find((text) => !faults.some((one) => text.includes(one.message)))
     if (surprise) throw new Error(`the pass of ${this.name} logged: ${surprise}`)
 
-    const own = requeues.find(({ message }) => message.cause !== 'resync')
+    const own = requeues.find(
+      ({ message }) => message.cluster === this.name && message.cause !== 'resync',
+    )
     return {
       requests,
       writes: requests.filter(({ kind, before, after }) => kind !== 'Event' && (before || after)),

@@ -1,4 +1,5 @@
 /** Many rollouts side by side, all with work at once. Each crowd gives the steps of their life. */
+import { wrapManifests } from '../../src/cli/release/wrap.ts'
 import { V1ALPHA1 } from '../../src/controllers/cloneset/schema.ts'
 import { OUR_OPS, SANDBOXES, UPSTREAM_OPS } from '../../src/controllers/sandbox-update/schema.ts'
 import { BINDINGS, ROLLOUTS } from '../../src/fleet/schema.ts'
@@ -12,13 +13,14 @@ import { OURS, opOf, sandboxOf } from '../rig/sandbox-updates.ts'
 import { generateWork } from '../rig/work-generator.ts'
 import { createCluster, createClusters } from './cluster.ts'
 import { KUBEFLEET_RESOURCES } from './kubefleet.ts'
+import { readProcessorTime } from './network.ts'
 
 /**
  * A crowd has its `clusters`, the `steps` that its user takes, and `react`, which plays the other
  * controllers for one turn. `count` says how many of its members are on the second release.
  */
-const cloneSets = (spec) => () => {
-  const cluster = createCluster({ controller: 'cloneset', resources: [V1ALPHA1] })
+const cloneSets = (spec) => (_, settings) => {
+  const cluster = createCluster({ controller: 'cloneset', resources: [V1ALPHA1], ...settings })
   return {
     clusters: [cluster],
     steps: {
@@ -62,12 +64,18 @@ const cloneSets = (spec) => () => {
   }
 }
 
-const fleetRollouts = (describe) => (names) => {
-  const { hub, member } = createClusters({
+const createFleet = (settings) =>
+  createClusters({
     controller: 'fleet',
     resources: [ROLLOUTS, BINDINGS],
     clusters: [{ name: 'hub' }, { name: 'member', hub: 'hub' }],
+    ...settings,
   })
+const countReleased = (member) =>
+  member.all('ConfigMap').filter(({ data }) => data.value === 'v2').length
+
+const fleetRollouts = (describe) => (names, settings) => {
+  const { hub, member } = createFleet(settings)
   const specOf = (name, value) => ({
     manifests: [configMap('default', name, { value })],
     ...describe(name, value, names),
@@ -81,12 +89,38 @@ const fleetRollouts = (describe) => (names) => {
       release: (name) => hub.edit('FleetRollout', name, { spec: specOf(name, 'v2') }),
     },
     react() {},
-    count: () => member.all('ConfigMap').filter(({ data }) => data.value === 'v2').length,
+    count: () => countReleased(member),
   }
 }
 
-const placements = (namespace) => () => {
-  const cluster = createCluster({ controller: 'kubefleet', resources: KUBEFLEET_RESOURCES })
+/** The crowd is the objects of one release, which is wrapped as `headroom release` would. */
+const objectsOfOneRollout = (nameObject) => (names, settings) => {
+  const { hub, member } = createFleet(settings)
+  const release = (value) => async (name) => {
+    if (name !== names.at(-1)) return
+    const documents = names.map((one) => ({
+      origin: one,
+      value: configMap('default', nameObject(one, value), { value }),
+    }))
+    const { chunks, rollout } = await wrapManifests('all', documents)
+    hub.add(...chunks)
+    if (value === 'v1') hub.add(rollout)
+    else hub.edit('FleetRollout', 'all', { spec: rollout.spec })
+  }
+  return {
+    clusters: [hub, member],
+    steps: { create: release('v1'), release: release('v2') },
+    react() {},
+    count: () => countReleased(member),
+  }
+}
+
+const placements = (namespace) => (_, settings) => {
+  const cluster = createCluster({
+    controller: 'kubefleet',
+    resources: KUBEFLEET_RESOURCES,
+    ...settings,
+  })
   const bindingKind = objectsOf('any', namespace).binding('a').kind
   return {
     clusters: [cluster],
@@ -117,9 +151,9 @@ const placements = (namespace) => () => {
   }
 }
 
-const ops = (place) => () => {
+const ops = (place) => (_, settings) => {
   const resources = [OUR_OPS, UPSTREAM_OPS, SANDBOXES]
-  const cluster = createCluster({ controller: 'sandbox-update', resources })
+  const cluster = createCluster({ controller: 'sandbox-update', resources, ...settings })
   return {
     clusters: [cluster],
     steps: {
@@ -150,6 +184,9 @@ export const CROWDS = {
   'FleetRollouts that prune': fleetRollouts((name, value) => ({
     manifests: [configMap('default', `${name}-${value}`, { value })],
   })),
+  'FleetRollouts that prune, in a namespace each': fleetRollouts((name, value) => ({
+    manifests: [configMap(name, `${name}-${value}`, { value })],
+  })),
   'FleetRollouts of two objects': fleetRollouts((name, value) => ({
     manifests: [
       configMap('default', name, { value }),
@@ -162,25 +199,44 @@ export const CROWDS = {
   'ops in one namespace': ops(() => ({})),
 }
 
+export const RELEASES = {
+  'objects of one FleetRollout': objectsOfOneRollout((name) => name),
+  'objects of one FleetRollout, all replaced': objectsOfOneRollout(
+    (name, value) => `${name}-${value}`,
+  ),
+}
+
+/** Settings under which every pass also keeps the outbox. Nothing here delivers from it. */
+export const NOTIFYING = { notify: [{ urlSecret: 'RECEIVER', format: 'json' }] }
+
 export const nameCrowd = (size) =>
   Array.from({ length: size }, (_, index) => `r${String(index).padStart(3, '0')}`)
 
-/** Takes a crowd through its steps. Resolves to the bytes that each sweep read, by step and cluster. */
-export async function measureCrowd(gather, size) {
+/**
+ * Takes a crowd through its steps, and then sweeps it once at rest. Resolves to the `requests`, `bytes`
+ * and `milliseconds` of each sweep, by step and cluster. The time is the processor's, less the fake API servers'.
+ */
+export async function measureCrowd(gather, size, settings = {}) {
   const names = nameCrowd(size)
-  const { clusters, steps, react, count } = gather(names)
-  const countChanges = () => clusters.reduce((sum, { store }) => sum + store.history.length, 0)
+  const { clusters, steps, react, count } = gather(names, settings)
+  const total = (measure) => clusters.reduce((sum, cluster) => sum + measure(cluster), 0)
+  const countChanges = () => total(({ store }) => store.history.length)
+  const readOwnTime = () => readProcessorTime() - total(({ servingTime }) => servingTime)
   const sweeps = {}
-  for (const [step, take] of Object.entries(steps)) {
-    for (const name of names) take(name)
+  for (const [step, take] of Object.entries({ ...steps, rest() {} })) {
+    for (const name of names) await take(name)
     for (let changes = -1; changes !== countChanges(); ) {
       changes = countChanges()
       react()
       for (const cluster of clusters) {
-        const stage = `${step} in ${cluster.name}`
-        sweeps[stage] = [...(sweeps[stage] ?? []), (await cluster.pass()).log.bytes]
+        const [stage, start] = [`${step} in ${cluster.name}`, readOwnTime()]
+        const { requests, bytes } = (await cluster.pass()).log
+        sweeps[stage] ??= []
+        sweeps[stage].push({ requests, bytes, milliseconds: readOwnTime() - start })
       }
     }
   }
   return { sweeps, released: count() }
 }
+
+export const sumOf = (sweeps, measure) => sweeps.reduce((sum, sweep) => sum + sweep[measure], 0)

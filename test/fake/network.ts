@@ -3,6 +3,12 @@ import { parseRoute, serve, statusReply } from './api.ts'
 
 const VERBS = { POST: 'create', PATCH: 'patch', DELETE: 'delete' }
 
+/** In milliseconds. Unlike the time of day, it hardly depends on what else the machine runs. */
+export function readProcessorTime() {
+  const { user, system } = process.threadCpuUsage()
+  return (user + system) / 1000
+}
+
 export const isRead = ({ verb }) => verb === 'get' || verb === 'list'
 
 /** A pattern is a function of a request, or some of its fields. */
@@ -26,7 +32,9 @@ export function createRuntime(clusters, clock, { requests = [], delay = undefine
       const request = describeRequest(cluster, call)
       requests.push(request)
       await delay?.(request)
+      const start = readProcessorTime()
       const { status, text } = answer(cluster, call, request)
+      cluster.servingTime += readProcessorTime() - start
       return new Response(text, { status, headers: { 'audit-id': 'fake' } })
     },
   }

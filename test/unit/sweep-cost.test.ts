@@ -1,22 +1,45 @@
 /** What a sweep reads must grow no faster than the number of objects, even if all have work at once. */
 import { expect, test } from 'vitest'
-import { CROWDS, measureCrowd, nameCrowd } from '../fake/crowds.ts'
+import { CROWDS, measureCrowd, NOTIFYING, nameCrowd, RELEASES, sumOf } from '../fake/crowds.ts'
 import { configMap } from '../rig/fleet.ts'
 
 const [FEW, TIMES] = [6, 4]
+const IN_TURN = 'ops in one namespace'
+const CASES = [
+  ...Object.keys(CROWDS).map((name) => [name, '', {}]),
+  ...['CloneSets', 'FleetRollouts'].map((name) => [name, ', with notify,', NOTIFYING]),
+]
 
-test.for(Object.keys(CROWDS))(
-  'four times the %s cost a sweep about four times the bytes',
-  async (name) => {
-    const few = await measureCrowd(CROWDS[name], FEW)
-    const many = await measureCrowd(CROWDS[name], FEW * TIMES)
-    expect([few.released, many.released]).toEqual([FEW, FEW * TIMES])
-    for (const [stage, bytes] of Object.entries(many.sweeps)) {
-      expect(Math.max(...bytes) / Math.max(...few.sweeps[stage]), stage).toBeLessThan(TIMES * 1.2)
+async function measureBoth(gather, few, many, settings = {}) {
+  const [small, large] = [
+    await measureCrowd(gather, few, settings),
+    await measureCrowd(gather, many, settings),
+  ]
+  expect([small.released, large.released]).toEqual([few, many])
+  return Object.keys(large.sweeps).map((stage) => [stage, small.sweeps[stage], large.sweeps[stage]])
+}
+
+test.for(CASES)(
+  'four times the %s%s cost about four times the requests and bytes',
+  async ([name, , settings]) => {
+    const findLargest = (sweeps) => Math.max(...sweeps.map(({ bytes }) => bytes))
+    for (const [stage, few, many] of await measureBoth(CROWDS[name], FEW, FEW * TIMES, settings)) {
+      expect(findLargest(many) / findLargest(few), stage).toBeLessThan(TIMES * 1.2)
+      expect(sumOf(many, 'requests') / sumOf(few, 'requests'), stage).toBeLessThan(TIMES * 1.2)
       // The ops of one namespace run one after another. Any other crowd moves side by side.
-      if (name !== 'ops in one namespace')
-        expect(bytes.length, stage).toBeLessThanOrEqual(few.sweeps[stage].length + 2)
+      if (name === IN_TURN) continue
+      expect(many.length, stage).toBeLessThanOrEqual(few.length + 2)
+      expect(sumOf(many, 'bytes') / sumOf(few, 'bytes'), stage).toBeLessThan(TIMES * 1.2)
     }
+  },
+)
+
+test.for(Object.keys(RELEASES))(
+  'ten times the %s cost at most twelve times the requests and bytes',
+  async (name) => {
+    for (const [stage, few, many] of await measureBoth(RELEASES[name], 20, 200))
+      for (const what of ['requests', 'bytes'])
+        expect(sumOf(many, what) / sumOf(few, what), `${what} of ${stage}`).toBeLessThan(12)
   },
 )
 
@@ -35,36 +58,40 @@ test('once the lists are stale, four objects read them again, and the rest get a
   expect(cluster.all('Pod')).toHaveLength(12)
 })
 
-test('a rollout that prunes relies on no read of the others from before its own objects were listed', async () => {
-  const {
-    clusters: [hub, member],
-  } = CROWDS.FleetRollouts([])
-  const specOf = (namespace, name) => ({ manifests: [configMap(namespace, name, {})] })
-  const add = (name, spec) =>
-    hub.add({
-      apiVersion: 'kube-headroom.dev/v1alpha1',
-      kind: 'FleetRollout',
-      metadata: { name },
-      spec,
-    })
-  const settle = async () => {
-    for (const cluster of [hub, member, hub, member]) await cluster.drain()
-  }
-  for (const name of ['a', 'b']) add(name, specOf(name, `old-${name}`))
-  await settle()
-  member.fail({ verb: 'delete' }, 403)
-  for (const name of ['a', 'b'])
-    hub.edit('FleetRollout', name, { spec: specOf(name, `new-${name}`) })
-  await settle()
-  member.heal()
+// The objects of c are listed early, when b finds that a has read the others already.
+test.for(['b', 'c'])(
+  'rollout %s prunes by no read of the others from before its objects were listed',
+  async (slow) => {
+    const {
+      clusters: [hub, member],
+    } = CROWDS.FleetRollouts([])
+    const specOf = (namespace, name) => ({ manifests: [configMap(namespace, name, {})] })
+    const add = (name, spec) =>
+      hub.add({
+        apiVersion: 'kube-headroom.dev/v1alpha1',
+        kind: 'FleetRollout',
+        metadata: { name },
+        spec,
+      })
+    const settle = async () => {
+      for (const cluster of [hub, member, hub, member]) await cluster.drain()
+    }
+    for (const name of ['a', 'b', 'c']) add(name, specOf(name, `old-${name}`))
+    await settle()
+    member.fail({ verb: 'delete' }, 403)
+    for (const name of ['a', 'b', 'c'])
+      hub.edit('FleetRollout', name, { spec: specOf(name, `new-${name}`) })
+    await settle()
+    member.heal()
 
-  const pass = await member.passUntil({ verb: 'list', kind: 'ConfigMap', namespace: 'b' })
-  add('heir', specOf('b', 'old-b'))
-  await pass.finish()
-  expect(
-    member
-      .all('ConfigMap')
-      .map(({ metadata }) => metadata.name)
-      .sort(),
-  ).toEqual(['new-a', 'new-b', 'old-b'])
-})
+    const pass = await member.passUntil({ verb: 'list', kind: 'ConfigMap', namespace: slow })
+    add('heir', specOf(slow, `old-${slow}`))
+    await pass.finish()
+    expect(
+      member
+        .all('ConfigMap')
+        .map(({ metadata }) => metadata.name)
+        .sort(),
+    ).toEqual(['new-a', 'new-b', 'new-c', `old-${slow}`])
+  },
+)

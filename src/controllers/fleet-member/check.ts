@@ -40,6 +40,12 @@ export interface Checker {
   neighbours: ReadonlySet<string>
 }
 
+/** Whether `check` is likely to read the object before it applies it. Only its manifest can tell for sure. */
+export function isReadWhole({ step, live }: Change): boolean {
+  if (!live) return false
+  return !live.appliedBy?.hash || step.ignored.length > 0 || live.management.setsReplicas
+}
+
 /** If the object `isChecked` already, the write is only built. */
 export async function check(
   { cluster, ours, neighbours }: Checker,

@@ -30,13 +30,20 @@ export interface Search {
   checks?: readonly HealthCheck[]
 }
 
+interface Listing {
+  objects: Live[]
+  /** How many lists had been answered, with this one. */
+  order: number
+}
+
 /** Reads a cluster's objects for one sweep, with one list for each kind and namespace in use. */
 export class Lister {
   /** How many lists have been answered. */
   answered = 0
   readonly #cluster: Reader
   readonly #now: number
-  readonly #shared = new Map<string, Promise<Live[]>>()
+  readonly #shared = new Map<string, Promise<Listing>>()
+  readonly #latest = new Map<string, number>()
 
   constructor(cluster: Reader, now: number) {
     this.#cluster = cluster
@@ -46,7 +53,8 @@ export class Lister {
   /** The rollout's objects in these scopes, and whatever else has the name of one that it wants. */
   async listObjects({ rollout, scopes, wanted = [], checks = [] }: Search): Promise<Live[]> {
     const keys = new Set(wanted.map(objectKey))
-    const labelled = (await this.listLabelled([...scopes, ...wanted], checks)).filter(
+    const shared = await this.#listScopes([...scopes, ...wanted], checks)
+    const labelled = merge(shared).filter(
       (live) => keys.has(objectKey(live)) || readLabel(live) === rollout,
     )
     const found = new Map(labelled.map((live) => [objectKey(live), live]))
@@ -61,8 +69,9 @@ export class Lister {
           : this.#list(first as Address, { name: first?.name }, checks),
       ),
     )
+    this.#latest.set(rollout, Math.max(0, ...[...shared, ...others].map(({ order }) => order)))
     const unlabelled = others
-      .flat()
+      .flatMap(({ objects }) => objects)
       .filter((live) => keys.has(objectKey(live)) && !found.has(objectKey(live)))
     return [...labelled, ...unlabelled]
   }
@@ -72,26 +81,30 @@ export class Lister {
     scopes: readonly ListScope[],
     checks: readonly HealthCheck[],
   ): Promise<Live[]> {
-    const lists = await Promise.all(
+    return merge(await this.#listScopes(scopes, checks))
+  }
+
+  /** Whether all that `listObjects` found for a rollout came from the first so many lists. */
+  wasListedWithin(rollout: string, answered: number): boolean {
+    return (this.#latest.get(rollout) ?? Infinity) <= answered
+  }
+
+  #listScopes(scopes: readonly ListScope[], checks: readonly HealthCheck[]): Promise<Listing[]> {
+    return Promise.all(
       distinct(scopes).map((scope) =>
         this.#listOnce(scope, { selector: hasLabel(ROLLOUT_LABEL) }, checks),
       ),
     )
-    // A kind that changed version is listed twice. The version that was applied is the one to keep.
-    const rank = ({ resource, management }: Live): number =>
-      Number(management.appliedVersion === formatApiVersion(resource))
-    const ranked = lists.flat().sort((a, b) => rank(a) - rank(b))
-    return [...new Map(ranked.map((live) => [objectKey(live), live])).values()]
   }
 
-  #listOnce(scope: ListScope, query: Query, checks: readonly HealthCheck[]): Promise<Live[]> {
+  #listOnce(scope: ListScope, query: Query, checks: readonly HealthCheck[]): Promise<Listing> {
     const key = JSON.stringify([scopeKey(scope), query, findCheck(scope.resource, checks)])
     const list = this.#shared.get(key) ?? this.#list(scope, query, checks)
     this.#shared.set(key, list)
     return list
   }
 
-  async #list(scope: ListScope, query: Query, checks: readonly HealthCheck[]): Promise<Live[]> {
+  async #list(scope: ListScope, query: Query, checks: readonly HealthCheck[]): Promise<Listing> {
     const { resource, namespace } = scope
     // A CRD has a status, but is large. `diagnose.ts` reads that while it matters.
     const metadataOnly = isDefinition(resource)
@@ -119,9 +132,16 @@ export class Lister {
         }
       },
     )
-    this.answered++
-    return found?.items ?? []
+    return { objects: found?.items ?? [], order: ++this.answered }
   }
+}
+
+/** A kind that changed version is listed twice. The version that was applied is the one to keep. */
+function merge(lists: readonly Listing[]): Live[] {
+  const rank = ({ resource, management }: Live): number =>
+    Number(management.appliedVersion === formatApiVersion(resource))
+  const ranked = lists.flatMap(({ objects }) => objects).sort((a, b) => rank(a) - rank(b))
+  return [...new Map(ranked.map((live) => [objectKey(live), live])).values()]
 }
 
 const endSchema = z.object({

@@ -7,7 +7,7 @@ import type { Manifest } from '../../fleet/schema.ts'
 import { Failure } from '../../kube/errors.ts'
 import { inParallel } from '../../kube/pool.ts'
 import { isBeingStarted, isPending, listOpenGroups, takeAffordable } from './batch.ts'
-import { type Checker, check, type Ready, type Verdict } from './check.ts'
+import { type Checker, check, isReadWhole, type Ready, type Verdict } from './check.ts'
 import type { Change } from './compare.ts'
 import { BATCH_BYTES } from './footprint.ts'
 import type { Live } from './objects.ts'
@@ -59,17 +59,16 @@ export async function prepare(round: Round): Promise<Prepared> {
   const failed: FailedWrite[] = []
   const early = new Map<Change, FailedWrite | undefined>()
   const memo = ({ key, entry }: Change): string => key + entry.hash
+  /** `cost` is the most requests that a change may need, and `likely` how many it will probably need. */
   const affordable = (
     some: readonly Change[],
     bytes: number,
     cost: (change: Change) => number,
-  ): Change[] =>
-    takeAffordable(
-      some,
-      Math.min(MOST_CHECKS, round.requestsLeft() - RESERVED_REQUESTS),
-      bytes,
-      cost,
-    )
+    likely = cost,
+  ): Change[] => {
+    const inQuota = takeAffordable(some, round.requestsLeft() - RESERVED_REQUESTS, bytes, cost)
+    return takeAffordable(inQuota, MOST_CHECKS, bytes, likely)
+  }
 
   /** Files a refusal where it belongs, and returns any other verdict. */
   const sort = (change: Change, verdict: Verdict): Ready | undefined => {
@@ -108,7 +107,12 @@ export async function prepare(round: Round): Promise<Prepared> {
       !early.has(change) &&
       !release.checked.has(memo(change)),
   )
-  const checking = affordable(unchecked, MOST_CHECKED_BYTES, ({ live }) => (live ? 2 : 1))
+  const checking = affordable(
+    unchecked,
+    MOST_CHECKED_BYTES,
+    ({ live }) => (live ? 2 : 1),
+    (change) => 1 + Number(isReadWhole(change)),
+  )
   for (let rest = checking; rest.length > 0; ) {
     const slice = takeAffordable(rest, Infinity, BATCH_BYTES, () => 0)
     rest = rest.slice(slice.length)
@@ -140,6 +144,7 @@ export async function prepare(round: Round): Promise<Prepared> {
         groups.flat().filter(isDue),
         BATCH_BYTES,
         (change) => 1 + Number(!isChecked(change)) + Number(!!change.live),
+        (change) => 1 + Number(!isChecked(change)) + Number(isReadWhole(change)),
       )
   const verdicts = await checkAll(round, due, isChecked)
   for (const group of groups) {

@@ -14,6 +14,7 @@ import { readIntentions } from './intentions.ts'
 import { listInventories } from './inventory.ts'
 import { Lister } from './lister.ts'
 import { routeToHub } from './report.ts'
+import { shareIntentions } from './shared-intentions.ts'
 import { listReadable, type Surveyor, survey, surveyRecorded } from './survey.ts'
 import type { BoundRollout, View } from './view.ts'
 
@@ -40,6 +41,7 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
   ].filter((name) => name === (selection.name ?? name))
 
   const lister = new Lister(cluster, now)
+  const allowed = allowedBy(site.cluster.fleet)
   const surveyor: Surveyor = {
     cluster,
     hub,
@@ -47,10 +49,15 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
     now,
     requestsLeft,
     memory,
-    allowed: allowedBy(site.cluster.fleet),
+    allowed,
     lister,
     readIntention: (rollout) => readIntentions(hub, site, neighbours, rollout),
-    readAllIntentions: shareAfter(lister, () => readIntentions(hub, site, neighbours)),
+    readAllIntentions: shareIntentions(() => readIntentions(hub, site, neighbours), {
+      lister,
+      requestsLeft,
+      listScopesAfter: (name) =>
+        stored.flatMap((one) => (one.rollout > name ? listReadable(one, allowed) : [])),
+    }),
   }
   const route = routeToHub(site)
   const labels = selectableLabels(site.cluster)
@@ -93,15 +100,6 @@ export async function read(sources: Sources, selection: Selection): Promise<Grou
   })
 }
 
-/** Rollouts share one read, but only if it began after the last list of objects. See `look`. */
-function shareAfter<T>(lister: Lister, read: () => Promise<T>): () => Promise<T> {
-  let last: { after: number; result: Promise<T> } | undefined
-  return () => {
-    if (last?.after !== lister.answered) last = { after: lister.answered, result: read() }
-    return last.result
-  }
-}
-
 /**
  * The objects are read first, then the rollouts, and last the binding again. With each write
  * conditional on its object's version, that order keeps a delayed pass from undoing a later one.
@@ -124,7 +122,7 @@ async function surveyUnbound(surveyor: Surveyor, known: Known): Promise<View> {
   const objects = await surveyor.lister.listObjects({ rollout: name, scopes })
   // Any rollout may want an object that this one is about to delete.
   const intentions = await (objects.length > 0
-    ? surveyor.readAllIntentions()
+    ? surveyor.readAllIntentions(name)
     : surveyor.readIntention(name))
   const own = intentions.find((rollout) => rollout.name === name)
   return { task: await decideDeletion(surveyor.hub, known, own), objects, intentions }

@@ -39,8 +39,8 @@ export interface Surveyor {
   memory?: Memory
   /** What this rollout asks for at this moment. */
   readIntention(rollout: string): Promise<Intention[]>
-  /** The same of every rollout, with the objects that each lists. */
-  readAllIntentions(): Promise<Intention[]>
+  /** The same of every rollout, with the objects that each lists. It is no older than this rollout's lists. */
+  readAllIntentions(rollout: string): Promise<Intention[]>
 }
 
 /** Undefined unless every object is as the inventory has it, or as it was left. */
@@ -136,7 +136,7 @@ export async function survey(
   const mayPrune =
     comparison.stale.length > 0 && !comparison.items.some(isPending) && !findWorst(comparison)
   // Any rollout may want an object that this one is about to delete.
-  if (mayPrune || prepared.holders.size > 0) intentions = await surveyor.readAllIntentions()
+  if (mayPrune || prepared.holders.size > 0) intentions = await surveyor.readAllIntentions(rollout)
   const podCause = isIdle ? await explainWorst(cluster, comparison) : undefined
   return { task: 'apply', binding, ...comparison, prepared, intentions, podCause }
 }

@@ -21,6 +21,9 @@ import type { LoadedOp } from './read.ts'
 import { UPSTREAM } from './schema.ts'
 import { MOST_IN_FLIGHT, nothingTried, type Tried } from './tried.ts'
 
+/** Further back in a queue, an op names the one before it, so that a turn rewrites only a few statuses. */
+const NAMING_THE_HEAD = 3
+
 export type RunnableOp = OpSpec & { tried: Tried }
 
 export interface OpObservation extends Observation {
@@ -42,11 +45,13 @@ export function parse({ op, queue, sandboxes }: LoadedOp): RunnableOp | Blocked 
   }
   if (tried instanceof Failure) return invalidSpec(op, tried, { noun: 'sandboxes' })
   if (first !== op) {
+    const place = queue.indexOf(op)
+    const ahead = place > NAMING_THE_HEAD ? (queue[place - 1] ?? first) : first
     return new Blocked({
       verdict: 'Waiting',
       reason: 'Queued',
-      causes: [{ type: 'Queued', ahead: qualifiedName(first) }],
-      remedies: [remedy('AwaitOp'), remedy('DeleteOp', { command: kubectl('delete', first) })],
+      causes: [{ type: 'Queued', ahead: qualifiedName(ahead) }],
+      remedies: [remedy('AwaitOp'), remedy('DeleteOp', { command: kubectl('delete', ahead) })],
     })
   }
   if (sandboxes) return { ...spec, tried }

@@ -20,7 +20,7 @@ export const ADDON_MUTATIONS = [
     edits: [
       [
         `${MEMBER}/prepare.ts`,
-        'affordable(unchecked,',
+        'affordable( unchecked,',
         'affordable(unchecked.splice(0).slice(0, 0),',
       ],
     ],
