@@ -54,7 +54,9 @@ export function transmit(sim, request, { lands, failure, wait, fault }, answer) 
   for (const delay of lands) {
     clock.after(delay, () => {
       replies.push(land(sim, request))
-      if (!failure && replies.length === lands.length) conclude(sim.random.pick(replies))
+      if (failure || replies.length < lands.length) return
+      // Asking whether a tick may rest draws nothing, and so leaves the rest of a schedule as it is.
+      conclude(request.path === '/rest' ? replies[0] : sim.random.pick(replies))
     })
   }
   if (failure === 'death') request.by.die()
