@@ -59,10 +59,13 @@ describe.concurrent('with no proxy', () => {
   })
 
   test("it blames a Worker that lacks the cluster, and warns of the Free plan's limits", async () => {
-    const clusters = Array.from('abcdefg', (name) => ({ name, connect: true }))
+    const clusters = Array.from('abcdefghijklmnopqrstuvwxyz012345', (name) => ({
+      name,
+      connect: true,
+    }))
     const found = await doctor({ clusters, subrequests: 50 }, { args: ['a'] })
     expect(found).toMatchObject(blames('Worker', 'npm run deploy'))
-    expect(found.stdout).toMatch(/warning plan: .* so 7 need Workers Paid/)
+    expect(found.stdout).toMatch(/warning plan: .* so 32 need Workers Paid/)
   })
 
   test('it blames an address that is missing or wrong, and --url comes first', async () => {

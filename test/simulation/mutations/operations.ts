@@ -52,7 +52,7 @@ export const OPERATION_MUTATIONS = [
   },
   {
     rule: 'A cluster that has leave to apply still obeys a freeze',
-    edits: [[`${MEMBER}/read.ts`, 'labels }, now)[0]', 'labels }, Infinity)[0]']],
+    edits: [[`${MEMBER}/read.ts`, 'labels }, now)', 'labels }, Infinity)']],
     race: 'a freeze comes between a move and its apply',
     check: 'freeze',
   },
