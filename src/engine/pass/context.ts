@@ -6,7 +6,6 @@ import type { Status } from '../status/status.ts'
 import type { Writer } from '../writer.ts'
 import type { RequestQuota } from './quota.ts'
 import type { Rereads } from './rereads.ts'
-import type { Witness } from './witness.ts'
 
 export interface PassContext {
   id: string
@@ -21,8 +20,6 @@ export interface PassContext {
   onStatus?: StatusListener
   /** Absent if nobody is to be notified. */
   recorder?: Recorder
-  /** Absent unless this sweep could let later ticks rest. */
-  witness?: Witness
 }
 
 /** Told of the status in which a pass leaves each rollout. */

@@ -100,7 +100,6 @@ export async function runPass(
     },
     writer: new Writer(id, clients, runtime),
     onStatus: options.onStatus,
-    witness,
     tally: { rounds: 0, moves: 0 },
     // One outage fails every controller with the same words, and once is enough.
     log: (where, problem) => void (problems.has(problem) || problems.set(problem, where)),
@@ -111,7 +110,7 @@ export async function runPass(
       clients.cluster,
     )
 
-  const swept = await sweep(context, controllers, message)
+  const swept = await sweep(context, controllers, message, witness)
   const wrote = context.writer.landed > 0
   let beatAt: number | undefined
   if (message.cause === 'tick' && !swept.cursor && !site.config.observe) {

@@ -11,6 +11,7 @@ import { quotaSpent } from './quota.ts'
 import { reconcile } from './reconcile.ts'
 import { type RequeueRequest, requestRequeue } from './requeue.ts'
 import { type FailedRead, readSnapshots, type Stop } from './snapshots.ts'
+import type { Witness } from './witness.ts'
 
 const TOO_COSTLY =
   'needs more subrequests than one pass has; raise `subrequests`, or on queues lower max_batch_size'
@@ -27,6 +28,7 @@ export async function sweep(
   pass: PassContext,
   controllers: readonly Controller[],
   message: Message,
+  witness?: Witness,
 ): Promise<Swept> {
   const { quota, runtime, sources } = pass
   const swept: Swept = { verdicts: {}, observed: 0, requeues: [] }
@@ -44,7 +46,7 @@ export async function sweep(
         const now = runtime.now()
         const isSpent = stop.sharesLists ? quota.isOverdue(now) : quota.isOverdrawn(now)
         if (stop.snapshot && ++objects > 1 && isSpent) throw quotaSpent()
-        await visitStop(pass, stop, swept, visits.length === 1)
+        await visitStop(pass, stop, swept, visits.length === 1, witness)
         visit.isDone = true
       },
     )
@@ -62,6 +64,7 @@ async function visitStop(
   { snapshot, failedRead }: Stop,
   swept: Swept,
   isFirst: boolean,
+  witness: Witness | undefined,
 ): Promise<void> {
   const fail = async ({ where, failure: met, targets }: FailedRead): Promise<void> => {
     const failure = met.code === 'QuotaSpent' ? failAsTooCostly(pass, met, isFirst) : met
@@ -74,7 +77,7 @@ async function visitStop(
   if (!snapshot) return
   try {
     const result = await reconcile(pass, snapshot)
-    pass.witness?.see(snapshot, result)
+    witness?.see(snapshot, result)
     if (result) recordResult(pass, swept, snapshot, result)
   } catch (error) {
     const { kind, namespace, name } = snapshot.object
