@@ -1,23 +1,15 @@
 /** Measures what the Worker and the proxy cost while nothing is rolling. */
-import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { estimateBill } from '../../src/cli/install/cloudflare-plan.ts'
 import { REST_PATH } from '../../src/protocol/rest.ts'
 import { clusterToken } from '../../src/protocol/token.ts'
 import { cloneSetIn } from '../rig/clonesets.ts'
 import { configMap, rolloutOn } from '../rig/fleet.ts'
-import {
-  install,
-  runProcess,
-  startControlPlane,
-  startHeadroom,
-  startKubelet,
-  until,
-} from '../rig/index.ts'
+import { install, startControlPlane, startHeadroom, startKubelet, until } from '../rig/index.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { measureHourAtRest } from '../simulation/rest-cost.ts'
 import { startInspectedWorker } from './inspector.ts'
-import { median, record } from './measure.ts'
+import { compileCommand, median, readResident, record } from './measure.ts'
 
 const MANAGE = ['--manage', 'cloneset']
 const TICKS = 21
@@ -115,9 +107,7 @@ function recordHotSpots(profiles) {
 
 async function measureProxy(plane, secret) {
   const worker = await createAndComplete(plane, [cloneSetIn(plane, 'many')], { replicas: 800 })
-  // Compiled, as it is shipped: running TypeScript takes a compiler's worth of memory.
-  await runProcess('tsc', [])
-  const command = [process.execPath, 'bin/headroom.js']
+  const command = await compileCommand()
   const proxy = await startProxy(plane, secret, [...MANAGE, '--notify', worker.url], { command })
   // A sweep has it open the watches that let ticks rest, beside those for change events.
   const cluster = { name: plane.name, url: proxy.origin + proxy.path, manage: ['cloneset'] }
@@ -125,9 +115,7 @@ async function measureProxy(plane, secret) {
   await sweeper.sweep()
   await sweeper.close()
   await sleep(20_000)
-  const resident =
-    (Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${proxy.pid}/status`, 'utf8'))[1]) * 1024) /
-    1e6
+  const resident = readResident(proxy.pid)
   record('Proxy at rest, watching 1,000 pods', `${resident.toFixed(0)} MB resident`, resident < 120)
   await Promise.all([worker.stop(), proxy.stop()])
 }

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { templateOf } from '../rig/clonesets.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startInspectedWorker } from './inspector.ts'
-import { median, record, seconds } from './measure.ts'
+import { compileCommand, median, readResident, record, seconds } from './measure.ts'
 
 /** V8 then collects earlier sweeps' garbage in time, and ends the Worker if what is alive does not fit. */
 const CAPPED = '--max-old-space-size=32'
@@ -98,6 +98,8 @@ async function startGenerated(sets, podsEach) {
   }))
   const server = createServer((request, response) => {
     const { pathname, searchParams } = new URL(request.url, 'http://localhost')
+    // Nothing ever changes.
+    if (searchParams.has('watch')) return response.flushHeaders()
     const set = owners[/ns-(\d+)/.exec(pathname)?.[1]]
     const from = Number(searchParams.get('continue'))
     const count = Math.min(Number(searchParams.get('limit')), podsEach - from)
@@ -129,14 +131,14 @@ async function startGenerated(sets, podsEach) {
     name: 'generated',
     url: `http://127.0.0.1:${server.address().port}`,
     token: 'none',
-    stop: () => server.close(),
+    stop: () => server.close().closeAllConnections(),
   }
 }
 
 async function measureSweep(sets, podsEach, heapFlags = undefined) {
   const secret = newSecret()
   const server = await startGenerated(sets, podsEach)
-  const proxy = await startProxy(server, secret)
+  const proxy = await startProxy(server, secret, [], { command: await compileCommand() })
   if (heapFlags) process.env.MINIFLARE_WORKERD_V8_FLAGS = heapFlags
   const worker = await startInspectedWorker(
     { clusters: [{ name: server.name, url: proxy.origin + proxy.path }] },
@@ -159,8 +161,9 @@ async function measureSweep(sets, podsEach, heapFlags = undefined) {
   }
   isSweeping = false
   await sampling
+  const proxyPeak = readResident(proxy.pid, 'VmHWM')
   await Promise.all([worker.close(), proxy.stop(), server.stop()])
-  return { time: median(times), heap }
+  return { time: median(times), heap, proxyPeak }
 }
 
 export async function run() {
@@ -183,6 +186,11 @@ export async function run() {
       'Its peak heap, garbage included',
       `${small.heap.toFixed(0)} MB and ${large.heap.toFixed(0)} MB`,
       large.heap < 64,
+    )
+    record(
+      "The proxy's peak with 50,000",
+      `${large.proxyPeak.toFixed(0)} MB resident`,
+      large.proxyPeak < 300,
     )
   }
   const { heap } = await measureSweep(1, 50_000, CAPPED)

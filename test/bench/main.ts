@@ -11,7 +11,6 @@ const BENCHMARKS = [
   'hanging',
   'rollout',
   'kruise',
-  'proxy',
   'addon',
   'release',
 ]

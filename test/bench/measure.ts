@@ -1,4 +1,6 @@
 /** Repeats, summarises and prints measurements. */
+import { readFileSync } from 'node:fs'
+import { runProcess } from '../rig/processes.ts'
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)]
 
@@ -22,3 +24,15 @@ export async function takeTurns(contenders, rounds) {
 
 export const spread = (times) =>
   `${seconds(median(times))} (${seconds(Math.min(...times))} to ${seconds(Math.max(...times))})`
+
+/** The command as it is shipped. Running TypeScript would take a compiler's worth of memory. */
+export async function compileCommand() {
+  await runProcess('tsc', [])
+  return [process.execPath, 'bin/headroom.js']
+}
+
+/** A process's resident memory in MB: `VmRSS` is what it has now, and `VmHWM` the most that it has had. */
+export function readResident(pid, field = 'VmRSS') {
+  const status = readFileSync(`/proc/${pid}/status`, 'utf8')
+  return (Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024) / 1e6
+}

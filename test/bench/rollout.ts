@@ -11,7 +11,15 @@ import {
 } from '../rig/index.ts'
 import { newSecret, startProxy } from '../rig/proxy.ts'
 import { startRelay } from '../rig/relay.ts'
-import { median, record, seconds, spread, takeTurns } from './measure.ts'
+import {
+  compileCommand,
+  median,
+  readResident,
+  record,
+  seconds,
+  spread,
+  takeTurns,
+} from './measure.ts'
 import { BUDGET, LONG, READY_AFTER, ROUNDS, timeRollout } from './timed-rollout.ts'
 
 /** A fifth of the pods can be starting at once. */
@@ -69,8 +77,9 @@ async function startDistant(plane) {
   })
   const proxy = await startProxy(plane, secret, ['--manage', 'cloneset', '--notify', worker.url], {
     port,
+    command: await compileCommand(),
   })
-  return { stop: () => Promise.all([relay.stop(), worker.stop(), proxy.stop()]) }
+  return { pid: proxy.pid, stop: () => Promise.all([relay.stop(), worker.stop(), proxy.stop()]) }
 }
 
 async function timeFirstWrite(plane) {
@@ -125,6 +134,7 @@ async function compare(pods) {
     `${spread(distant)}, ${slowdown.toFixed(2)} times our own`,
     slowdown <= 2,
   )
+  record("The proxy's peak meanwhile", `${readResident(far.pid, 'VmHWM').toFixed(0)} MB resident`)
   await far.stop()
 
   if (ROUNDS > 1) {

@@ -22,7 +22,7 @@ export const OPERATION_MUTATIONS = [
   },
   {
     rule: 'A rollout that has been rolled back is not ready',
-    edits: [[`${HUB}/rollback.ts`, "verdict: 'Failed',", '']],
+    edits: [[`${HUB}/rollback.ts`, "verdict: 'Failed', reason: isWhole", 'reason: isWhole']],
     race: 'a canary crashes in its soak, and recovers',
     check: 'stuck',
   },
