@@ -2,7 +2,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, describe, expect, test } from 'vitest'
-import { OBJECTS_TOML } from '../../src/cli/install/project.ts'
+import { OBJECTS_TOML, VERSION_TOML } from '../../src/cli/install/project.ts'
 import { upgradeProject } from '../../src/cli/install/upgrade/index.ts'
 import { temporaryFolder } from '../rig/index.ts'
 import { releases, today } from './versions.ts'
@@ -61,7 +61,9 @@ describe.for(releases)('a project of $name', (release) => {
     expect((await upgradeProject(folder)).queues).toEqual(['ops-sweeps', 'ops-cues'])
     const [kept] = readFolder(original)['wrangler.toml'].split('# No message')
     expect(readFolder(folder)).toMatchObject({
-      'wrangler.toml': onWindows(`account_id = "1" # Ours.\n${kept}${OWN_QUEUE}\n${OBJECTS_TOML}`),
+      'wrangler.toml': onWindows(
+        `account_id = "1" # Ours.\n${kept}${OWN_QUEUE}\n${VERSION_TOML}\n${OBJECTS_TOML}`,
+      ),
       'index.js':
         onWindows(`import { createClusterObject, createWorker } from "kube-headroom/worker"
 import config from "./headroom.json"

@@ -21,6 +21,11 @@ export const DEFAULT_PROJECT: WranglerProject = {
   batchSize: 100,
 }
 
+export const VERSION_TOML = `# With this, a deploy ends every cluster's rest.
+[version_metadata]
+binding = "CF_VERSION_METADATA"
+`
+
 /** What `wrangler.toml` says of the Durable Objects. */
 export const OBJECTS_TOML = `# One Durable Object for each cluster runs its passes, and holds its proxy's link.
 [[durable_objects.bindings]]
@@ -59,14 +64,11 @@ send_metrics = false
 [observability]
 enabled = true
 
-# With this, a deploy ends every cluster's rest.
-[version_metadata]
-binding = "CF_VERSION_METADATA"
-
 # Keep intervalSeconds in ${CONFIG_FILE} in step with this.
 [triggers]
 crons = ["${cron}"]
 
+${VERSION_TOML}
 ${scheduler === 'objects' ? OBJECTS_TOML : formatQueues(project)}`
 }
 

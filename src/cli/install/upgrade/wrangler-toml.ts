@@ -9,7 +9,7 @@ import { experimental_readRawConfig } from 'wrangler'
 import * as z from 'zod'
 import { describeIssues, errorMessage, rejected } from '../../../kube/errors.ts'
 import { sortedJson } from '../../../kube/json.ts'
-import { OBJECTS_TOML } from '../project.ts'
+import { OBJECTS_TOML, VERSION_TOML } from '../project.ts'
 
 const QUEUE_BINDINGS = ['SWEEPS', 'CUES']
 const QUEUES_COMMENT = /^# No message waits for a batch to fill.*\n/m
@@ -63,12 +63,14 @@ export function upgradeToml(text: string): UpgradedToml {
   const rest = `${text}\n`
     .replace(QUEUES_COMMENT, '')
     .replace(QUEUE_TABLE, (table) => (isOurs(table) ? '' : table))
-  const upgraded = `${rest.trimEnd()}\n\n${OBJECTS_TOML}`
+  const addition = before.version_metadata ? OBJECTS_TOML : `${VERSION_TOML}\n${OBJECTS_TOML}`
+  const upgraded = `${rest.trimEnd()}\n\n${addition}`
 
-  const added = parse(`name = ""\nmain = ""\n${OBJECTS_TOML}`)
+  const added = parse(`name = ""\nmain = ""\n${addition}`)
   const isKept = ({ queue }: { queue: string }): boolean => !queues.includes(queue)
   const wanted: Settings = {
     ...before,
+    version_metadata: before.version_metadata ?? added.version_metadata,
     queues: { producers: producers.filter(isKept), consumers: consumers.filter(isKept) },
     durable_objects: { bindings: [...objects.bindings, ...added.durable_objects.bindings] },
     migrations: [...before.migrations, ...added.migrations],
