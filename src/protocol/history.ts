@@ -4,7 +4,7 @@ import * as z from 'zod'
 /** How many releases a history keeps. */
 export const HISTORY_LENGTH = 10
 
-export const OUTCOMES = [
+const OUTCOMES = [
   'Progressing',
   'Complete',
   'Failed',

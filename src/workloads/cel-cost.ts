@@ -4,7 +4,7 @@
  */
 import { Optional } from '@marcbachmann/cel-js'
 
-export const MAX_STEPS = 20_000
+const MAX_STEPS = 20_000
 const CHARACTERS_PER_STEP = 100
 
 /** No part of an expression can catch this, as `||` and `exists` catch other errors. */

@@ -24,7 +24,7 @@ export { HEALTH_FIELDS } from './status.ts'
 export type { Trouble } from './trouble.ts'
 
 /** With the value `ignore`, the object is healthy whatever its status says. */
-export const HEALTH_ANNOTATION = 'kube-headroom.dev/health'
+const HEALTH_ANNOTATION = 'kube-headroom.dev/health'
 
 /** How long a new pod may find no node before it has failed. kstatus allows the same. */
 const SCHEDULING_GRACE_MS = 15_000

@@ -11,7 +11,7 @@ export const resourcesSchema = z.object({
   limits: strings.optional(),
 })
 export type Resources = z.infer<typeof resourcesSchema>
-export const RESIZABLE = ['cpu', 'memory']
+const RESIZABLE = ['cpu', 'memory']
 
 const mapPatch = z.record(z.string(), z.string().nullable()).nullish()
 /** The difference between two templates' metadata, as a strategic merge patch. */

@@ -9,9 +9,9 @@ import { type Metadata, parseTime, strings, timestamp } from '../../kube/object.
 import { type InPlaceChange, metadataPatchSchema, resourcesSchema } from './in-place-change.ts'
 import { REVISION, revisionHashIn } from './names.ts'
 
-export const STATE_KEY = 'apps.kruise.io/inplace-update-state'
+const STATE_KEY = 'apps.kruise.io/inplace-update-state'
 /** Holds the change from when the pod is given its new revision until that change is applied. */
-export const GRACE_KEY = 'apps.kruise.io/inplace-update-grace'
+const GRACE_KEY = 'apps.kruise.io/inplace-update-grace'
 
 const byContainer = <Value extends z.ZodType>(value: Value) => z.record(z.string(), value)
 

@@ -213,7 +213,7 @@ export function isGuest(
   return isNamespace(live.resource) && owner !== rollout && neighbours.has(owner)
 }
 
-export function isPlaced({ state }: Entry): boolean {
+function isPlaced({ state }: Entry): boolean {
   return state === 'applied' || state === 'drifted'
 }
 

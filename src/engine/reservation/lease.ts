@@ -91,7 +91,7 @@ export interface StoredReservation extends ReservationContent {
   lease?: Metadata
 }
 
-export const NO_RESERVATION: StoredReservation = { state: 'absent', moves: [], backoffs: [] }
+const NO_RESERVATION: StoredReservation = { state: 'absent', moves: [], backoffs: [] }
 
 export function leaseAddress(
   controller: string,

@@ -26,7 +26,7 @@ export const listSelected = memoize((budget: Budget, view: View): Pod[] => {
 })
 
 /** The controller's count lags behind in a rollout, so the workloads' own targets are asked too. */
-export function countExpected(budget: Budget, view: View, owners: Owners): number {
+function countExpected(budget: Budget, view: View, owners: Owners): number {
   const pods = listSelected(budget, view)
   const workloads = new Set(pods.flatMap((pod) => owners.get(pod) ?? []))
   const others = pods.filter((pod) => !owners.has(pod)).length

@@ -12,7 +12,7 @@ import type { ObjectStorage } from '../platform.ts'
 import { deliver, startRound } from './deliver.ts'
 
 /** No cluster's name has a slash in it. */
-export function nameCourier(cluster: string, { urlSecret }: Pick<Receiver, 'urlSecret'>): string {
+function nameCourier(cluster: string, { urlSecret }: Pick<Receiver, 'urlSecret'>): string {
   return `${cluster}/${urlSecret}`
 }
 

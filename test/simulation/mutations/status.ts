@@ -46,8 +46,8 @@ export const STATUS_MUTATIONS = [
   {
     rule: 'A move that keeps failing is shown as refused',
     edits: [['engine/pass/failing-moves.ts', 'if (!failing)', 'if (true)']],
-    race: 'every create of a pod meets a 500',
-    check: 'restless',
+    race: 'every delete of a pod meets a 500',
+    check: 'cause',
   },
   {
     rule: 'A status does not tell the time of the next attempt',

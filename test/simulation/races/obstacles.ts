@@ -53,6 +53,12 @@ export const OBSTACLE_RACES = {
     await pass(5000)
   }),
 
+  'every delete of a pod meets a 500': overSet(async ({ sim }) => {
+    await block(sim, 'broken webhook', 'DELETE pods')
+    const { available } = sim.ledgers.get('web').figures
+    if (available !== 2) sim.fail('cause', `both pods serve, and the ledger counts ${available}`)
+  }),
+
   'every create of a pod meets a 500': overSet(async ({ sim }) => {
     // The second time, the backoff has grown longer than a reserved move lasts.
     for (const _ of [1, 2]) await block(sim, 'broken webhook', 'POST pods')
