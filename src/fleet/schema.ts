@@ -39,6 +39,8 @@ export const FROZEN = 'Frozen'
 export const PODS_FAILING = 'PodsFailing'
 /** On a FleetRollout: what its author says of the release. Each revision keeps a copy. */
 export const MESSAGE = `${GROUP}/message`
+/** On a binding: since when its cluster has been missing from the configuration. */
+export const UNLISTED_SINCE = `${GROUP}/unlisted-since`
 export const FINALIZER = `${GROUP}/fleet`
 
 /*

@@ -150,6 +150,11 @@ describe.for([
     }
 
     await worker.stop()
+    // Whoever can write the outbox cannot have it speak for another cluster.
+    const stored = JSON.stringify((await plane.api.get(OUTBOX)).metadata.annotations)
+    const forged = stored.replaceAll('\\"cluster\\":\\"rig\\"', '\\"cluster\\":\\"prod\\"')
+    expect(forged).not.toBe(stored)
+    await plane.api.patch(OUTBOX, { metadata: { annotations: JSON.parse(forged) } })
     broken.trouble = undefined
     await restart()
     await broken.receives('Complete', named('web'))

@@ -18,6 +18,7 @@ import {
   rolloutName,
   SPEC_WITHOUT_MANIFESTS,
   statusSchema,
+  UNLISTED_SINCE,
 } from '../../fleet/schema.ts'
 import { isRecord } from '../../kube/json.ts'
 import { type KubeObject, objectSchema } from '../../kube/object.ts'
@@ -30,7 +31,6 @@ import { listDependencies } from './dependencies.ts'
 import { REVISION_FIELDS, revisionSchema } from './revisions.ts'
 import type { FleetRollout } from './rollout.ts'
 import { type FleetCluster, parseSpec } from './spec.ts'
-import { UNLISTED_SINCE } from './unlisted.ts'
 
 /** A spec that has been seen before has a revision, which stands for its manifests. */
 const WITHOUT_MANIFESTS = ['metadata', 'status', ...SPEC_WITHOUT_MANIFESTS]

@@ -3,12 +3,9 @@
  * cluster cannot be reached to remove anything anyway, so nothing is withdrawn.
  */
 import { leavingSince } from '../../fleet/bindings.ts'
-import { BINDINGS, type Binding } from '../../fleet/schema.ts'
+import { BINDINGS, type Binding, UNLISTED_SINCE } from '../../fleet/schema.ts'
 import { parseTime, timestamp } from '../../kube/object.ts'
 import { patch, remove, type Write } from '../../kube/write.ts'
-import { GROUP } from '../../protocol/names.ts'
-
-export const UNLISTED_SINCE = `${GROUP}/unlisted-since`
 
 export interface Unlisted {
   binding: Binding

@@ -1,7 +1,7 @@
 /** The objects in a member cluster, and the marks by which a rollout knows its own. */
 import * as z from 'zod'
 import type { Address } from '../../fleet/acceptance.ts'
-import { isRemovable } from '../../fleet/allowed.ts'
+import { isMarkedToKeep, isRemovable } from '../../fleet/allowed.ts'
 import { type Binding, ROLLOUT_LABEL } from '../../fleet/schema.ts'
 import { AnnotationCodec } from '../../kube/annotation.ts'
 import { findController, type Metadata, type Resource } from '../../kube/object.ts'
@@ -103,11 +103,8 @@ export function belongsTo(rollout: string, live: Live): boolean {
 }
 
 /** Whether its kind and its annotations let it be deleted. */
-export function mayBeDeleted({ resource, metadata: { annotations } }: Live): boolean {
-  const isKept =
-    annotations?.[`${GROUP}/prune`] === 'false' ||
-    annotations?.['helm.sh/resource-policy'] === 'keep'
-  return isRemovable(resource) && !isKept
+export function mayBeDeleted({ resource, metadata }: Live): boolean {
+  return isRemovable(resource) && !isMarkedToKeep(metadata)
 }
 
 export function orphan(live: Live): Write {

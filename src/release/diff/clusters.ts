@@ -2,13 +2,10 @@
 import { leavingSince, selectableLabels } from '../../fleet/bindings.ts'
 import { readValues } from '../../fleet/moved.ts'
 import { pickClusters, stageIndex } from '../../fleet/pick.ts'
-import type { Binding, FleetSpec } from '../../fleet/schema.ts'
+import { type Binding, type FleetSpec, UNLISTED_SINCE } from '../../fleet/schema.ts'
 import { matches } from '../../kube/selector.ts'
 import type { FleetAccess } from '../../protocol/config.ts'
-import { GROUP } from '../../protocol/names.ts'
 import { extractVars, type VariableSource } from '../variables.ts'
-
-const UNLISTED_SINCE = `${GROUP}/unlisted-since`
 
 /** A cluster as the configuration lists it. */
 export interface KnownCluster extends VariableSource {

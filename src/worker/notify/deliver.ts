@@ -64,6 +64,8 @@ export async function deliver(
       )
       if (!attempt) return { nextAt: findDueTime(outbox, receiver) }
       quota.request()
+      // The outbox is the cluster's to write, and no cluster may speak for another.
+      for (const notification of attempt.notifications) notification.cluster = cluster.name
       const answer = await post(runtime, env, receiver, attempt.notifications)
       log(answer.problem ? 'notification-failed' : 'notification-sent', describe(attempt, answer))
       const now = runtime.now()

@@ -55,8 +55,8 @@ export const RESERVATION_MUTATIONS = [
     edits: [
       [
         'engine/pass/snapshots.ts',
-        'parseReservation(leases?',
-        'parseReservation((await listReservations(sources.cluster))',
+        'const reservation = findReservation(object)',
+        'const reservation = parseReservation(await getLease(sources.cluster, leaseAddress(controller.name, object)), sources.now)',
       ],
     ],
     race: 'a list of members is out of date when it arrives',
