@@ -38,6 +38,8 @@ export interface ProxiedCluster {
   rest?: Rest
   /** Told of each write that the API server accepted, except for dry runs. */
   onWrite?(reply: StoredReply): void
+  /** Told of each write as it is sent on, with its answer to come. */
+  onSend?(answer: Promise<unknown>): void
 }
 
 type ProxyEnv = {
@@ -162,7 +164,9 @@ async function relay(c: Context<ProxyEnv>): Promise<Response> {
     url.searchParams.has('dryRun') || (route.verb === 'delete' && asksForDryRun(body))
   const send = async (): Promise<StoredReply> => {
     const sentAt = performance.now()
-    const reply = await exchange(cluster.upstream, request)
+    const answer = exchange(cluster.upstream, request)
+    cluster.onSend?.(answer)
+    const reply = await answer
     if (reply.status >= 300 || isDryRun) return reply
     cluster.onWrite?.(reply)
     noteWrite(cluster.pods, route, { body, reply, sentAt })

@@ -17,8 +17,8 @@ import type { Upstream } from './upstream.ts'
 import { type Changed, versionedSchema, watch } from './watch.ts'
 
 /**
- * How long changes are gathered before an event is sent. A burst then makes one event, and the reply
- * to one of the Worker's own writes has time to arrive, so that its watch event can be ignored.
+ * How long a change is held while one of the Worker's own writes is unanswered. The change may be that
+ * write's, and its answer then has time to arrive, so that the change can be ignored.
  */
 const GATHER_FOR = 20
 const RETRY_AFTER = 2000
@@ -49,6 +49,7 @@ export class Notifier {
   readonly #pace = new Pace<Rule>()
   #gathered: Change[] = []
   #timer: NodeJS.Timeout | undefined
+  #unanswered = 0
   #isSending = false
   #lastProblem: string | undefined
 
@@ -81,6 +82,11 @@ export class Notifier {
     clearTimeout(this.#timer)
   }
 
+  expectOwnWrite(answer: Promise<unknown>): void {
+    this.#unanswered++
+    void answer.finally(() => this.#unanswered--)
+  }
+
   noteOwnWrite({ body }: StoredReply): void {
     const written = versionedSchema.safeParse(parseJson(new TextDecoder().decode(body)))
     const version = written.data?.metadata.resourceVersion
@@ -94,11 +100,14 @@ export class Notifier {
 
   #gather(change: Change): void {
     if (this.#gathered.push(change) > 1) return
-    setTimeout(() => {
-      for (const { rule, scope, version } of this.#gathered.splice(0))
-        if (!version || !this.#ownVersions.has(version)) this.#pace.note(rule, scope)
-      this.#setTimer()
-    }, GATHER_FOR)
+    setTimeout(
+      () => {
+        for (const { rule, scope, version } of this.#gathered.splice(0))
+          if (!version || !this.#ownVersions.has(version)) this.#pace.note(rule, scope)
+        this.#setTimer()
+      },
+      this.#unanswered > 0 ? GATHER_FOR : 0,
+    )
   }
 
   #setTimer(): void {

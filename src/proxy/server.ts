@@ -14,7 +14,7 @@ import { Rest } from './rest/index.ts'
 /** Longer than callers keep an idle connection, so the proxy never closes one that is about to be used. */
 const KEEP_ALIVE = 120_000
 
-export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'rules' | 'rest'> &
+export type ServedCluster = Omit<ProxiedCluster, 'onWrite' | 'onSend' | 'rules' | 'rest'> &
   Pick<NotifierOptions, 'rules'> & {
     /** Nothing is watched, so every tick sweeps. */
     isPollOnly?: boolean
@@ -130,6 +130,7 @@ function assemble(clusters: readonly ServedCluster[]): {
         ? undefined
         : new Rest(crypto.randomUUID(), watchThrough(cluster.upstream), () => performance.now()),
       onWrite: (reply) => notifiers.get(cluster.name)?.noteOwnWrite(reply),
+      onSend: (answer) => notifiers.get(cluster.name)?.expectOwnWrite(answer),
     }),
   )
   const app = createProxy(proxied)
