@@ -137,7 +137,7 @@ async function compare(pods) {
   record("The proxy's peak meanwhile", `${readResident(far.pid, 'VmHWM').toFixed(0)} MB resident`)
   await far.stop()
 
-  if (ROUNDS > 1) {
+  if (process.env.BENCH_THROTTLED) {
     await plane.restartControllers({ throttled: true })
     await sleep(5000)
     record(

@@ -20,7 +20,7 @@ export async function timeRollout(plane, { name, path, pods, floor = 0.9, isOurs
     const { uid, deletionTimestamp } = pod.metadata
     // A pod that is updated in place is new only once its container has restarted.
     const isNew = pod.spec.containers[0].image === image
-    const runsIt = isReady(pod) && pod.status.containerStatuses[0].image === image
+    const runsIt = isReady(pod) && pod.status.containerStatuses[0].image.endsWith(image)
     for (const group of [fresh, stale]) group.delete(uid)
     if (type !== 'DELETED' && (isNew ? runsIt : !deletionTimestamp))
       (isNew ? fresh : stale).add(uid)
