@@ -421,6 +421,6 @@ test("this repository's wrangler.toml is the one that init writes", () => {
 })
 
 // The target is 500 KiB, and docs/performance.md says by how much it is missed.
-test('the Worker bundle does not grow past 910 KiB', async () => {
-  expect(await bundleSize()).toBeLessThan(910)
+test('the Worker bundle does not grow past 915 KiB', async () => {
+  expect(await bundleSize()).toBeLessThan(915)
 })

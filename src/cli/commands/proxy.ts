@@ -1,4 +1,5 @@
 /** `headroom proxy`: serves clusters to a Worker that runs elsewhere. */
+import { setFlagsFromString } from 'node:v8'
 import * as z from 'zod'
 import { CONTROLLERS } from '../../controllers/index.ts'
 import { rulesFor } from '../../engine/index.ts'
@@ -46,6 +47,8 @@ export const proxy = defineCommand({
     'headroom proxy --context prod= --connect https://headroom.example.com   # in a pod, with its service account',
   ],
   async run(flags) {
+    // V8 would otherwise answer a burst of large lists with a larger young generation, and keep it.
+    setFlagsFromString('--semi-space-growth-factor=1')
     const given = parsePermissions(flags)
     const config =
       flags.config === undefined ? undefined : await readConfigAs(localConfigSchema, flags.config)
