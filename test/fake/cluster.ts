@@ -71,6 +71,8 @@ class FakeCluster {
   reorder = undefined
   /** How many requests each pass may make. */
   requestQuota = 10_000
+  /** Whether a test makes passes overlap, so that one may lose a write twice and log it. */
+  passesRace = false
   /** The Worker's secrets. */
   secrets = {}
   /** The processor time that it has spent on answers, for a benchmark to leave out. */
@@ -276,7 +278,9 @@ class FakeCluster {
       share: { requests: this.requestQuota, bytes: Infinity },
     })
     const faults = Object.values(clusters).flatMap((cluster) => cluster.faults)
-    const surprise = log.problems.find((text) => !faults.some((one) => text.includes(one.message)))
+    const expected = faults.map(({ message }) => message)
+    if (this.passesRace) expected.push('its resourceVersion has changed')
+    const surprise = log.problems.find((text) => !expected.some((one) => text.includes(one)))
     if (surprise) throw new Error(`the pass of ${this.name} logged: ${surprise}`)
 
     const own = requeues.find(

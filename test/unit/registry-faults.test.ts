@@ -185,6 +185,7 @@ describe('a slow pass never puts an older artifact back', () => {
     const schedule = fc.array(step, { minLength: 12, maxLength: 16 })
     const property = fc.asyncProperty(schedule, async (steps) => {
       const { mock, fleet } = await start()
+      fleet.hub.passesRace = true
       const artifacts = [mock.latest]
       const held = []
       for (const { push, tick, holdAt, pull, isWrite, resume } of steps) {
