@@ -8,7 +8,7 @@ export * from './aliases.ts'
 export { type ClassifiedMember, classifyMembers, classifyState, hasSoaked } from './classify.ts'
 export { listExcused, setAsideAt } from './counts.ts'
 export { PATIENCE } from './holders.ts'
-export { bareLedger, earliest } from './ledger.ts'
+export { bareLedger, blankFigures, earliest } from './ledger.ts'
 export { scaleAmount, strictestAmount, updateQuota } from './limits.ts'
 export {
   composeMessage,

@@ -4,7 +4,7 @@ import { listHolds, toHolder } from './holders.ts'
 import type { Reckoning } from './moves.ts'
 import { compareIds } from './order.ts'
 import { composeMessage, describeBudgetCause, describeRemedy } from './prose.ts'
-import type { BudgetCause, Ledger, State } from './types.ts'
+import type { BudgetCause, Figures, Ledger, State } from './types.ts'
 import { judge } from './verdict.ts'
 
 const STATES: State[] = ['available', 'soaking', 'starting', 'unknown', 'down', 'failed']
@@ -55,14 +55,9 @@ export function writeLedger(reckoning: Reckoning): Ledger {
   }
 }
 
-/** A ledger with a message and nothing else, for a rollout that the budget has no say in. */
-export function bareLedger(verdict: Ledger['verdict'], reason: string, message: string): Ledger {
+/** What stands in for figures that are not known. */
+export function blankFigures(): Figures {
   return {
-    verdict,
-    reason,
-    causes: [],
-    remedies: [],
-    message,
     revision: '',
     target: 0,
     maxUnavailable: 0,
@@ -74,6 +69,18 @@ export function bareLedger(verdict: Ledger['verdict'], reason: string, message: 
     total: 0,
     room: { down: 0, up: 0 },
     tally: [],
+  }
+}
+
+/** A ledger with a message and nothing else, for a rollout that the budget has no say in. */
+export function bareLedger(verdict: Ledger['verdict'], reason: string, message: string): Ledger {
+  return {
+    verdict,
+    reason,
+    causes: [],
+    remedies: [],
+    message,
+    ...blankFigures(),
     holders: [],
     abandoned: [],
     notes: [],

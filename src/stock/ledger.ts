@@ -1,5 +1,6 @@
 /** Turns what was found about a stock object into the ledger that Headroom's own rollouts have. */
 import {
+  blankFigures,
   composeMessage,
   describeBudgetCause,
   describeRemedy,
@@ -38,20 +39,6 @@ const GRAVITY = ['Failed', 'Stalled', 'Paused', 'Waiting', 'Progressing']
 /** A way out is a command for at most this many members. The next look gives it for the rest. */
 export const MOST_MEMBERS = 20
 
-const UNKNOWN: Figures = {
-  revision: '',
-  target: 0,
-  maxUnavailable: 0,
-  maxSurge: 0,
-  partition: 0,
-  floor: 0,
-  ceiling: 0,
-  available: 0,
-  total: 0,
-  room: { down: 0, up: 0 },
-  tally: [],
-}
-
 export function writeLedger(assessment: Assessment, origin: Origin): StockRollout {
   const { kind, metadata, figures, summary, notes, restsAs } = assessment
   const findings = sortFindings(assessment.findings)
@@ -78,9 +65,11 @@ export function writeLedger(assessment: Assessment, origin: Origin): StockRollou
         : (gravest?.reason ?? restsAs ?? 'Complete'),
     message: composeMessage([summary, ...held, ...notes], waysOut),
     summary,
-    ...UNKNOWN,
+    ...blankFigures(),
     ...Object.fromEntries(known),
-    unknownFigures: Object.keys(UNKNOWN).filter((name) => !known.some(([one]) => one === name)),
+    unknownFigures: Object.keys(blankFigures()).filter(
+      (name) => !known.some(([one]) => one === name),
+    ),
     holders: holders.map(({ until, ...holder }) => ({
       ...holder,
       until: until === undefined ? null : timestamp(until),

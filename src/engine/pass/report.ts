@@ -1,5 +1,5 @@
 /** What a pass would decide now, for the API and the command. It changes nothing in any cluster. */
-import { describeRemedy, type Figures } from '../../budget/index.ts'
+import { blankFigures, describeRemedy } from '../../budget/index.ts'
 import { type Failure, toFailure } from '../../kube/errors.ts'
 import { timestamp } from '../../kube/object.ts'
 import type { Write } from '../../kube/write.ts'
@@ -154,21 +154,6 @@ function findDueWrite(snapshot: Snapshot, plan: ObjectPlan): Write | undefined {
     : lease
 }
 
-/** The API has always had a value for each figure. `unknownFigures` says which of them mean nothing. */
-const PLACEHOLDERS: Figures = {
-  revision: '',
-  target: 0,
-  maxUnavailable: 0,
-  maxSurge: 0,
-  partition: 0,
-  floor: 0,
-  ceiling: 0,
-  available: 0,
-  total: 0,
-  room: { down: 0, up: 0 },
-  tally: [],
-}
-
 function toRollout(
   target: StatusTarget,
   status: Status,
@@ -194,9 +179,10 @@ function toRollout(
       .map((cause) => ({ type: cause.type, message: summarize({ causes: [cause] }) }))
       .filter(({ message }) => message !== ''),
     updated: status.causes.find((cause) => cause.type === 'Progress')?.updated,
-    ...PLACEHOLDERS,
+    // The API has a value for each figure. `unknownFigures` says which of them mean nothing.
+    ...blankFigures(),
     ...Object.fromEntries(known),
-    unknownFigures: Object.keys(PLACEHOLDERS).filter(
+    unknownFigures: Object.keys(blankFigures()).filter(
       (name) => !known.some(([figure]) => figure === name),
     ),
     holders: holders.map(({ until, ...holder }) => ({
